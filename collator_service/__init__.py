@@ -1,0 +1,1 @@
+"""The collator's side."""

@@ -1,0 +1,1 @@
+"""What both parties may know. Nothing here imports `store_agent` or `collator_service`."""

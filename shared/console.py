@@ -1,0 +1,119 @@
+"""What the three commands have in common: flags, progress, results and exit status.
+
+Command modules import their work inside each command, so that `--help` loads no numerical library.
+"""
+
+import dataclasses
+import functools
+import inspect
+import json
+import os
+import sqlite3
+import sys
+import typing
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shared.errors import SidelightError
+from shared.progress import Progress
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+StateOption = Annotated[
+    Path, typer.Option("--state", envvar="SIDELIGHT_STATE", metavar="DIR", help="The state directory.")
+]
+
+
+def application(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def run(app: typer.Typer) -> None:
+    """Run a command. A foreseen failure is one sentence; `SIDELIGHT_TRACEBACK=1` shows its traceback."""
+    try:
+        app()
+    except (SidelightError, OSError, sqlite3.OperationalError) as error:
+        if os.environ.get("SIDELIGHT_TRACEBACK"):
+            raise
+        if isinstance(error, OSError) and error.strerror:
+            say(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}.")
+        else:
+            say(f"Error: {error}")
+        sys.exit(1)
+
+
+def say(message: str) -> None:
+    """Tell the operator something that is not the command's result."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_json(result: object) -> None:
+    is_record = dataclasses.is_dataclass(result) and not isinstance(result, type)
+    print(json.dumps(dataclasses.asdict(result) if is_record else result))  # type: ignore[call-overload]
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    """Progress on standard error: a bar with the time left on a terminal, a line per stage elsewhere."""
+    if not sys.stderr.isatty():
+        announce = functools.lru_cache(maxsize=1)(lambda stage: say(f"{stage} ..."))
+        yield lambda stage, done: announce(stage)
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+
+    with Bars(console=Console(stderr=True), transient=True) as bars:
+
+        @functools.lru_cache(maxsize=1)
+        def bar(stage: str) -> Any:
+            for finished in bars.task_ids:
+                bars.remove_task(finished)
+            return bars.add_task(stage, total=1)
+
+        yield lambda stage, done: bars.update(bar(stage), completed=done)
+
+
+def expands_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one flag for each field of each parameter that is a dataclass of `option` fields."""
+    groups: dict[str, Any] = {}
+    parameters = []
+    for parameter in inspect.signature(command).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            parameters.extend(_flags(parameter.annotation))
+        else:
+            parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+
+    @functools.wraps(command)
+    def expanded(**values: Any) -> None:
+        for name, group in groups.items():
+            given = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            values[name] = group(
+                **{key: tuple(v) if isinstance(v, list) else v for key, v in given.items() if v is not None}
+            )
+        command(**values)
+
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return expanded
+
+
+def _flags(group: Any) -> Iterator[inspect.Parameter]:
+    for field in dataclasses.fields(group):
+        kind: Any = field.type
+        default, names = field.default, [f"--{field.name.replace('_', '-')}"]
+        if typing.get_origin(kind) is tuple:
+            kind, default = list[typing.get_args(kind)[0]] | None, None  # type: ignore[misc]
+        annotation = Annotated[kind, typer.Option(*names, help=field.metadata["help"])]
+        yield inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+        )

@@ -1,0 +1,30 @@
+"""SQLite, opened the same way for every kind of state."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+LOCK_WAIT_SECONDS = 300
+
+
+@contextmanager
+def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+    """One connection and one transaction: all of it is on disk after the block, or none of it.
+
+    Readers see a snapshot and never wait. Deleted rows are overwritten with zeros.
+    """
+    with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db:
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA foreign_keys = ON")
+        db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        yield db
+        db.execute("COMMIT")
+
+
+def create(path: Path, schema: str) -> None:
+    """Make a database that only its owner can read."""
+    path.touch(mode=0o600)
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.executescript(f"BEGIN; {schema}; COMMIT;")

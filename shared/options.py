@@ -1,0 +1,11 @@
+"""Options that the Python API and the command line share."""
+
+from dataclasses import field
+from typing import TypeVar
+
+Value = TypeVar("Value")
+
+
+def option(default: Value, help: str) -> Value:
+    """A dataclass field that `shared.console.expands_options` turns into a `--flag`."""
+    return field(default=default, metadata={"help": help})

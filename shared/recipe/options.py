@@ -1,0 +1,58 @@
+"""What a store may ask for in a training job."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from shared.options import option
+
+EXTRA_COLUMNS = 2
+"""A model of `factors` factors has exactly this many more columns, for biases."""
+
+DEFAULT_FACTORS = 64
+DEFAULT_TRIALS = 24
+
+
+class Signal(StrEnum):
+    HOST = "host"
+    QUERY = "query"
+    TOPIC = "topic"
+
+
+class Method(StrEnum):
+    EXPAND = "expand"
+    IMPUTE = "impute"
+
+
+class Imputation(StrEnum):
+    PROBS_ALL = "probs-all"
+    PROBS_LAST = "probs-last"
+    NO_PROB_ALL = "no-prob-all"
+    NO_PROB_LAST = "no-prob-last"
+
+
+class Engine(StrEnum):
+    ALS = "als"
+    IMPLICIT = "implicit"
+    BAYES = "bayes"
+
+
+class Preset(StrEnum):
+    TUNED = "tuned"
+    PAPER = "paper"
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    method: Method = option(Method.EXPAND, "Add browsing as columns, or as imputed purchases.")
+    imputation: Imputation = option(Imputation.PROBS_ALL, "The imputation function of --method impute.")
+    engine: Engine = option(Engine.ALS, "The solver.")
+    preset: Preset = option(Preset.TUNED, "'paper' runs the paper's plain algorithms and support limits.")
+    factors: int = option(0, f"Latent factors; 0 means {DEFAULT_FACTORS}, or the collator's limit if lower.")
+    signal: tuple[Signal, ...] = option(tuple(Signal), "Use only this signal. Repeat for several.")
+    trials: int = option(DEFAULT_TRIALS, "How many settings tuning tries.")
+
+    @property
+    def needs_times(self) -> bool:
+        """Whether the job reads purchase times and people's own timelines."""
+        last = (Imputation.PROBS_LAST, Imputation.NO_PROB_LAST)
+        return self.method == Method.IMPUTE and self.imputation in last
