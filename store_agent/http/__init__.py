@@ -1,0 +1,1 @@
+"""The features of `store_agent.recommending` over HTTP."""

@@ -1,0 +1,1 @@
+"""The model file, and the numerical work that every feature shares. Needs NumPy alone to load."""

@@ -1,0 +1,1 @@
+"""Exact top-n by dot product."""

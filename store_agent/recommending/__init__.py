@@ -1,0 +1,1 @@
+"""What a shop asks of a model. Each feature is one function."""
