@@ -1,0 +1,94 @@
+"""What is factorised: checked binary matrices, and the terms that each adds to the loss."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, csr_matrix, issparse
+
+from shared.arrays import Factors, Flags, Floats
+from shared.errors import InputError, LimitError
+
+MAX_FACTORS = 256
+MAX_SIDE = 2**31 - 1
+
+
+class Cells:
+    """A binary matrix, checked and transposed once for any number of fits.
+
+    `rows` marks the rows that take part. The others add nothing to the loss, not even their zeros.
+    """
+
+    def __init__(self, matrix: csr_array | csr_matrix, rows: Flags | None = None) -> None:
+        self.by_row = _pattern(matrix)
+        self.shape: tuple[int, int] = self.by_row.shape
+        self.rows: Flags = np.ones(self.shape[0], bool) if rows is None else np.array(rows)
+        if self.rows.dtype != bool or self.rows.shape != self.shape[:1]:
+            raise InputError("`rows` must hold one boolean for each row of the matrix.")
+        if np.diff(self.by_row.indptr)[~self.rows].any():
+            raise InputError("A row that takes no part in a block must have no cells in it.")
+
+    @cached_property
+    def by_column(self) -> csr_array:
+        return self.by_row.T.tocsr()
+
+
+def _pattern(matrix: csr_array | csr_matrix) -> csr_array:
+    """A private copy of where the ones are. The kernels rely on these checks for memory safety."""
+    if not issparse(matrix) or matrix.format != "csr" or matrix.ndim != 2:
+        raise InputError("The matrix must be a two-dimensional SciPy CSR matrix; convert it with `.tocsr()`.")
+    if max(matrix.shape) > MAX_SIDE:
+        raise LimitError(f"The matrix may have at most {MAX_SIDE:,} rows and as many columns.")
+    indptr, indices = matrix.indptr, matrix.indices
+    if (
+        len(indptr) != matrix.shape[0] + 1
+        or (indptr[0], indptr[-1], len(matrix.data)) != (0, len(indices), len(indices))
+        or (indptr[1:] < indptr[:-1]).any()
+        or (len(indices) and not 0 <= indices.min() <= indices.max() < matrix.shape[1])
+    ):
+        raise InputError("The matrix is damaged: its indices point outside it. Build it again.")
+    ones = matrix.data == 1
+    kind = np.int32 if len(indices) <= MAX_SIDE else np.int64
+    pattern = csr_array((ones, indices.astype(kind), indptr.astype(kind)), shape=matrix.shape)
+    if not ones.all():
+        if matrix.data[~ones].any():
+            raise InputError("The matrix must hold only zeros and ones; pass `matrix > 0`.")
+        pattern.eliminate_zeros()
+    pattern.sum_duplicates()
+    return pattern
+
+
+@dataclass(frozen=True)
+class Block:
+    """Columns that share a confidence. With `c = alpha` on a cell and 1 elsewhere, they add to the loss
+
+    sum_uj weight_j c_uj (x_uj - p_u . q_j)^2 + sum_j regularization_j |q_j|^2.
+    """
+
+    cells: Cells
+    alpha: float
+    regularization: float | Floats
+    """One number, or one for each column."""
+    weight: float | Floats = 1.0
+    """Likewise. A column of weight zero has no effect, and its factors are zero."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.alpha < np.inf:
+            raise InputError("`alpha` must be a finite number above zero.")
+        one_each(self.regularization, self.cells.shape[1], "regularization")
+        one_each(self.weight, self.cells.shape[1], "weight")
+
+
+@dataclass(frozen=True)
+class Solution:
+    rows: Factors
+    columns: tuple[Factors, ...]
+    """The column factors of each block."""
+
+
+def one_each(value: float | Floats, count: int, name: str) -> Factors:
+    """`value` for each of `count` rows or columns."""
+    values = np.asarray(value, np.float32)
+    if values.shape not in ((), (count,)) or not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(f"`{name}` must be one number or {count:,} of them, finite and not negative.")
+    return np.full(count, values)
