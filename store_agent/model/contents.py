@@ -9,9 +9,14 @@ from typing import Any
 import numpy as np
 
 from shared.arrays import Factors, Flags, Integers, Texts
+from shared.identity import cell_text, normalize
 from store_agent.model import ragged
 from store_agent.model.archive import write_arrays
+from store_agent.model.folding import Folding, learn_folding, unit
 from store_agent.model.ranking.ranker import Ranker
+
+POPULAR_ROW = np.ones(1, np.float32)
+"""The row to give `Model.popular`."""
 
 
 def _array(dtype: type, *shape: str) -> Any:
@@ -62,6 +67,23 @@ class Model:
         """Replace `path` in one step with a file that only its owner can read."""
         write_arrays(Path(path), {array.name: getattr(self, array.name) for array in fields(self)})
 
+    def to_implicit(self) -> Any:
+        """An `implicit` ALS model that gives the same scores. Its rows follow the two lists of IDs."""
+        from implicit.cpu.als import AlternatingLeastSquares
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1, "blas"):  # or its constructor warns
+            peer = AlternatingLeastSquares(factors=self.item_factors.shape[1])
+        peer.user_factors, peer.item_factors = self.customer_factors.copy(), self.item_factors.copy()
+        return peer
+
+    def purchase_matrix(self) -> Any:
+        """Customers by items, as the SciPy `csr_matrix` that `implicit` takes."""
+        from scipy.sparse import csr_matrix
+
+        cells = np.ones(len(self.purchase_items), np.float32), self.purchase_items, self.purchase_starts
+        return csr_matrix(cells, shape=(len(self.customer_ids), len(self.item_ids)), copy=True)
+
     @property
     def about(self) -> dict[str, str | int | float]:
         """How and when the model was trained."""
@@ -69,10 +91,16 @@ class Model:
 
     def find_customer(self, raw_id: str) -> int | None:
         """The row of a customer, under any spelling of their ID."""
-        from shared.identity import normalize
-
         key = normalize(raw_id, self.phone_region.item() or None)
         return None if key is None else find(self.customer_keys, key)
+
+    def find_item(self, raw_id: str) -> int | None:
+        """The row of an item, by its own ID or a variant's."""
+        item = self._item_rows.get(raw_id)
+        return self._item_rows.get(cell_text(raw_id)) if item is None else item
+
+    def find_referrer(self, raw: str) -> int | None:
+        return find(self.referrer_names, raw)
 
     def purchases_of(self, customer: int) -> Integers:
         return self.purchase_items[ragged.span(self.purchase_starts, customer)]
@@ -80,6 +108,35 @@ class Model:
     @cached_property
     def ranker(self) -> Ranker:
         return Ranker(self.item_factors)
+
+    @cached_property
+    def popular(self) -> Ranker:
+        """Scores an item by the share of customers who bought it."""
+        buyers = np.bincount(self.purchase_items, minlength=len(self.item_ids))
+        return Ranker((buyers / max(len(self.customer_ids), 1)).astype(np.float32)[:, None])
+
+    @cached_property
+    def likeness(self) -> Ranker:
+        """Has a unit row for each item: the dot product of two is the correlation of their scores."""
+        return Ranker(unit(self.item_factors @ self.folding.metric).astype(np.float32))
+
+    @cached_property
+    def folding(self) -> Folding:
+        buyers = np.flatnonzero(np.diff(self.purchase_starts))
+        return learn_folding(self.customer_factors, self.item_factors, buyers, self.purchases_of)
+
+    @cached_property
+    def titles(self) -> list[str]:
+        return ragged.unpack(self.title_starts, self.title_bytes)
+
+    @cached_property
+    def links(self) -> list[str]:
+        return ragged.unpack(self.link_starts, self.link_bytes)
+
+    @cached_property
+    def _item_rows(self) -> dict[str, int]:
+        variants = dict(zip(self.variant_ids.tolist(), self.variant_items.tolist(), strict=True))
+        return variants | {item_id: row for row, item_id in enumerate(self.item_ids.tolist())}
 
 
 def find(texts: Texts, text: str) -> int | None:

@@ -14,8 +14,9 @@ from shared.arrays import Factors, Flags, Floats, Integers
 from shared.spread import cores
 from store_agent.model import ragged
 
-LEAST_SCREENED = 200_000
-"""Products in a call below which loading the compiled screen would not pay."""
+# Below these sizes, loading the compiled screen would not pay.
+LEAST_SCREENED_ITEMS = 2000
+LEAST_SCREENED_SCORES = 5_000_000
 LONGEST_SCREENED = 256
 _QUERIES_PER_TASK = 1536
 
@@ -27,14 +28,14 @@ class Ranker:
     """
 
     def __init__(self, item_factors: Factors) -> None:
-        self._factors = item_factors
+        self.factors = item_factors
         self._asked = False
 
     def top(self, row: Floats, count: int, owned: Integers, allowed: Flags) -> tuple[Integers, Factors]:
         """Up to `count` items and their scores. `owned` is sorted; it and the disallowed are left out."""
         asked, self._asked = self._asked, True
         row = np.asarray(row, np.float32)
-        if not asked or self._factors.size < LEAST_SCREENED or count > LONGEST_SCREENED:
+        if not asked or len(self.factors) < LEAST_SCREENED_ITEMS or count > LONGEST_SCREENED:
             return self._top_plainly(row, count, owned, allowed)
         items, scores = self._search(row[None], np.array((0, len(owned))), owned, allowed, count)
         found = count if items[0, -1] >= 0 else np.count_nonzero(items >= 0)
@@ -46,7 +47,10 @@ class Ranker:
         """`top` for many rows, on every core. Where a row's items run out come -1 and -inf."""
         items = np.full((len(rows), count), -1, np.int32)
         scores = np.full((len(rows), count), -np.inf, np.float32)
-        if len(rows) * len(self._factors) < LEAST_SCREENED or count > LONGEST_SCREENED:
+        if (
+            len(rows) * max(len(self.factors), LEAST_SCREENED_ITEMS) < LEAST_SCREENED_SCORES
+            or count > LONGEST_SCREENED
+        ):
             for at, row in enumerate(rows):
                 found = self._top_plainly(row, count, owned_items[ragged.span(owned_starts, at)], allowed)
                 items[at, : len(found[0])], scores[at, : len(found[0])] = found
@@ -67,11 +71,11 @@ class Ranker:
     def _search(self) -> Callable[..., tuple[Integers, Factors]]:
         from store_agent.model.ranking.screen import build_screen, search
 
-        return partial(search, *build_screen(self._factors))
+        return partial(search, *build_screen(self.factors))
 
     @cached_property
     def _largest(self) -> float:
-        return float(max(self._factors.max(), -self._factors.min()))
+        return float(max(self.factors.max(), -self.factors.min()))
 
     def _top_plainly(
         self, row: Factors, count: int, owned: Integers, allowed: Flags
@@ -80,10 +84,10 @@ class Ranker:
         eligible[owned] = False
         items = np.flatnonzero(eligible)
         if len(items) > count:
-            rough = (self._factors @ row)[items]
+            rough = (self.factors @ row)[items]
             # No float32 sum is further than this from the true one, in whatever order BLAS adds.
             error = (len(row) + 1) * 2.0**-23 * float(np.abs(row).sum()) * self._largest + 1e-35
             items = items[rough >= np.partition(rough, -count)[-count] - 2 * error]
-        scores = (self._factors[items] * row.astype(np.float64)).sum(axis=1).astype(np.float32)
+        scores = (self.factors[items] * row.astype(np.float64)).sum(axis=1).astype(np.float32)
         best = np.argsort(-scores, kind="stable")[:count]
         return items[best], scores[best]

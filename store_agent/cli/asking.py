@@ -1,0 +1,77 @@
+"""What the commands that read a model have in common: their flags, and how they print items."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shared.console import print_json, say
+from shared.errors import InputError
+from shared.options import option
+from store_agent.recommending.options import Filters
+
+if TYPE_CHECKING:
+    from store_agent.recommending.answers import Explanation, Ranking, Scored
+
+ModelOption = Annotated[Path, typer.Option("--model", metavar="FILE", help="The file that `train` wrote.")]
+CountOption = Annotated[int, typer.Option("-n", min=1, help="How many items.")]
+OffsetOption = Annotated[int, typer.Option(min=0, help="Skip this many items, for a later page.")]
+BasketOption = Annotated[
+    list[str] | None, typer.Option(metavar="ITEM", help="An item chosen since training. Repeat for several.")
+]
+
+
+@dataclass(frozen=True)
+class FilterFlags:
+    repeats: bool = option(False, "Also show items already bought.")
+    allow: tuple[str, ...] = option((), "Show only this item. Repeat for several.")
+    allow_file: Path | None = option(None, "Show only the items in this file, one ID a line.")
+    deny: tuple[str, ...] = option((), "Never show this item. Repeat for several.")
+    deny_file: Path | None = option(None, "Never show the items in this file, one ID a line.")
+    category: tuple[str, ...] = option((), "Show only this category. Repeat for several.")
+    deny_category: tuple[str, ...] = option((), "Never show this category. Repeat for several.")
+
+    def read(self) -> Filters:
+        allow = (*self.allow, *read_ids(self.allow_file)) if self.allow or self.allow_file else None
+        deny = (*self.deny, *read_ids(self.deny_file))
+        return Filters(self.repeats, allow, deny, self.category or None, self.deny_category)
+
+
+def read_ids(path: Path | None) -> list[str]:
+    """The IDs in a file of one column. A header is harmless: it names no item."""
+    if path is None:
+        return []
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise InputError(f"{path} is not a text file. Save it as UTF-8, with one item ID a line.")
+    try:
+        rows = [row for row in csv.reader(str(text).splitlines()) if row]
+    except csv.Error:
+        raise InputError(f"{path} is not a list. Give one item ID a line.") from None
+    # A table read as a list would match no item, and a deny list would then fail in silence.
+    if any(any(row[1:]) or "\t" in row[0].strip() or ";" in row[0] for row in rows):
+        raise InputError(f"{path} has more than one column. Give one item ID a line.")
+    return [row[0] for row in rows]
+
+
+def show(answer: "Ranking | Explanation", items: "list[Scored]", as_json: bool) -> None:
+    """Print the answer as JSON, or `items` as lines of ID, score and title."""
+    if answer.basis == "popular":
+        say("Nothing is known to rank by, so the scores are the items' popularity.")
+    if answer.unknown_items:
+        say(f"The model lacks {len(answer.unknown_items)} of the given items.")
+    if as_json:
+        print_json(answer)
+        return
+    for scored in items:
+        cells = scored.item, f"{scored.score:.4f}", scored.title
+        print("\t".join(map(_printable, cells)).rstrip())
+
+
+def _printable(text: str) -> str:
+    """Keeps a title from adding a line or a column, or from steering the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,65 @@
+"""`store-agent export`: files for a mailing, a vector database or `implicit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shared.console import application, expands_options, say, showing_progress
+from store_agent.cli.asking import CountOption, FilterFlags, ModelOption
+from store_agent.recommending.options import Side
+
+commands = typer.Typer()
+export = application("Write everyone's recommendations, or the factors, to a file.")
+commands.add_typer(export, name="export")
+
+Out = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")]
+
+
+@export.command()
+@expands_options
+def recommendations(
+    model: ModelOption,
+    out: Out,
+    *,
+    n: CountOption = 10,
+    filters: FilterFlags,
+    verbatim: Annotated[
+        bool, typer.Option("--verbatim", help="Do not guard CSV cells against formulas.")
+    ] = False,
+) -> None:
+    """Write every customer's recommendations to a .csv or .parquet file."""
+    from store_agent.model.file import load_model
+    from store_agent.recommending.everyone import recommend_all
+
+    with showing_progress() as progress:
+        written = recommend_all(
+            load_model(model), out, n, filters=filters.read(), verbatim=verbatim, progress=progress
+        )
+    say(f"Wrote {written.rows:,} rows to {out}.")
+    if written.guarded_cells:
+        say(
+            f"{written.guarded_cells:,} cells begin with an added apostrophe, which keeps them text in a "
+            "spreadsheet. For a file that only programs read, use --verbatim or Parquet."
+        )
+
+
+@export.command()
+def factors(
+    model: ModelOption, out: Out, side: Annotated[Side, typer.Option(help="Whose vectors.")] = Side.ITEMS
+) -> None:
+    """Write IDs and vectors to a .parquet file, for a vector database."""
+    from store_agent.model.file import load_model
+    from store_agent.recommending.exporting import export_factors
+
+    say(f"Wrote {export_factors(load_model(model), out, side).rows:,} vectors to {out}.")
+
+
+@export.command()
+def implicit(model: ModelOption, out: Out) -> None:
+    """Write a .npz file that the `implicit` library loads as an ALS model."""
+    from store_agent.model.file import load_model
+    from store_agent.recommending.exporting import export_implicit
+
+    export_implicit(load_model(model), out)
+    say(f"Wrote {out}.")

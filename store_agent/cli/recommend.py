@@ -1,0 +1,125 @@
+"""The commands that ask a model one question."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shared.console import JsonFlag, expands_options, say
+from store_agent.cli.asking import (
+    BasketOption,
+    CountOption,
+    FilterFlags,
+    ModelOption,
+    OffsetOption,
+    read_ids,
+    show,
+)
+from store_agent.recommending.options import SearchOptions
+
+commands = typer.Typer()
+
+Item = Annotated[str, typer.Argument(metavar="ITEM", help="The store's ID of an item.")]
+Customer = Annotated[str | None, typer.Option(metavar="ID", help="The store's ID of a customer.")]
+
+
+@commands.command()
+@expands_options
+def recommend(
+    model: ModelOption,
+    customer: Annotated[str | None, typer.Argument(metavar="[CUSTOMER]", help="The store's own ID.")] = None,
+    *,
+    n: CountOption = 10,
+    offset: OffsetOption = 0,
+    basket: BasketOption = None,
+    referrer: Annotated[str | None, typer.Option(help="The URL, host or campaign of a visitor.")] = None,
+    filters: FilterFlags,
+    as_json: JsonFlag = False,
+) -> None:
+    """Recommend items to a customer, for a basket, or to an anonymous visitor."""
+    from store_agent.model.file import load_model
+    from store_agent.recommending.recommend import recommend
+
+    answer = recommend(
+        load_model(model),
+        customer,
+        n,
+        offset=offset,
+        basket=basket or (),
+        referrer=referrer,
+        filters=filters.read(),
+    )
+    if customer is not None and answer.customer is None:
+        say("The model does not know this customer.")
+    show(answer, answer.items, as_json)
+
+
+@commands.command()
+@expands_options
+def similar(
+    model: ModelOption,
+    item: Item,
+    *,
+    n: CountOption = 10,
+    offset: OffsetOption = 0,
+    filters: FilterFlags,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the items most like a given one."""
+    from store_agent.model.file import load_model
+    from store_agent.recommending.similar import similar_items
+
+    answer = similar_items(load_model(model), item, n, offset=offset, filters=filters.read())
+    show(answer, answer.items, as_json)
+
+
+@commands.command()
+def why(
+    model: ModelOption,
+    item: Item,
+    customer: Customer = None,
+    n: CountOption = 3,
+    basket: BasketOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the customer's purchases that add most to an item's score."""
+    from store_agent.model.file import load_model
+    from store_agent.recommending.why import explain
+
+    answer = explain(load_model(model), customer, item, n, basket=basket or ())
+    say(f"The score is {answer.score:.4f}, of which purchases give {answer.from_purchases:.4f}.")
+    show(answer, answer.because, as_json)
+
+
+@commands.command()
+@expands_options
+def rerank(
+    model: ModelOption,
+    results: Annotated[
+        list[str] | None, typer.Argument(metavar="[ITEM]...", help="In the engine's order.")
+    ] = None,
+    *,
+    results_file: Annotated[Path | None, typer.Option(help="More results, one ID a line.")] = None,
+    customer: Customer = None,
+    session: Annotated[list[str] | None, typer.Option(help="An item seen in this visit.")] = None,
+    clicked: Annotated[list[str] | None, typer.Option(help="A result that was clicked.")] = None,
+    rejected: Annotated[list[str] | None, typer.Option(help="A result that was rejected.")] = None,
+    chosen: Annotated[list[str] | None, typer.Option(help="An item picked in an earlier search.")] = None,
+    options: SearchOptions,
+    as_json: JsonFlag = False,
+) -> None:
+    """Reorder the results of the shop's search engine for one visitor."""
+    from store_agent.model.file import load_model
+    from store_agent.recommending.search import rerank
+
+    answer = rerank(
+        load_model(model),
+        [*(results or ()), *read_ids(results_file)],
+        customer,
+        session=session or (),
+        clicked=clicked or (),
+        rejected=rejected or (),
+        chosen=chosen or (),
+        options=options,
+    )
+    show(answer, answer.items, as_json)

@@ -1,0 +1,62 @@
+"""From the IDs that a caller types to the model's rows."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from shared.arrays import Flags, Integers
+from shared.errors import InputError
+from store_agent.model.contents import Model
+from store_agent.recommending.answers import UnknownItemError
+from store_agent.recommending.options import Filters
+
+NO_ITEMS = np.zeros(0, np.int32)
+
+
+def listed(texts: Iterable[str]) -> Iterable[str]:
+    if isinstance(texts, str):
+        raise InputError("A list of IDs was given as one text. Put it in a list.")
+    return texts
+
+
+def find_items(model: Model, raw_ids: Iterable[str]) -> tuple[Integers, list[str]]:
+    """The sorted, distinct rows of the known items, and the IDs of the others."""
+    found = {raw_id: model.find_item(raw_id) for raw_id in listed(raw_ids)}
+    if not found:
+        return NO_ITEMS, []
+    known = sorted({item for item in found.values() if item is not None})
+    return np.array(known, np.int32), [raw_id for raw_id, item in found.items() if item is None]
+
+
+def require_item(model: Model, raw_id: str) -> int:
+    item = model.find_item(raw_id)
+    if item is None:
+        raise UnknownItemError
+    return item
+
+
+def allowed_items(model: Model, filters: Filters) -> Flags:
+    allowed = model.item_available
+    if filters.allow is not None:
+        allowed = allowed & _among(model, filters.allow)
+    if filters.deny:
+        allowed = allowed & ~_among(model, filters.deny)
+    if filters.categories is not None:
+        allowed = allowed & _in_categories(model, filters.categories)
+    if filters.deny_categories:
+        allowed = allowed & ~_in_categories(model, filters.deny_categories)
+    return allowed
+
+
+def _among(model: Model, raw_ids: Iterable[str]) -> Flags:
+    flags = np.zeros(len(model.item_ids), bool)
+    flags[find_items(model, raw_ids)[0]] = True
+    return flags
+
+
+def _in_categories(model: Model, names: Iterable[str]) -> Flags:
+    known = model.category_names.tolist()
+    if not any(known):
+        raise InputError("This model has no categories to filter by. Train it with a catalog that has them.")
+    wanted = {name.strip().casefold() for name in listed(names)}
+    return np.array([name.casefold() in wanted for name in known]).take(model.item_categories)

@@ -1,0 +1,50 @@
+"""The settings that the Python API, the command line and HTTP share."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from shared.errors import InputError
+from shared.options import option
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which items may be shown. An item must pass all of them, and be available in the catalog."""
+
+    repeats: bool = False
+    """Also show items that the customer has bought, or has in the basket."""
+    allow: tuple[str, ...] | None = None
+    """Show only these items. An empty list allows nothing."""
+    deny: tuple[str, ...] = ()
+    categories: tuple[str, ...] | None = None
+    """Show only items of these categories. An empty list allows nothing."""
+    deny_categories: tuple[str, ...] = ()
+
+
+NO_FILTERS = Filters()
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """Each is a number from 0 to 1, apart from the half-life."""
+
+    personal: float = option(0.6, "The profile's share of a score, against the search engine's order.")
+    recency: float = option(0.5, "The session's share of the profile, against past purchases.")
+    half_life_days: float = option(365.0, "The age at which a purchase counts half. 0 turns decay off.")
+    promote: float = option(0.5, "How far to lift results that this customer bought or chose before.")
+    diversity: float = option(0.0, "How far to hold back results that resemble those above them.")
+
+    def __post_init__(self) -> None:
+        for name in ("personal", "recency", "promote", "diversity"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"The setting '{name}' must be from 0 to 1.")
+        if not self.half_life_days >= 0:
+            raise InputError("The half-life must be 0 days or more.")
+
+
+DEFAULT_SEARCH = SearchOptions()
+
+
+class Side(StrEnum):
+    ITEMS = "items"
+    CUSTOMERS = "customers"

@@ -1,0 +1,58 @@
+"""Tables written as CSV or Parquet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import CSVWriter
+from pyarrow.parquet import ParquetWriter
+
+from shared.errors import InputError
+from shared.files import replacing
+
+_FORMULA_START = r"^(?:\s*[-+=@]|[\t\r\n])"
+# A signed whole number computes nothing, and is how a phone in a mailing list is spelt.
+_WHOLE_NUMBER = r"^[-+][0-9]+$"
+
+
+@dataclass(frozen=True)
+class Written:
+    rows: int
+    guarded_cells: int
+    """CSV cells that were given a leading apostrophe, so that a spreadsheet keeps them as text."""
+
+
+def write_table(path: Path, tables: Iterator[pa.Table], *, verbatim: bool = False) -> Written:
+    """Write one or more parts of a table. The file is whole or absent, and only its owner can read it."""
+    writer_type = {".csv": CSVWriter, ".parquet": ParquetWriter}.get(path.suffix.lower())
+    if writer_type is None:
+        raise InputError("The output file's name must end in .csv or .parquet.")
+    first = next(tables)
+    rows = guarded = 0
+    with replacing(path) as file, writer_type(file, first.schema) as writer:
+        for table in chain([first], tables):
+            if writer_type is CSVWriter and not verbatim:
+                table, cells = _guard_formulas(table)
+                guarded += cells
+            writer.write_table(table)
+            rows += len(table)
+    return Written(rows, guarded)
+
+
+def _guard_formulas(table: pa.Table) -> tuple[pa.Table, int]:
+    guarded = 0
+    for at, column in enumerate(table.columns):
+        if column.type != pa.string():
+            continue
+        texts = column.unique()
+        formulas = texts.filter(pc.match_substring_regex(texts, _FORMULA_START))
+        formulas = formulas.filter(pc.invert(pc.match_substring_regex(formulas, _WHOLE_NUMBER)))
+        if len(formulas):
+            risky = pc.is_in(column, formulas)
+            guarded += pc.sum(risky).as_py()
+            quoted = pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
+            table = table.set_column(at, table.field(at), quoted)
+    return table, guarded
