@@ -1,0 +1,122 @@
+"""Two attacks on a finished model, by a store that knows the browsing of a fifth of the matched people.
+
+The store describes each customer by their row, the mean row of the items that they bought, and their
+purchase count. Both attacks are ridge regressions, fitted on the known people and tried on the others.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from shared.arrays import Factors, Flags, Floats, Integers
+
+MOST_PEOPLE = 5_000
+KNOWN_SHARE = 0.2
+COMMON_HOSTS = 1_000
+LINK_RIDGE = 0.5
+HOST_RIDGE = 1.0
+"""Both relative to the mean of the diagonal that they are added to."""
+AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Exposure:
+    linked: float
+    """How often half of a person's hosts pick out their row. Chance is one in the number attacked."""
+    host_auc: float
+    """How well the model tells who visited a common host. Chance is 0.5."""
+
+
+def attack(
+    customer_factors: Factors,
+    item_factors: Factors,
+    purchases: csr_array,
+    rows: Integers,
+    browsing: csr_array,
+    seed: int,
+) -> Exposure:
+    """Attack the matched customers, who are `rows` of the model. `browsing` has one row for each of them.
+
+    The seed alone picks the people and their hosts, so two models attacked with one seed are comparable.
+    With fewer than five people the store knows nobody's browsing, and learns nothing.
+    """
+    rng = np.random.default_rng(seed)
+    people = rng.permutation(len(rows))[:MOST_PEOPLE]
+    known = int(KNOWN_SHARE * len(people))
+    hosts = csr_array(browsing[people], dtype=np.float64)
+    if not known or not hosts.nnz:
+        return Exposure(linked=0.0, host_auc=0.5)
+    features = _features(customer_factors[rows[people]], item_factors, purchases[rows[people]])
+    return Exposure(_linked(features, hosts, known, rng), _host_auc(features, hosts, known))
+
+
+def _features(customer_factors: Factors, item_factors: Factors, purchases: csr_array) -> Floats:
+    """What the store holds on each customer, with every column standardised."""
+    counts = np.diff(purchases.indptr)[:, None]
+    features = np.hstack(
+        [customer_factors, purchases @ item_factors / np.maximum(counts, 1), np.log1p(counts)]
+    )
+    features = features[:, np.ptp(features, axis=0) > 0]
+    standardised: Floats = (features - features.mean(axis=0)) / features.std(axis=0)
+    return standardised
+
+
+def _linked(features: Floats, hosts: csr_array, known: int, rng: np.random.Generator) -> float:
+    """Map half of each other person's hosts to features, and take the nearest of the other customers."""
+    examples, halves = _unit_rows(hosts[:known]), hosts[known:]
+    halves.data *= _random_half(halves, rng)
+    # The dual form, since there are far more hosts than known people.
+    guesses = (halves @ examples.T).toarray() @ _ridge(
+        (examples @ examples.T).toarray(), features[:known], LINK_RIDGE
+    )
+    variances, axes = np.linalg.eigh(features.T @ features / len(features))
+    whiten = axes / np.sqrt(variances + 1e-3)
+    targets = features[known:]
+    return max(_hit_rate(guesses, targets), _hit_rate(guesses @ whiten, targets @ whiten))
+
+
+def _host_auc(features: Floats, hosts: csr_array, known: int) -> float:
+    """Predict the commonest hosts from features; the mean AUC over those that only some others visited."""
+    commonest = np.argsort(-hosts.sum(axis=0), kind="stable")[:COMMON_HOSTS]
+    visited = hosts[:, commonest].astype(bool).toarray()
+    examples = features[:known] - features[:known].mean(axis=0)
+    scores = _ridge(examples.T @ examples, examples.T @ visited[:known], HOST_RIDGE).T @ features[known:].T
+    areas = [
+        _auc(score[truth], score[~truth])
+        for score, truth in zip(scores, visited[known:].T, strict=True)
+        if truth.any() and not truth.all()
+    ]
+    return float(np.mean(areas)) if areas else 0.5
+
+
+def _ridge(gram: Floats, right: Floats, strength: float) -> Floats:
+    scale = gram.trace() / max(len(gram), 1) or 1.0
+    return np.linalg.solve(gram + strength * scale * np.eye(len(gram)), right)
+
+
+def _unit_rows(ones: csr_array) -> csr_array:
+    return csr_array(ones.multiply(np.maximum(np.diff(ones.indptr), 1)[:, None] ** -0.5))
+
+
+def _random_half(ones: csr_array, rng: np.random.Generator) -> Flags:
+    """A random half of each row's cells, rounded up."""
+    counts = np.diff(ones.indptr)
+    shuffled = np.argsort(np.repeat(np.arange(len(counts)), counts) + rng.random(ones.nnz))
+    chosen: Flags = shuffled < np.repeat(ones.indptr[:-1] + counts / 2, counts)
+    return chosen
+
+
+def _hit_rate(guesses: Floats, targets: Floats) -> float:
+    """How often target `n` is the nearest by cosine to guess `n`."""
+    directions = targets / np.maximum(np.linalg.norm(targets, axis=1, keepdims=True), 1e-12)
+    parts = (guesses[first : first + AT_ONCE] for first in range(0, len(guesses), AT_ONCE))
+    nearest = np.concatenate([(part @ directions.T).argmax(axis=1) for part in parts])
+    return float(np.mean(nearest == np.arange(len(guesses))))
+
+
+def _auc(visitors: Floats, others: Floats) -> float:
+    """The chance that a visitor outscores someone else. A tie counts half."""
+    ordered = np.sort(others)
+    beaten = np.searchsorted(ordered, visitors, "left") + np.searchsorted(ordered, visitors, "right")
+    return float(beaten.mean() / (2 * len(others)))
