@@ -1,0 +1,121 @@
+"""Cohorts of people who browse alike, built from the whole population."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import linkage
+from scipy.sparse import csr_array
+
+from collator_service.browsing import Browsing
+from collator_service.editions.clustering import cluster, membership
+from collator_service.editions.table import NO_TERM, CohortTable
+from collator_service.methods.space import Space, fit_space
+from shared.arrays import Factors, Floats, Integers
+from shared.errors import InputError
+from shared.recipe.model import one_thread
+from shared.recipe.options import Signal
+from shared.recipe.views import unit
+from shared.spread import Spread, here
+
+__all__ = ["EPSILON", "CohortTable", "Cohorts", "Sorter", "build_cohorts", "random_share"]
+
+MOST_COHORTS = 300
+EPSILON = 8.0
+LEAST_RANDOM_SHARE = 0.05
+TYPICAL_TERMS = 20
+
+
+def random_share(count: int) -> float:
+    """The share of people whose draw is uniform over all `count` cohorts.
+
+    With a share s, a person's own cohort is 1 + K (1 - s) / s times as likely as any other. That is at
+    most e^epsilon once s is K / (K + e^epsilon - 1) or more.
+    """
+    return max(LEAST_RANDOM_SHARE, count / (count + math.expm1(EPSILON)))
+
+
+@dataclass(frozen=True)
+class Sorter:
+    """Finds a newcomer's cohort. It reads people's own rows, so training never sees it."""
+
+    space: Space
+    centres: Factors
+    bonuses: Factors
+
+    def assign(self, browsing: Browsing) -> Integers:
+        with one_thread():
+            likeness = _points(self.space.places(browsing)) @ self.centres.T
+        likeness += self.bonuses
+        members: Integers = likeness.argmax(axis=1)
+        return members
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            "centres": self.centres,
+            "bonuses": self.bonuses,
+            **{f"directions_{signal}": self.space.directions[signal] for signal in Signal},
+            **{f"centre_{signal}": self.space.centres[signal] for signal in Signal},
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        space = Space(
+            {signal: arrays[f"directions_{signal}"] for signal in Signal},
+            {signal: arrays[f"centre_{signal}"] for signal in Signal},
+        )
+        return cls(space, arrays["centres"], arrays["bonuses"])
+
+
+@dataclass(frozen=True)
+class Cohorts:
+    members: Integers
+    """Each person's cohort."""
+    table: CohortTable
+    sorter: Sorter
+
+
+def build_cohorts(browsing: Browsing, *, least: int, seed: int, spread: Spread = here) -> Cohorts:
+    """At most `MOST_COHORTS` cohorts, each of `least` people or more."""
+    population = browsing[Signal.HOST].shape[0]
+    if population < least:
+        raise InputError(f"A cohort needs {least} people. The collator must ingest more logs.")
+    count = min(MOST_COHORTS, population // least)
+    space = fit_space(browsing, seed)
+    places = space.places(browsing)
+    with one_thread():
+        members, centres, bonuses = cluster(_points(places), count, least, seed)
+
+    merges = linkage(centres, "ward")[:, :2].astype(np.int32) if count > 1 else np.zeros((0, 2), np.int32)
+    leaves = np.eye(2 * count - 1, count, dtype=np.float32)
+    for step, children in enumerate(merges):
+        leaves[count + step] = leaves[children].sum(axis=0)
+    nodes, cohorts = csr_array(leaves), membership(members, count)
+    sizes = nodes @ cohorts.sum(axis=1)
+    table = CohortTable(
+        merges,
+        {signal: nodes @ (cohorts @ place) / sizes[:, None] for signal, place in places.items()},
+        {signal: _typical(nodes @ (cohorts @ terms), sizes) for signal, terms in browsing.items()},
+    )
+    return Cohorts(members, table, Sorter(space, centres, bonuses))
+
+
+def _points(places: dict[Signal, Factors]) -> Factors:
+    return unit(np.sum(list(places.values()), axis=0))
+
+
+def _typical(counts: csr_array, sizes: Floats) -> Integers:
+    """The terms whose count in each node lies the most standard deviations above the population's rate."""
+    rates = counts[[-1]].toarray()[0] / sizes[-1]
+    typical = np.full((len(sizes), TYPICAL_TERMS), NO_TERM, np.int32)
+    for node, (first, last) in enumerate(pairwise(counts.indptr)):
+        terms = counts.indices[first:last]
+        expected = sizes[node] * rates[terms]
+        excess = (counts.data[first:last] - expected) / np.sqrt(expected + 1)
+        best = np.argsort(-excess, kind="stable")[:TYPICAL_TERMS]
+        typical[node, : len(best)] = terms[best]
+    return typical

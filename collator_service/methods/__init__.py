@@ -1,0 +1,1 @@
+"""The paper's two methods, over what a release lets them see."""

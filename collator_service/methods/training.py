@@ -1,0 +1,107 @@
+"""Join a store's purchases with what its release lets training see, then tune and train."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from collator_service.browsing import Timeline
+from collator_service.methods import imputation
+from collator_service.methods.sides import CohortSide, ExactSide
+from shared import conditions
+from shared.arrays import Factors, Flags, Integers
+from shared.factorization import Cells
+from shared.progress import Progress, silent
+from shared.recipe.expansion import Expansion
+from shared.recipe.options import Method, Preset, Signal, TrainOptions
+from shared.recipe.settings import Settings
+from shared.recipe.training import Trained, train_with
+from shared.spread import Spread, here
+
+PAPER_SUPPORT = {Signal.HOST: (15, 400), Signal.QUERY: (5, 2000)}
+"""The fewest and the most matched customers of a term, from section IV-A of the paper."""
+
+
+@dataclass(frozen=True)
+class Imputing(Expansion):
+    """Algorithm 2: factorise the purchases together with those that browsing stands for."""
+
+    timelines: dict[Signal, Timeline] = field(default_factory=dict)
+    times: Integers | None = None
+
+    def embed(self, purchases: csr_array, settings: Settings, kept: Flags | None) -> tuple[Factors, Factors]:
+        if not settings.signals:
+            return super().embed(purchases, settings, kept)
+        times = self.times if self.times is None or kept is None else self.times[kept]
+        kind, signals = self.options.imputation, []
+        for signal in settings.signals:
+            terms, timeline = self.terms[signal].by_row, self.timelines.get(signal)
+            signals.append((terms, imputation.imputation_function(kind, purchases, terms, timeline, times)))
+        densified = imputation.densify(purchases, signals)
+        _, items = super().embed(densified, settings.weighing({}), None)
+        return imputation.customer_rows(purchases, densified, items), items
+
+
+def train(
+    purchases: csr_array,
+    side: ExactSide | CohortSide,
+    options: TrainOptions,
+    *,
+    times: Integers | None = None,
+    settings: Settings | None = None,
+    seed: int,
+    progress: Progress = silent,
+    spread: Spread = here,
+) -> Trained:
+    """The joined model. It is tuned unless `settings` are given. `times` align with `purchases.indices`."""
+    wanted = [
+        s
+        for s in Signal
+        if s in options.signal
+        and (settings is None or s in settings.signals or options.preset == Preset.PAPER)
+    ]
+    browsing = side.terms()
+    columns = {
+        signal: _supported(browsing[signal], signal, options) for signal in wanted if signal in browsing
+    }
+    browsing = {signal: browsing[signal][:, kept] for signal, kept in columns.items() if len(kept)}
+
+    matched = np.zeros(purchases.shape[0], bool)
+    matched[side.rows] = True
+    terms = {signal: Cells(_among_all(matrix, matched), matched) for signal, matrix in browsing.items()}
+    places = {}
+    if browsing and options.preset == Preset.TUNED:
+        for signal, place in side.places(browsing, seed).items():
+            places[signal] = np.zeros((len(matched), place.shape[1]), np.float32)
+            places[signal][side.rows] = place
+
+    method = Expansion(options, seed, terms, places)
+    if options.method == Method.IMPUTE:
+        timelines = {}
+        if options.needs_times and isinstance(side, ExactSide):
+            timelines = {s: _renumbered(side.timelines.get(s), side.rows, columns[s]) for s in terms}
+        method = Imputing(options, seed, terms, places, timelines, times)
+    return train_with(method, purchases, settings, progress, spread)
+
+
+def _supported(terms: csr_array, signal: Signal, options: TrainOptions) -> Integers:
+    """The columns that enough matched customers share."""
+    least, most = PAPER_SUPPORT.get(signal, (0, np.inf)) if options.preset == Preset.PAPER else (0, np.inf)
+    support = np.bincount(terms.indices, minlength=terms.shape[1])
+    return np.flatnonzero((support >= max(least, conditions.current().least_support)) & (support <= most))
+
+
+def _among_all(terms: csr_array, matched: Flags) -> csr_array:
+    """The same rows, with an empty one for each unmatched customer."""
+    starts = terms.indptr[np.concatenate([[0], np.cumsum(matched)])]
+    return csr_array((terms.data, terms.indices, starts), shape=(len(matched), terms.shape[1]))
+
+
+def _renumbered(timeline: Timeline | None, rows: Integers, columns: Integers) -> Timeline:
+    """The events of the supported columns, numbered as customers' rows and as those columns."""
+    if timeline is None:
+        return Timeline(rows[:0], rows[:0], rows[:0])
+    kept = np.isin(timeline.columns, columns)
+    return Timeline(
+        rows[timeline.rows[kept]], np.searchsorted(columns, timeline.columns[kept]), timeline.times[kept]
+    )

@@ -1,0 +1,78 @@
+"""Algorithm 1 of the paper: factorise `[purchases | browsing]`, and drop the columns of browsing."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from shared.arrays import Factors, Flags
+from shared.factorization import Block, Cells, factorize
+from shared.recipe.options import DEFAULT_FACTORS, Engine, Preset, Signal, TrainOptions
+from shared.recipe.settings import Settings
+
+ITERATIONS = 10
+CUSTOMER_PADDING, COLUMN_PADDING = 2, 3
+"""Added to counts, so that the rarest rows, about which least is known, are shrunk the most."""
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """How purchases become factors. Without `terms` it is the store-only model."""
+
+    options: TrainOptions
+    seed: int
+    terms: dict[Signal, Cells] = field(default_factory=dict)
+    """Customers by terms, for each signal that has any."""
+    places: dict[Signal, Factors] = field(default_factory=dict)
+    """What each signal adds to a customer's place in the space of browsing; zero if unmatched."""
+
+    @property
+    def factors(self) -> int:
+        return self.options.factors or DEFAULT_FACTORS
+
+    @property
+    def plain(self) -> bool:
+        """Whether the factors are delivered as they are: the paper's, or those that give probabilities."""
+        return self.options.preset == Preset.PAPER or self.options.engine == Engine.BAYES
+
+    def embed(self, purchases: csr_array, settings: Settings, kept: Flags | None) -> tuple[Factors, Factors]:
+        """Customer and item factors. In a trial, `kept` says which of all purchases these are."""
+        bought = Cells(purchases)
+        alpha = _alpha(bought, settings)
+        ridge = alpha * settings.regularization
+        buyers, load = purchases.sum(axis=0), purchases.sum(axis=1)
+        by_frequency = self.options.engine == Engine.ALS and self.options.preset == Preset.TUNED
+        if not by_frequency:
+            ridge *= float(np.sqrt((load.mean() + CUSTOMER_PADDING) * (buyers.mean() + COLUMN_PADDING)))
+
+        blocks = []
+        for signal, weight in settings.signals.items():
+            cells = self.terms[signal]
+            if self.options.preset == Preset.PAPER:
+                blocks.append(Block(cells, alpha, ridge))
+                continue
+            # What one cell of this block is worth in purchases.
+            worth = weight * max(purchases.nnz, 1) * float(cells.rows.mean()) / cells.by_row.nnz
+            own_alpha = _alpha(cells, settings)
+            people = np.diff(cells.by_column.indptr) + COLUMN_PADDING if by_frequency else 1.0
+            blocks.append(Block(cells, own_alpha, ridge * worth * people, worth * alpha / own_alpha))
+            load = load + worth * np.diff(cells.by_row.indptr)
+
+        factors: tuple[Factors, Factors] = factorize(
+            bought,
+            factors=self.factors,
+            alpha=alpha,
+            regularization=ridge,
+            iterations=ITERATIONS,
+            blocks=blocks,
+            engine=self.options.engine,
+            seed=self.seed,
+            row_regularization=ridge * (load + CUSTOMER_PADDING) if by_frequency else None,
+            column_regularization=ridge * (buyers + COLUMN_PADDING) if by_frequency else None,
+        )
+        return factors
+
+
+def _alpha(cells: Cells, settings: Settings) -> float:
+    """The weight of a cell at which all cells together weigh `confidence` times all blanks."""
+    return 1 + settings.confidence * int(cells.rows.sum()) * cells.shape[1] / max(cells.by_row.nnz, 1)

@@ -1,0 +1,72 @@
+"""What tuning chooses. These numbers travel with a model, so that a later job can skip tuning."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from shared.recipe.options import Signal
+
+BLEND = {
+    "buyers": 0.0,
+    "buyers by purchases": 0.0,
+    "shares": 0.8,
+    "shares by purchases": 0.0,
+    "fine": 1.5,
+    "fine by buyers": 0.3,
+    "broad": 0.5,
+    "broad by buyers": 0.1,
+    "coarse": 0.3,
+    "neighbours": 0.3,
+    "browsing": 0.5,
+    "browsing of neighbours": 0.3,
+}
+"""The parts of a score (see `shared.recipe.views`), each with the weight it has until data says otherwise."""
+
+CONFIDENCE = (1e-3, 30.0)
+REGULARIZATION = (1e-3, 3.0)
+SIGNAL_WEIGHT = (0.0, 30.0)
+BLEND_WEIGHT = (-100.0, 100.0)
+RANGES = {
+    "confidence": CONFIDENCE,
+    "regularization": REGULARIZATION,
+    **{f"{signal} weight": SIGNAL_WEIGHT for signal in Signal},
+    **{f"blend of {part}": BLEND_WEIGHT for part in BLEND},
+}
+"""The least and the greatest value of each number, in order. None of them changes the work of a job."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    confidence: float = 0.3
+    """How much all purchases together weigh against all blanks."""
+    regularization: float = 0.2
+    """The ridge of a row, as a share of the weight of its purchases."""
+    signal_weights: tuple[float, ...] = (0.0,) * len(Signal)
+    """How much each `Signal` weighs against the purchases of the same customers. Zero leaves it out."""
+    blend: tuple[float, ...] = tuple(BLEND.values())
+
+    def to_numbers(self) -> tuple[float, ...]:
+        return (self.confidence, self.regularization, *self.signal_weights, *self.blend)
+
+    @classmethod
+    def from_numbers(cls, numbers: Sequence[float]) -> Self:
+        """The inverse of `to_numbers`, for numbers from anywhere."""
+        if len(numbers) != len(RANGES):
+            raise ValueError(f"Settings are {len(RANGES)} numbers, not {len(numbers)}.")
+        for (name, (least, greatest)), number in zip(RANGES.items(), numbers, strict=True):
+            if not least <= number <= greatest:
+                raise ValueError(f"The {name} must be between {least} and {greatest}.")
+        confidence, regularization, *rest = map(float, numbers)
+        return cls(confidence, regularization, tuple(rest[: len(Signal)]), tuple(rest[len(Signal) :]))
+
+    def browsing_weights(self) -> dict[str, float]:
+        return {signal.value: weight for signal, weight in zip(Signal, self.signal_weights, strict=True)}
+
+    def weighing(self, weights: Mapping[Signal, float]) -> Self:
+        """The same settings with these signal weights, and zero for the other signals."""
+        return replace(self, signal_weights=tuple(weights.get(signal, 0.0) for signal in Signal))
+
+    @property
+    def signals(self) -> dict[Signal, float]:
+        """The signals in use, and their weights."""
+        return {signal: weight for signal, weight in zip(Signal, self.signal_weights, strict=True) if weight}

@@ -1,0 +1,22 @@
+"""Small made-up stores and logs with known structure."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from shared.recipe.options import Signal
+
+
+def matrix(flags):
+    return csr_array(np.asarray(flags), dtype=np.float32)
+
+
+def by_taste(tastes, columns, liked, other, seed):
+    """Column j belongs to taste j modulo the number of tastes. People pick their own at the rate `liked`."""
+    own = np.arange(columns) % (tastes.max() + 1) == tastes[:, None]
+    return matrix(np.random.default_rng(seed).random(own.shape) < np.where(own, liked, other))
+
+
+def browsing(**signals):
+    """The named signals, and no columns for the others."""
+    people = next(iter(signals.values())).shape[0]
+    return {signal: signals.get(signal, matrix(np.zeros((people, 0)))) for signal in Signal}
