@@ -1,0 +1,132 @@
+"""Reading the table from the collator's person IDs to addresses and phones."""
+
+import re
+import sqlite3
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from collator_service.logs import merging
+from collator_service.logs.options import LinkOptions, named_columns
+from collator_service.logs.parts import engine
+from collator_service.logs.reports import LinkReport, Skip
+from collator_service.logs.sources import ID_TABLES
+from shared.arrays import Integers
+from shared.identity import identifier, is_contact, normalize
+from shared.progress import Progress
+from shared.tables.inputs import Input
+from shared.tables.reading import open_table
+from shared.tables.table import Table
+from shared.tables.tally import Tally
+
+_ROWS_AT_ONCE = 50_000
+_SEVERAL = re.compile(r'[;,|\n\[\]"]|(?<=\w)\s+(?=[^\s@<]+@)')
+_NOBODYS_MAILBOX = re.compile(
+    r"(?:(?:do[._-]?not|no)[._-]?(?:reply|e?mail)|none|null|n/?a|unknown|anonymous|postmaster|mailer-daemon)@"
+)
+_SKIPS = list(Skip)
+_USED = -1
+
+
+class _Reader:
+    """Collects pairs in flat buffers, since a table may have tens of millions."""
+
+    def __init__(self, phone_region: str | None) -> None:
+        self._region = phone_region
+        self._digests = bytearray()
+        self._is_contact = bytearray()
+        self.pair_rows = array("q")
+        self.verdicts = array("b")
+        """For each row, the place in `_SKIPS` of why it gave no pair."""
+        self.unused: Counter[str] = Counter()
+
+    def add(self, row: Sequence[str | None]) -> None:
+        own = normalize(row[0] or "", self._region)
+        skip = Skip.NO_CONTACT if own else Skip.NO_PERSON
+        for contact in self._keys(row[1:]) if own else ():
+            if not is_contact(contact):
+                self.unused[Skip.NO_CONTACT.value] += 1
+            elif _NOBODYS_MAILBOX.match(contact):
+                self.unused[(skip := Skip.SHARED).value] += 1
+            elif own:
+                self._digests += identifier(own) + identifier(contact)
+                self._is_contact.extend((is_contact(own), True))
+                self.pair_rows.append(len(self.verdicts))
+        self.verdicts.append(_SKIPS.index(skip))
+
+    def pairs(self) -> merging.Pairs:
+        digests, first, ends = np.unique(
+            np.frombuffer(self._digests, "V32"), return_index=True, return_inverse=True
+        )
+        contacts = np.frombuffer(self._is_contact, bool)[first]
+        return merging.Pairs(digests.tolist(), contacts, ends[0::2], ends[1::2])
+
+    def _keys(self, cells: Sequence[str | None]) -> Iterator[str]:
+        for cell in filter(None, cells):
+            for raw in _SEVERAL.split(cell):
+                if raw and (key := normalize(raw, self._region)):
+                    yield key
+
+
+def link(
+    db: sqlite3.Connection, inputs: list[Input], options: LinkOptions, scratch: Path, progress: Progress
+) -> LinkReport:
+    reader, tally = _Reader(options.phone_region), Tally()
+    with engine(scratch, 0) as space, ExitStack() as tables:
+        spans = []
+        for given in inputs:
+            opening = open_table(
+                space, given, ID_TABLES, named_columns(options), options.encoding, sheet=options.sheet
+            )
+            table, start = tables.enter_context(opening), len(reader.verdicts)
+            _read(table, reader, progress)
+            spans.append((table, slice(start, len(reader.verdicts))))
+
+        progress("Joining people", 0.0)
+        outcome = merging.join(db, reader.pairs(), options.most_sharers)
+        verdicts, rows = np.array(reader.verdicts), np.array(reader.pair_rows)
+        kept = np.ones(len(rows), bool)
+        for skip, refused in outcome.refused.items():
+            verdicts[rows[refused]] = _SKIPS.index(skip)
+            reader.unused[skip.value] += int(refused.sum())
+            kept &= ~refused
+        verdicts[rows[kept]] = _USED
+        for table, span in spans:
+            _count(tally, table, verdicts[span])
+    return LinkReport(
+        tally.used,
+        outcome.people,
+        tally.skipped,
+        tally.read,
+        tally.first,
+        dict(+reader.unused),
+        outcome.merged,
+        outcome.forgotten,
+    )
+
+
+def _read(table: Table, reader: _Reader, progress: Progress) -> None:
+    roles = ", ".join(["person", *sorted(table.roles - {"person"})])
+    [(count,)] = table.scan(
+        lambda rows: f"CREATE OR REPLACE TABLE cut AS SELECT {roles} FROM {rows}", progress
+    )
+    result = table.space.db.execute("FROM cut")
+    for start in range(0, count, _ROWS_AT_ONCE):
+        progress(f"Reading {table.label}", start / count)
+        for row in result.fetchmany(_ROWS_AT_ONCE):
+            reader.add(row)
+
+
+def _count(tally: Tally, table: Table, verdicts: Integers) -> None:
+    codes, firsts, counts = (part.tolist() for part in np.unique(verdicts, True, return_counts=True))
+    reasons = {_SKIPS[code].value: place for place, code in enumerate(codes) if code != _USED}
+    tally.add(
+        table,
+        used=int((verdicts == _USED).sum()),
+        skipped={reason: counts[place] for reason, place in reasons.items()},
+        first={reason: firsts[place] for reason, place in reasons.items()},
+    )

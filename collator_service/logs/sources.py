@@ -1,0 +1,84 @@
+"""The logs and ID tables that are recognised by their columns. The first that fits is taken."""
+
+from shared.tables.sources import Headerless, Source
+
+_NEEDS = (("person",), ("url", "host", "query", "topic"))
+
+_OWN_IDS = ("user_id", "person_id", "panelist_id", "anon_id", "subscriber_id", "member_id", "visitor_id")
+_OTHER_IDS = ("uid", "user", "person", "panelist", "username", "customer_id")
+_EMAILS = ("email", "email_address", "user_email", "mail")
+_PHONES = ("phone", "phone_number", "telephone", "msisdn")
+
+_PLAIN = {
+    "url": ("url", "full_url", "page_url", "request_url", "page_location", "uri"),
+    "host": ("host", "hostname", "http_host", "domain", "private_domain", "site", "website"),
+    "query": ("query", "search_query", "search_term", "search_terms", "search", "keywords"),
+    "topic": ("topic", "query_topic"),
+    "time": ("timestamp", "datetime", "event_time", "visited_at", "used_at", "ts", "date", "time"),
+}
+
+LOGS = (
+    Source(
+        "Squid",
+        {"person": ("user",), "url": ("url",), "time": ("epoch",)},
+        _NEEDS,
+        headerless=Headerless(
+            r"\d{9,10}(?:\.\d+)?\s+-?\d+\s+\S+\s+\w+/\d+\s+\d+\s+\S+\s+\S+\s+\S+",
+            ("epoch", "elapsed", "client", "result", "bytes", "method", "url", "user", "peer", "type"),
+        ),
+    ),
+    Source(
+        "Cloudflare Gateway",
+        {"person": ("Email",), "url": ("URL",), "host": ("HTTPHost",), "time": ("Datetime",)},
+        _NEEDS,
+        marks=("HTTPHost", "Datetime"),
+    ),
+    Source(
+        "Zscaler",
+        {
+            "person": ("event.user", "event.login"),
+            "url": ("event.url",),
+            "host": ("event.hostname", "event.host"),
+            "time": ("event.datetime", "event.time", "event.epochtime"),
+        },
+        _NEEDS,
+    ),
+    Source(
+        "query log",
+        {"person": ("AnonID",), "query": ("Query",), "url": ("ClickURL",), "time": ("QueryTime",)},
+        _NEEDS,
+        marks=("AnonID", "QueryTime"),
+        short_rows=True,
+        quoted=False,
+    ),
+    Source("tracking panel", {"person": ("panelist_id",), **_PLAIN}, _NEEDS),
+    Source("plain log", {"person": ("user_id",), **_PLAIN}, _NEEDS),
+    Source(
+        "other log",
+        {"person": _OWN_IDS + _OTHER_IDS + _EMAILS + _PHONES, **_PLAIN},
+        _NEEDS,
+        strict=("person",),
+    ),
+)
+
+_CONTACTS = {
+    "email": (*_EMAILS, "emails", "email_1", "primary_email"),
+    "email_2": ("email_2", "secondary_email", "other_email", "alternate_email"),
+    "email_3": ("email_3",),
+    "work_email": ("work_email",),
+    "hashed_email": ("hashed_email", "email_hash", "email_sha256"),
+    "phone": (*_PHONES, "phones", "phone_1", "primary_phone"),
+    "phone_2": ("phone_2", "secondary_phone", "other_phone", "alternate_phone"),
+    "phone_3": ("phone_3",),
+    "home_phone": ("home_phone",),
+    "work_phone": ("work_phone",),
+    "mobile": ("mobile", "mobile_phone", "mobile_number", "cell_phone"),
+    "hashed_phone": ("hashed_phone", "phone_hash", "phone_sha256"),
+    "contact": ("contact", "identifier"),
+}
+_LINK_NEEDS = (("person",), tuple(_CONTACTS))
+
+ID_TABLES = (
+    Source("ID table", {"person": _OWN_IDS + _OTHER_IDS, **_CONTACTS}, _LINK_NEEDS, strict=("person",)),
+    Source("ID table", {"person": ("id",), **_CONTACTS}, _LINK_NEEDS),
+)
