@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from scipy.sparse import csr_array
 
 from shared.arrays import Flags, Integers, Texts
+from shared.tables.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Catalog:
     available: Flags
     variants: dict[str, str] = field(default_factory=dict)
     """The item that each variant's SKU belongs to."""
+    unlisted: int = 0
+    """How many of the items a product export was given for and did not list."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,16 @@ class Referrals:
     names: Texts
     counts: csr_array
     """Names by items: the number of orders."""
+
+
+@dataclass(frozen=True)
+class Export:
+    """How one file or table was understood."""
+
+    name: str
+    source: str
+    columns: dict[str, str]
+    """The column that was taken for each role."""
 
 
 @dataclass(frozen=True)
@@ -45,3 +58,6 @@ class Orders:
     referrals: Referrals
     phone_region: str | None = None
     """The region under which `customer_keys` were normalised."""
+    tally: Tally = field(default_factory=Tally)
+    """What became of each row that was read."""
+    exports: tuple[Export, ...] = ()

@@ -1,0 +1,108 @@
+"""What the operator pointed at, as a list of single files and tables."""
+
+import gzip
+import io
+import os
+import shutil
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Protocol, TypeAlias, cast
+
+from shared.errors import InputError
+
+_NOT_TABLES = frozenset({".crc", ".md", ".md5", ".sha256", ".pdf", ".png", ".jpg", ".html", ".npz"})
+
+
+class Frame(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Input: TypeAlias = Path | Frame
+Inputs: TypeAlias = str | os.PathLike[str] | Frame | Sequence[str | os.PathLike[str] | Frame]
+
+
+def expand(inputs: Inputs) -> list[Input]:
+    """Each file once, a folder's files in order of name, and tables as they are."""
+    found: dict[object, Input] = {}
+    for given in inputs if isinstance(inputs, list | tuple) else [inputs]:
+        if isinstance(given, str | os.PathLike):
+            for path in _files(Path(given)):
+                found.setdefault(path.resolve(), path)
+        elif hasattr(given, "__arrow_c_stream__"):
+            found[id(given)] = cast(Frame, given)
+        else:
+            raise InputError(f"A {type(given).__name__} is not a path, nor a pandas, Polars or Arrow table.")
+    if not found:
+        raise InputError("No file was given.")
+    return list(found.values())
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if not path.is_dir():
+        return [path]
+    if files := list(_walk(path, frozenset())):
+        return files
+    raise InputError(f"The folder {path} holds no tables.")
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:
+        return
+    for path in sorted(folder.iterdir()):
+        name = path.name.lower()
+        if name.startswith((".", "~$", "readme", "__macosx", "_success")) or name in (
+            "thumbs.db",
+            "desktop.ini",
+        ):
+            continue
+        if path.is_dir():
+            yield from _walk(path, above | {real})
+        elif path.suffix.lower() not in _NOT_TABLES:
+            yield path
+
+
+@dataclass(frozen=True)
+class File:
+    """A file under a name of our own, which DuckDB cannot take for a pattern or a URL."""
+
+    path: Path
+    gzipped: bool
+
+    @classmethod
+    def at(cls, given: Path, alias: Path) -> "File":
+        if given.is_file():
+            alias.symlink_to(given.resolve())
+        else:  # a pipe can be read only once
+            with given.open("rb") as pipe, alias.open("wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+        with (given if given.is_file() else alias).open("rb") as file:
+            return cls(alias, file.read(2) == b"\x1f\x8b")
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[IO[bytes], io.BufferedReader]]:
+        """The file's content, and the file on disk, whose position shows how far reading has come."""
+        with self.path.open("rb") as stored:
+            try:
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=stored) if self.gzipped else stored), stored
+            except (EOFError, gzip.BadGzipFile, zlib.error):
+                raise InputError("Its gzip data is damaged or cut short. Copy it again.") from None
+
+    def head(self, size: int) -> bytes:
+        with self.open() as (content, _):
+            return content.read(size)
+
+    def unpacked(self) -> Path:
+        """A path for formats that are not read from start to end."""
+        if not self.gzipped:
+            return self.path
+        path = self.path.with_suffix(".unpacked")
+        with self.open() as (content, _), path.open("wb") as copy:
+            shutil.copyfileobj(content, copy)
+        return path

@@ -1,0 +1,23 @@
+"""How large a table may be. There is no limit on rows."""
+
+MAX_LINE = 2_000_000
+"""Characters in one row, with any line breaks inside its quotes."""
+
+MAX_COLUMNS = 2_000
+
+MAX_TITLE_ROWS = 50
+"""How far down a header is looked for."""
+
+MAX_OPEN_QUOTES = 100
+"""Quotes that are never closed. Each one means reading the lines after it twice."""
+
+MAX_NESTING = 4
+"""How deep inside JSON objects or Parquet structs a column is looked for."""
+
+MAX_WORKBOOK_BYTES = 500_000_000
+"""An xlsx file once unpacked, since it is read into memory whole."""
+
+MAX_SHEET_CELLS = 50_000_000
+
+SAMPLE_BYTES = 65_536
+"""How much of a file shows its encoding."""

@@ -1,0 +1,107 @@
+"""Opens a file or table in whatever format it is, and recognises its source."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from shared.errors import InputError
+from shared.progress import Progress, silent
+from shared.tables import delimited, lines, typed
+from shared.tables.inputs import File, Input
+from shared.tables.rows import Rows
+from shared.tables.sources import Expected, Match, Source
+from shared.tables.table import Table, unreadable
+from shared.tables.text import Text
+from shared.tables.workspace import Workspace
+
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"\xfd7zX": "compressed with xz",
+    b"BZh9": "compressed with bzip2",
+    b"%PDF": "a PDF document",
+}
+
+
+@contextmanager
+def open_table(
+    space: Workspace,
+    given: Input,
+    sources: Sequence[Source],
+    named: Mapping[str, str | None] | None = None,
+    encoding: str | None = None,
+    *,
+    sheet: str | None = None,
+    progress: Progress = silent,
+) -> Iterator[Table]:
+    """`load_table` for one file at a time: its copies go after the block, and errors gain its name."""
+    name = space.name()
+    try:
+        table = load_table(space, given, Expected(sources, named or {}), encoding, sheet, progress, name)
+        with naming(table.label):
+            yield table
+        table.release()
+        space.db.unregister(name)
+    finally:
+        for copy in space.folder.glob(f"{name}.*"):
+            copy.unlink()
+
+
+def load_table(
+    space: Workspace,
+    given: Input,
+    expected: Expected,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    progress: Progress = silent,
+    name: str = "",
+) -> Table:
+    """The format is told from the content. The table lasts as long as `space`."""
+    label = str(given) if isinstance(given, Path) else "the table"
+    name = name or space.name()
+    with naming(label):
+        try:
+            if isinstance(given, Path):
+                file = File.at(given, space.folder / f"{name}.given")
+                rows = _read_file(space, file, expected, encoding, sheet)
+            else:
+                rows = typed.read_frame(space, given, name, expected)
+        except duckdb.Error as error:
+            raise unreadable(error) from None
+    return Table(space, label, rows, progress)
+
+
+@contextmanager
+def naming(label: str) -> Iterator[None]:
+    """Say which file an `InputError` is about."""
+    try:
+        yield
+    except InputError as error:
+        raise (error if label in str(error) else type(error)(f"Cannot use {label}. {error}")) from None
+
+
+def _read_file(
+    space: Workspace, file: File, expected: Expected, encoding: str | None, sheet: str | None
+) -> Rows:
+    magic = file.head(4)
+    if magic in _OTHER_FORMATS:
+        raise InputError(f"It is {_OTHER_FORMATS[magic]}. Give CSV, TSV, JSON Lines, Parquet or xlsx.")
+    if magic == b"PAR1":
+        return typed.read_parquet(space, file.unpacked(), expected)
+    if magic == b"PK\x03\x04":
+        from shared.tables import sheets
+
+        return sheets.read(space, file.unpacked(), expected, sheet)
+    text = Text.of(file, encoding)
+    if not any(line.strip() for line in text.lines()):
+        return _nothing(expected.general)
+    rows = lines.read(space, text, expected) or delimited.read(space, text, expected)
+    return rows.tidied(lambda done: None) if rows.tidied and not text.is_utf8 else rows
+
+
+def _nothing(source: Source) -> Rows:
+    """An empty file, such as a log that was just rotated."""
+    cells = dict.fromkeys(source.columns, "NULL::VARCHAR")
+    return Rows(Match(source, (), {}), cells, "range(0)", lambda records, total: [])

@@ -1,0 +1,155 @@
+"""Kinds of export described as data, and how a header is matched to one."""
+
+import functools
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from shared.errors import InputError, LimitError
+from shared.tables.limits import MAX_COLUMNS
+
+_LOOKS_LIKE_A_NAME = re.compile(r"(?!.*\d{3})[^\W\d][\w ()#/?%:&'-]{0,60}")
+_SHOWN_COLUMNS = 40
+
+
+@dataclass(frozen=True)
+class Headerless:
+    """Lines without a header, whose cells stand between runs of spaces."""
+
+    pattern: str
+    """Matches the start of a line; both Python's `re` and RE2 must accept it."""
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    columns: Mapping[str, tuple[str, ...]]
+    """For each role, the names that its column may have, best first. `event.url` is a nested field."""
+    needs: tuple[tuple[str, ...], ...] = ()
+    """At least one role of each group must be found."""
+    marks: tuple[str, ...] = ()
+    """Columns by which this source is known."""
+    strict: tuple[str, ...] = ()
+    """Roles for which two candidate columns are a question for the operator."""
+    short_rows: bool = False
+    """Rows usually leave out their last cells. Such rows are read from any source, but more slowly."""
+    quoted: bool = True
+    """False where a quotation mark is ordinary text."""
+    headerless: Headerless | None = None
+    refusal: str = ""
+    """Why this export cannot be used, and which one to take instead."""
+
+
+@dataclass(frozen=True)
+class Match:
+    source: Source
+    header: Sequence[str]
+    positions: Mapping[str, int]
+    """Where in the header each role was found."""
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a caller can read: the first source that fits wins, and `named` columns override any."""
+
+    sources: Sequence[Source]
+    named: Mapping[str, str | None] = field(default_factory=dict)
+    flag: str = "--{}-column"
+    """The option that names a role's column; '' if there is none."""
+
+    @functools.cached_property
+    def chosen(self) -> dict[str, str]:
+        return {role: name for role, name in self.named.items() if name}
+
+    @property
+    def general(self) -> Source:
+        """The source that asks least of a file."""
+        return [source for source in self.sources if not source.headerless and not source.refusal][-1]
+
+    def match(self, header: Sequence[str]) -> Match | None:
+        if len(header) > MAX_COLUMNS:
+            raise LimitError(f"It has more than {MAX_COLUMNS:,} columns. Export fewer.")
+        for source in self.sources:
+            if source.headerless and tuple(header) != source.headerless.names:
+                continue
+            found = self._candidates(source, header)
+            marked = {*map(plain, source.marks)} <= {*map(plain, header)}
+            if not marked or self._missing(source, found):
+                continue
+            if source.refusal:
+                raise InputError(source.refusal)
+            self._check_unambiguous(source, header, found)
+            return Match(source, header, {role: places[0] for role, places in found.items()})
+        return None
+
+    def mismatch(self, headers: Iterable[Sequence[str]]) -> InputError:
+        """Why none of these rows is a header. Cells that may be people's data are not shown."""
+        known = {
+            plain(name) for source in self.sources for names in source.columns.values() for name in names
+        }
+        known |= {*map(plain, self.chosen.values())}
+        rows = ([cell.strip() for cell in header if cell.strip()] for header in headers)
+        header = max(rows, key=lambda row: (len(known & {*map(plain, row)}), len(row)), default=[])
+        shown = [cell for cell in header if _LOOKS_LIKE_A_NAME.fullmatch(cell) or plain(cell) in known]
+        if not header or (len(shown) < len(header) and not known & {*map(plain, header)}):
+            return InputError(
+                "No row of column names was found. Add one, or check that it is the right file."
+            )
+        listed = ", ".join(shown[:_SHOWN_COLUMNS]) + (
+            ", ..." if len(header) > len(shown[:_SHOWN_COLUMNS]) else ""
+        )
+        general = self.general
+        missing = self._missing(general, self._candidates(general, header))
+        if absent := [group[0] for group in missing if group[0] in self.chosen]:
+            return InputError(
+                f"It has no column '{self.chosen[absent[0]]}', only: {listed}. "
+                f"Correct {self.flag.format(absent[0])}."
+            )
+        wanted = " and no ".join(f"{' or '.join(group)} column" for group in missing) or "usable column"
+        advice = self._advice([group[0] for group in missing], general)
+        return InputError(f"No {wanted} was found among: {listed}. {advice}")
+
+    def _candidates(self, source: Source, header: Sequence[str]) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for position, cell in enumerate(header):
+            places.setdefault(plain(cell), []).append(position)
+        taken = {*map(plain, self.chosen.values())}
+        found = {
+            role: [
+                p
+                for name in dict.fromkeys(map(plain, names))
+                if name not in taken
+                for p in places.get(name, [])
+            ]
+            for role, names in source.columns.items()
+        }
+        for role, name in self.chosen.items():
+            exact = [position for position, cell in enumerate(header) if cell.strip() == name]
+            found[role] = (exact or places.get(plain(name), []))[:1]
+        return {role: positions for role, positions in found.items() if positions}
+
+    def _missing(self, source: Source, found: Mapping[str, list[int]]) -> list[tuple[str, ...]]:
+        groups = [*((role,) for role in self.chosen), *source.needs]
+        return [group for group in groups if not any(role in found for role in group)]
+
+    def _check_unambiguous(
+        self, source: Source, header: Sequence[str], found: Mapping[str, list[int]]
+    ) -> None:
+        if unclear := [role for role in source.strict if len(found.get(role, ())) > 1]:
+            choices = (
+                f"the {r} could be {' or '.join(repr(header[p].strip()) for p in found[r])}" for r in unclear
+            )
+            raise InputError(f"Of its columns, {', and '.join(choices)}. {self._advice(unclear, source)}")
+
+    def _advice(self, roles: Sequence[str], source: Source) -> str:
+        if self.flag:
+            return f"Name the right one with {' and '.join(map(self.flag.format, roles))}."
+        names = " and one called ".join(source.columns[role][0] for role in roles)
+        return f"Give it just one such column, called {names}."
+
+
+@functools.lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[^\w#]|_", "", name.casefold())

@@ -1,0 +1,89 @@
+"""One open file or in-memory table, as SQL with a text column for each role."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import duckdb
+
+from shared.errors import InputError
+from shared.progress import Progress, silent
+from shared.tables.rows import Faults, Rows
+from shared.tables.workspace import Workspace, literal
+
+
+class Table:
+    def __init__(self, space: Workspace, label: str, rows: Rows, progress: Progress = silent) -> None:
+        self.space = space
+        self.label = label
+        self.source = rows.match.source
+        self.columns = {
+            role: rows.match.header[place].strip() for role, place in rows.match.positions.items()
+        }
+        """The name of the column that was found for each role."""
+        self.roles = frozenset(rows.cells)
+        """The roles that may have values."""
+        self._rows = rows
+        self._progress = progress
+        self._kept = ""
+
+    @property
+    def rows(self) -> str:
+        """A subquery with a column for each of the source's roles. An empty cell is NULL."""
+        roles = {**dict.fromkeys(self.source.columns, "NULL::VARCHAR"), **self._rows.cells}
+        if self._kept:
+            roles |= {role: f'"{role}"' for role in self.roles}
+        selected = ", ".join(f'{sql} AS "{role}"' for role, sql in roles.items())
+        return f"(SELECT {selected} FROM {self._kept or self._rows.relation})"
+
+    @property
+    def faults(self) -> Faults:
+        """The rows that are missing from `rows` because they cannot be read. Complete after a full scan."""
+        return self._rows.faults
+
+    def scan(
+        self, statement: Callable[[str], str], progress: Progress | None = None
+    ) -> list[tuple[Any, ...]]:
+        """Run `statement(self.rows)`; if the file proves irregular, run it again on a tidy copy."""
+        report, stage = progress or self._progress, f"Reading {self.label}"
+        try:
+            return self.space.run(statement(self.rows), report, stage)
+        except (duckdb.InvalidInputException, duckdb.IOException) as error:
+            if self._kept or self._rows.tidied is None:
+                raise unreadable(error) from None
+        self._rows = self._rows.tidied(lambda done: report(stage, done))
+        return self.scan(statement, progress)
+
+    def keep(self) -> None:
+        """Read the rows into DuckDB, for a caller who will go over them several times."""
+        name, roles = self.space.name(), ", ".join(f'"{role}"' for role in sorted(self.roles))
+        self.scan(lambda rows: f"CREATE TEMP TABLE {name} AS SELECT {roles} FROM {rows}")
+        self._kept = name
+
+    def release(self) -> None:
+        if self._kept:
+            self.space.db.execute(f"DROP TABLE {self._kept}")
+            self._kept = ""
+
+    def first_records(self, reason: str, reasons: Iterable[str]) -> dict[str, int]:
+        """The number of the first record for which the SQL `reason` gives each of `reasons`."""
+        found: dict[str, int] = {}
+        for text in reasons:
+            numbered = f"(SELECT row_number() OVER () - 1 AS record_number, * FROM {self.rows})"
+            query = f"SELECT record_number FROM {numbered} WHERE ({reason}) = {literal(text)} LIMIT 1"
+            for (record,) in self.space.run(query):
+                found[text] = record
+        return found
+
+    def places(self, records: Sequence[int], total: int) -> list[str]:
+        """Where some of the `total` records stand, such as 'orders.csv line 7'."""
+        return [self.place(line) for line in self._rows.locate(records, total)] if records else []
+
+    def place(self, line: int) -> str:
+        return f"{self.label} {self._rows.unit} {line}"
+
+
+def unreadable(error: duckdb.Error) -> Exception:
+    """DuckDB's own message quotes the row, so it is never passed on."""
+    if "No space left" in str(error):
+        return OSError(28, "No space left on device")
+    return InputError("It is damaged or cut short. Export or copy it again.")

@@ -1,0 +1,103 @@
+"""A file's bytes as lines of text."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import charset_normalizer
+import numpy as np
+
+from shared.errors import InputError, LimitError
+from shared.tables.inputs import File
+from shared.tables.limits import MAX_LINE, SAMPLE_BYTES
+from shared.tables.rows import path_literal
+
+_UNREADABLE = "It is not text in {}, nor Parquet or xlsx. Save it as one of those, or give --encoding."
+_LINES_BETWEEN_REPORTS = 50_000
+
+
+@dataclass(frozen=True)
+class Text:
+    file: File
+    encoding: str
+    guessed: bool
+
+    @classmethod
+    def of(cls, file: File, encoding: str | None) -> "Text":
+        try:
+            name = codecs.lookup(encoding or _encoding(file.head(SAMPLE_BYTES))).name
+            "".encode(name)
+        except LookupError:
+            raise InputError(f"--encoding {encoding} is not known. Try a name such as cp1250.") from None
+        return cls(file, name, guessed=not encoding)
+
+    @property
+    def is_utf8(self) -> bool:
+        return self.encoding in ("utf-8", "utf-8-sig")
+
+    def judged_whole(self) -> "Text":
+        """ASCII is the same in UTF-8 and Windows-1252, so the sample is the first part that is not ASCII."""
+        if self.guessed and self.is_utf8:
+            with self.file.open() as (content, _):
+                while block := content.read(SAMPLE_BYTES):
+                    if not block.isascii():
+                        return replace(self, encoding=codecs.lookup(_encoding(block)).name)
+        return self
+
+    def lines(self, report: Callable[[float], None] = lambda done: None) -> Iterator[str]:
+        """Lines with any ending written as a line feed. Bytes that are no text become lone surrogates."""
+        size = self.file.path.stat().st_size
+        encoding = "utf-8-sig" if self.is_utf8 else self.encoding
+        with (
+            self.file.open() as (content, stored),
+            io.TextIOWrapper(content, encoding, errors="surrogateescape") as text,
+        ):
+            number = 0
+            try:
+                while line := text.readline(MAX_LINE):
+                    number += 1
+                    if len(line) == MAX_LINE:
+                        raise LimitError(
+                            f"Line {number:,} has over {MAX_LINE:,} characters. Mend or remove it."
+                        )
+                    if number % _LINES_BETWEEN_REPORTS == 0:
+                        report(stored.tell() / size)
+                    yield line.lstrip("\ufeff")
+            except UnicodeError:
+                raise InputError(_UNREADABLE.format(self.encoding)) from None
+
+    def locate(self, records: Sequence[int], total: int, above: int, starts: Iterable[int]) -> list[int]:
+        """The lines of some records of a UTF-8 file. `starts` yields the line of every record in turn."""
+        if max(records) > _LINES_BETWEEN_REPORTS and self._count_lines() == above + total:
+            return [above + 1 + record for record in records]
+        wanted = set(records)
+        found = {n: line for n, line in zip(range(max(records) + 1), starts, strict=False) if n in wanted}
+        return [found[record] for record in records]
+
+    def _count_lines(self) -> int:
+        count, last = 0, b"\n"
+        with self.file.open() as (content, _):
+            while block := content.read(1 << 20):
+                count, last = count + int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)), block[-1:]
+        return count + (last != b"\n")
+
+    def sql(self, columns: int, dialect: str) -> str:
+        """DuckDB's reader with nothing left to its guesses. Columns are named c0, c1 and so on."""
+        names = ", ".join(f"c{column}: 'VARCHAR'" for column in range(columns))
+        return (
+            f"read_csv({path_literal(self.file.path)}, auto_detect = false, header = false, "
+            f"hive_partitioning = false, compression = '{'gzip' if self.file.gzipped else 'none'}', "
+            f"max_line_size = {MAX_LINE}, buffer_size = {4 * MAX_LINE}, columns = {{{names}}}, {dialect})"
+        )
+
+
+def _encoding(sample: bytes) -> str:
+    if len(sample) == SAMPLE_BYTES:
+        sample = next((sample[:end] for end in range(len(sample), 0, -2) if sample[end - 1] < 0x80), sample)
+    best = charset_normalizer.from_bytes(
+        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
+    ).best()
+    if best is None or str(best).count("\0") > len(sample) // 20:
+        raise InputError(_UNREADABLE.format("UTF-8, UTF-16 or Windows-1252"))
+    return best.encoding

@@ -1,0 +1,100 @@
+"""A column of times as SQL. DuckDB reads the column's usual spelling, and `spellings.parse` any other."""
+
+import re
+from collections import Counter
+
+from shared.errors import InputError
+from shared.tables.spellings import (
+    EPOCH_UNITS,
+    LEAST_EPOCH,
+    MOST_EPOCH,
+    NUMERIC_DATE,
+    DateOrder,
+    layout,
+    parse,
+)
+from shared.tables.table import Table
+from shared.tables.workspace import literal
+
+__all__ = ["DateOrder", "seconds"]
+
+_SAMPLED_ROWS = 2_000
+_SAMPLED_TIMES = 20
+# DuckDB's cast reads other text too, but wrongly: it drops ' +0200' and ' PM', and takes 07-10-25 for the year 7.
+_ISO = r"(19|20)\d\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?(Z|[+-]\d\d(:\d\d)?| UTC)?)?)?"
+
+
+def seconds(table: Table, role: str, order: DateOrder | None = None, needed: bool = False) -> str:
+    """SQL over `table.rows` for seconds since 1970, or NULL.
+
+    Where times are `needed`, a column that cannot be read, or whose day and month cannot be told
+    apart, is an error. Otherwise such times are NULL: they are never guessed.
+    """
+    if role not in table.roles:
+        return "NULL::BIGINT"
+    cell = f'"{role}"'
+    head = table.scan(lambda rows: f"SELECT {cell} FROM {rows} LIMIT {_SAMPLED_ROWS}")
+    texts = list(dict.fromkeys(text for (text,) in head if text and text.strip()))
+    sample = texts[:: len(texts) // _SAMPLED_TIMES + 1]
+    readable = [
+        text for text in sample if parse(text, DateOrder.DAY_FIRST) or parse(text, DateOrder.MONTH_FIRST)
+    ]
+    if needed and sample and not readable:
+        raise InputError(
+            f"Its column '{table.columns.get(role, role)}' holds no times that can be read. "
+            "Write them like 2025-10-07 09:50:26, or name another column."
+        )
+    if order is None and any(layout(text, None) != layout(text, DateOrder.DAY_FIRST) for text in readable):
+        order = _date_order(table, role, needed)
+    fallback = table.space.name()
+    table.space.db.create_function(
+        fallback,
+        lambda text: text and parse(text, order),
+        ["VARCHAR"],  # type: ignore[list-item]
+        "BIGINT",  # type: ignore[arg-type]
+        null_handling="special",  # type: ignore[arg-type]
+    )
+    usual = _usual_spelling(cell, readable, order)
+    return f"CASE WHEN {cell} IS NOT NULL THEN coalesce({usual}, {fallback}({cell})) END"
+
+
+def _usual_spelling(cell: str, sample: list[str], order: DateOrder | None) -> str:
+    def read(text: str) -> str:
+        written = layout(text, order)
+        if written is None and text.replace(".", "", 1).isdecimal():
+            unit = next((unit for unit in EPOCH_UNITS if float(text) < MOST_EPOCH * unit), 1)
+            number = f"try_cast({cell} AS DOUBLE) / {unit}"
+            return f"CASE WHEN {number} >= {LEAST_EPOCH} AND {number} < {MOST_EPOCH} THEN floor({number})::BIGINT END"
+        if written is None or re.fullmatch(_ISO, text):
+            guard, moment = f"regexp_full_match({cell}, '{_ISO}')", f"try_cast({cell} AS TIMESTAMP)"
+        else:  # %Y would also accept a year of two digits
+            guard = f"regexp_matches({cell}, '(19|20)\\d\\d')" if "%Y" in written else "true"
+            moment = f"try_strptime({cell}, {literal(written)})"
+        return f"CASE WHEN {guard} THEN epoch_us({moment}) // 1000000 END"
+
+    return Counter(map(read, sample or [""])).most_common(1)[0][0]
+
+
+def _date_order(table: Table, role: str, needed: bool) -> DateOrder | None:
+    """One date after the 12th settles the whole column."""
+    first, second = (
+        f"""try_cast(regexp_extract("{role}", '{NUMERIC_DATE}', {n}) AS INTEGER)""" for n in (1, 2)
+    )
+    [(day_first, month_first, differ)] = table.scan(
+        lambda rows: (
+            f"SELECT max(a) > 12, max(b) > 12, bool_or(a <> b) FROM (SELECT {first} a, {second} b FROM {rows})"
+        )
+    )
+    if day_first != month_first or not differ:
+        return DateOrder.MONTH_FIRST if month_first else DateOrder.DAY_FIRST
+    if needed:
+        cause = (
+            "has some dates with the day first and some with the month first"
+            if day_first
+            else ("has dates such as 01/02/2025, in which the day could be first or second")
+        )
+        raise InputError(
+            f"Its column '{table.columns.get(role, role)}' {cause}. "
+            "Give --date-order day-first or --date-order month-first."
+        )
+    return None

@@ -1,0 +1,88 @@
+"""A DuckDB connection with a private folder for whatever does not fit in memory."""
+
+import itertools
+import tempfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from shared.errors import LimitError
+from shared.progress import Progress, silent
+from shared.spread import cores
+
+_SECONDS_BETWEEN_REPORTS = 0.2
+
+
+def literal(text: object) -> str:
+    """Text as an SQL string."""
+    return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+class Workspace:
+    def __init__(self, db: duckdb.DuckDBPyConnection, folder: Path) -> None:
+        self.db = db
+        self.folder = folder
+        self._numbers = itertools.count()
+
+    def name(self) -> str:
+        """A name for a table, function or file that nothing else here has."""
+        return f"scratch_{next(self._numbers)}"
+
+    def run(self, sql: str, progress: Progress = silent, stage: str = "Reading") -> list[tuple[Any, ...]]:
+        """Run a statement and fetch its rows. It stops at Ctrl-C, or when `progress` raises."""
+        with ThreadPoolExecutor(1) as thread:
+            result = thread.submit(lambda: self.db.execute(sql).fetchall())
+            try:
+                progress(stage, 0.0)
+                while not wait([result], _SECONDS_BETWEEN_REPORTS).done:
+                    progress(stage, min(max(self.db.query_progress() / 100, 0.0), 1.0))
+            finally:
+                while not result.done():
+                    self.db.interrupt()
+                    wait([result], _SECONDS_BETWEEN_REPORTS)
+        return result.result()
+
+    def load(self, name: str, columns: Mapping[str, Any]) -> None:
+        """Make a temporary table of NumPy arrays, or of lists of text, bytes and None."""
+        arrays = {
+            k: v if isinstance(v, np.ndarray) else np.array(v, dtype=object) for k, v in columns.items()
+        }
+        # DuckDB takes the type of an object array from its first value.
+        untyped = {
+            key
+            for key, array in arrays.items()
+            if array.dtype == object and all(value is None for value in array)
+        }
+        selected = ", ".join(f'"{key}"{"::VARCHAR" * (key in untyped)} AS "{key}"' for key in arrays)
+        view = self.name()
+        self.db.register(view, arrays)
+        self.db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT {selected} FROM {view}")
+        self.db.unregister(view)
+
+
+@contextmanager
+def workspace(memory: str | None = None, parent: Path | None = None) -> Iterator[Workspace]:
+    """The folder is made in `parent`, or the system's temporary folder, with mode 0700, and removed after."""
+    with tempfile.TemporaryDirectory(prefix="sidelight-", dir=parent) as folder:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,
+            "python_enable_replacements": False,
+            "temp_directory": f"{folder}/spill",
+            "threads": cores(),
+            **({"memory_limit": memory} if memory else {}),
+        }
+        with closing(duckdb.connect(config=config)) as db:
+            db.execute(
+                "SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+            )
+            try:
+                yield Workspace(db, Path(folder).resolve())
+            except duckdb.OutOfMemoryException:
+                raise LimitError("Reading ran out of memory or of temporary disk space. Free some.") from None

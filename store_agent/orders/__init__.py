@@ -1,0 +1,1 @@
+"""From the files that a store exports to `history.Orders`. `reading.read_orders` is the way in."""

@@ -1,0 +1,101 @@
+"""The product exports that are recognised.
+
+A row is a variant (`sku`) of a `product`, or a product by itself. `row_id` is what WooCommerce's
+`Parent` may point at. `state` and `published` withdraw a whole product; `in_stock` is one variant's.
+"""
+
+from shared.tables.sources import Source
+
+SHOPIFY = Source(
+    "Shopify products",
+    {
+        "product": ("Handle", "URL handle"),
+        "sku": ("Variant SKU", "SKU"),
+        "title": ("Title",),
+        "link": ("URL", "Link"),
+        "category": ("Type", "Product Category"),
+        "other_category": ("Product Category",),
+        "state": ("Status",),
+        "published": ("Published", "Published on online store"),
+        "in_stock": ("Variant Inventory Qty", "Inventory quantity"),
+        "tracker": ("Variant Inventory Tracker", "Inventory tracker"),
+        "policy": ("Variant Inventory Policy", "Continue selling when out of stock"),
+        "option": ("Option1 Value",),
+    },
+    needs=(("product",), ("sku", "option")),
+    marks=("Title",),
+)
+
+CATALOG_SOURCES = (
+    SHOPIFY,
+    Source(
+        "WooCommerce products",
+        {
+            "product": ("Parent",),
+            "sku": ("SKU",),
+            "row_id": ("ID",),
+            "title": ("Name",),
+            "link": ("Permalink", "External URL"),
+            "category": ("Categories",),
+            "state": ("Visibility in catalog", "Visibility in catalogue"),
+            "published": ("Published",),
+            "in_stock": ("In stock?",),
+        },
+        marks=("Type", "SKU", "Name", "Parent"),
+    ),
+    Source(
+        "Google Merchant feed",
+        {
+            "product": ("item_group_id",),
+            "sku": ("id",),
+            "title": ("title",),
+            "link": ("link",),
+            "category": ("product_type", "google_product_category"),
+            "other_category": ("google_product_category",),
+            "in_stock": ("availability",),
+        },
+        marks=("id", "title", "link", "availability"),
+    ),
+    Source(
+        "plain catalog",
+        {
+            "product": (
+                *("product id", "parent id", "parent sku", "parent", "item group id", "group id", "group"),
+                *("handle", "item id"),
+            ),
+            "sku": (
+                "sku",
+                "variant sku",
+                "variant id",
+                "stock code",
+                "item id",
+                "product code",
+                "id",
+                "item",
+            ),
+            "title": (
+                "title",
+                "name",
+                "product name",
+                "item name",
+                "product title",
+                "product",
+                "description",
+            ),
+            "link": ("link", "url", "product url", "permalink"),
+            "category": ("category", "categories", "product type", "type"),
+            "state": ("status", "active"),
+            "published": ("published",),
+            "in_stock": (
+                "available",
+                "availability",
+                "in stock",
+                "stock status",
+                "stock",
+                "inventory",
+                "quantity",
+            ),
+        },
+        needs=(("sku", "product"),),
+    ),
+)

@@ -1,0 +1,79 @@
+"""Customers' IDs as the files spell them, and the list of those who have bought nothing yet."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from shared import identity
+from shared.errors import InputError
+from shared.tables.inputs import expand
+from shared.tables.reading import load_table, naming
+from shared.tables.sources import Expected, Headerless, Source
+from shared.tables.tally import Tally
+from shared.tables.workspace import Workspace
+from store_agent.orders.cells import REASONS, Skip
+from store_agent.orders.names import MAX_ID
+from store_agent.orders.sources import CUSTOMER_COLUMNS, EMAIL_COLUMNS, NUMBER_COLUMNS, PHONE_COLUMNS
+
+Erased = Callable[[str], bool]
+
+_BARE_LIST = Source(
+    "list of customers",
+    {"customer": ("customer",)},
+    headerless=Headerless(r"""[^\s,;"]*[@\d][^\s,;"]*\s*$""", ("customer",)),
+)
+_COLUMNS_OF_KIND = {"email": EMAIL_COLUMNS, "phone": PHONE_COLUMNS, "opaque": (*NUMBER_COLUMNS, "id")}
+_SAMPLED_KEYS = 1_000
+
+
+def spelling(raw: str, key: str) -> str:
+    """A customer's ID as the store writes it, without what a spreadsheet did to it: 17850.0 is 17850."""
+    return key if raw == key or key.isdigit() else identity.cell_text(raw)
+
+
+def fault(raw: str, key: str | None, erased: Erased | None) -> Skip | None:
+    if not key:
+        return Skip.NO_CUSTOMER
+    if erased and erased(key):
+        return Skip.ERASED
+    return Skip.LONG_ID if len(raw) > MAX_ID and len(spelling(raw, key)) > MAX_ID else None
+
+
+def read_customers(
+    space: Workspace,
+    path: Path,
+    *,
+    columns: Sequence[str],
+    buyers: Sequence[str],
+    phone_region: str | None,
+    erased: Erased | None,
+    tally: Tally,
+) -> dict[str, str]:
+    """Each listed customer's spelling, by key.
+
+    A list often has several IDs for each person. The one to take is the one that the orders have:
+    a column of the same name as theirs (`columns`), or else of the same kind as the keys of `buyers`.
+    """
+    kinds = Counter(map(identity.kind, buyers[:: len(buyers) // _SAMPLED_KEYS + 1]))
+    alike = _COLUMNS_OF_KIND.get(kinds.most_common(1)[0][0], ())
+    names = (*columns, *alike, *CUSTOMER_COLUMNS, "id")
+    expected = Expected([_BARE_LIST, Source("customers", {"customer": names}, (("customer",),))], flag="")
+    spellings = {}
+    for given in expand(path):
+        table = load_table(space, given, expected)
+        skipped: Counter[str] = Counter()
+        first: dict[str, int] = {}
+        with naming(table.label):
+            rows = table.scan(lambda rows: f"SELECT coalesce(customer, '') FROM {rows}")
+            for record, (raw,) in enumerate(rows):
+                try:
+                    key = identity.normalize(raw, phone_region) or ""
+                except InputError as error:
+                    raise InputError(f"See {table.places([record], len(rows))[0]}. {error}") from None
+                if reason := fault(raw, key, erased):
+                    skipped[REASONS[reason]] += 1
+                    first.setdefault(REASONS[reason], record)
+                else:
+                    spellings[key] = spelling(raw, key)
+        tally.add(table, used=len(rows) - skipped.total(), skipped=skipped, first=first)
+    return spellings

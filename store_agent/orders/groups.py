@@ -1,0 +1,42 @@
+"""Grouping lines by arrays of numbers."""
+
+import numpy as np
+
+from shared.arrays import Integers
+
+_LEAST = np.iinfo(np.int64).min
+
+
+def group(*keys: Integers) -> Integers:
+    """A number from 0 for each distinct combination. Keys after the first are small and not negative."""
+    numbers = np.unique(keys[0], return_inverse=True)[1]
+    for key in keys[1:]:
+        numbers = np.unique(numbers * (int(key.max(initial=0)) + 1) + key, return_inverse=True)[1]
+    return numbers
+
+
+def highest(groups: Integers, values: Integers, size: int | None = None) -> Integers:
+    """The highest value in each group."""
+    found = np.full(int(groups.max(initial=0)) + 1 if size is None else size, _LEAST)
+    np.maximum.at(found, groups, values.astype(np.int64, copy=False))
+    return found
+
+
+def winners(groups: Integers, *ranks: Integers, size: int | None = None) -> Integers:
+    """The line of each group that is highest by the first rank, then the next, then comes last."""
+    lines = np.arange(len(groups))
+    for rank in ranks:
+        if len(rank) and rank.min() < rank.max():
+            among, values = groups[lines], rank[lines]
+            lines = lines[values == highest(among, values)[among]]
+    return highest(groups[lines], lines, size)
+
+
+def filled(groups: Integers, values: Integers) -> Integers:
+    """Each 0 replaced by its group's value, if the group has just one."""
+    given = values != 0
+    if given.all() or not given.any():
+        return values
+    size = int(groups.max()) + 1
+    most, negated_least = (highest(groups[given], v, size) for v in (values[given], -values[given]))
+    return np.where(given, values, np.where(most == -negated_least, most.clip(0), 0)[groups])

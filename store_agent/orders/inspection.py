@@ -1,0 +1,98 @@
+"""What a store's files hold, for its operator to check before training."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from shared import identity
+from shared.arrays import NO_TIME
+from shared.progress import Progress, silent
+from shared.tables.inputs import Inputs
+from shared.tables.tally import Tally
+from store_agent.orders.history import Export
+from store_agent.orders.options import OrderOptions
+from store_agent.orders.reading import read_orders
+
+
+@dataclass(frozen=True)
+class Inspection:
+    customers: int
+    items: int
+    purchases: int
+    """Distinct pairs of a customer and an item."""
+    skipped: dict[str, int]
+    first_skipped: dict[str, str]
+    rows_read: int
+    rows_used: int
+    cold_customers: int
+    identifiers: dict[str, int]
+    """Customers by `shared.identity.kind`."""
+    first_day: str | None
+    last_day: str | None
+    untimed_purchases: int
+    titled_items: int
+    unavailable_items: int
+    unlisted_items: int
+    variants: int
+    referrals: int
+    exports: tuple[Export, ...]
+
+    def lines(self) -> list[str]:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.identifiers.items())
+        days = f", from {self.first_day} to {self.last_day}" if self.first_day else ""
+        details = {
+            "Customers who have bought nothing": self.cold_customers,
+            "Purchases without a time that is certain": self.untimed_purchases,
+            "Items with a title": self.titled_items,
+            "Items that are not available": self.unavailable_items,
+            "Items missing from the catalog": self.unlisted_items,
+            "Variants grouped into items": self.variants,
+            "Referrers and campaigns": self.referrals,
+        }
+        return [
+            *(
+                f"{export.name}: {export.source} ({', '.join(f'{r} = {c}' for r, c in export.columns.items())})"
+                for export in self.exports
+            ),
+            f"Customers: {self.customers:,} ({kinds})",
+            f"Items: {self.items:,}",
+            f"Purchases: {self.purchases:,}{days}",
+            *(f"{label}: {count:,}" for label, count in details.items() if count),
+            *Tally(self.rows_used, self.skipped, self.first_skipped).lines(),
+        ]
+
+
+def inspect(
+    sources: Inputs,
+    options: OrderOptions = OrderOptions(),  # noqa: B008
+    *,
+    progress: Progress = silent,
+) -> Inspection:
+    """Read the orders as training would, and count what is in them."""
+    orders = read_orders(sources, options, progress=progress)
+    timed = orders.last_times != NO_TIME
+    return Inspection(
+        customers=len(orders.customer_keys),
+        items=len(orders.item_ids),
+        purchases=int(orders.purchases.nnz),
+        skipped=orders.tally.skipped,
+        first_skipped=orders.tally.first,
+        rows_read=orders.tally.read,
+        rows_used=orders.tally.used,
+        cold_customers=int((np.diff(orders.purchases.indptr) == 0).sum()),
+        identifiers=dict(Counter(map(identity.kind, orders.customer_keys.tolist())).most_common()),
+        first_day=_day(orders.first_times[timed].min()) if timed.any() else None,
+        last_day=_day(orders.last_times.max()) if timed.any() else None,
+        untimed_purchases=int((~timed).sum()),
+        titled_items=int((orders.catalog.titles != "").sum()),
+        unavailable_items=int((~orders.catalog.available).sum()),
+        unlisted_items=orders.catalog.unlisted,
+        variants=len(orders.catalog.variants),
+        referrals=len(orders.referrals.names),
+        exports=orders.exports,
+    )
+
+
+def _day(seconds: int) -> str:
+    return str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))

@@ -1,0 +1,55 @@
+"""How items, referrers and campaigns are spelt, when orders are read and when a model is asked."""
+
+import re
+from urllib.parse import parse_qs, urlsplit
+
+from shared.identity import cell_text
+
+MAX_ID = 255
+"""Characters in a customer's or item's ID. IDs are kept in arrays as wide as the longest."""
+
+CAMPAIGN = "campaign:"
+"""Starts a campaign's name among referrer hosts."""
+
+_BLANKS = frozenset({"", "-", "null", "none", "nan", "n/a", "#n/a", "\\n", "(not set)", "(none)", "(direct)"})
+_HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d][\w-]+")
+
+
+def is_blank(text: str) -> bool:
+    """Whether a cell is some program's way to write nothing."""
+    return text.strip().lower() in _BLANKS
+
+
+def item_name(raw: str) -> str:
+    """An item's ID, or '' for none. It is text: 007, 7, NA and 1e5 are four items."""
+    name = cell_text(raw).replace("\0", "")
+    return "" if name in ("NULL", "\\N", "#N/A", "(not set)") else name
+
+
+def referrer_host(text: str) -> str:
+    """The host of a URL or a bare host, without 'www.'; '' if there is none."""
+    text = text.strip()
+    try:
+        host = urlsplit(text if re.match(r"([\w+.-]+:)?//", text) else f"//{text}").hostname or ""
+    except ValueError:
+        return ""
+    host = host.rstrip(".").removeprefix("www.")
+    return host if len(host) <= MAX_ID and _HOST.fullmatch(host) else ""
+
+
+def campaign_name(text: str) -> str:
+    name = CAMPAIGN + " ".join(text.lower().split())
+    return "" if is_blank(text) or len(name) > MAX_ID else name
+
+
+def landing_campaign(url: str) -> str:
+    """The campaign that a link was tagged with. Nothing else of the URL is kept."""
+    if "utm_campaign=" not in url:
+        return ""
+    return campaign_name(parse_qs(url.partition("?")[2].partition("#")[0]).get("utm_campaign", [""])[0])
+
+
+def referral_names(text: str) -> list[str]:
+    """The entries of `Referrals.names` that a URL, host or campaign may stand for, most specific first."""
+    campaign = campaign_name(text.removeprefix(CAMPAIGN))
+    return [name for name in (landing_campaign(text), referrer_host(text), campaign) if name]

@@ -1,0 +1,33 @@
+"""How a store's files are to be read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from shared.options import option
+from shared.tables.spellings import DateOrder
+
+
+@dataclass(frozen=True)
+class OrderOptions:
+    customers: Path | None = option(None, "A list of customers, to add those who have bought nothing yet.")
+    catalog: Path | None = option(None, "A product export: groups variants, and gives titles and stock.")
+    customer_column: str | None = option(None, "The column that says who bought.")
+    item_column: str | None = option(None, "The column that says what was bought.")
+    time_column: str | None = option(None, "The column that says when.")
+    order_column: str | None = option(None, "The column of order numbers.")
+    quantity_column: str | None = option(None, "The column of quantities; returns are negative.")
+    status_column: str | None = option(None, "The column that marks cancelled or refunded lines.")
+    title_column: str | None = option(None, "The column of item titles.")
+    referrer_column: str | None = option(None, "The column of referring sites.")
+    campaign_column: str | None = option(None, "The column of campaign names.")
+    date_order: DateOrder | None = option(None, "How to read a date such as 01/02/2025.")
+    phone_region: str | None = option(None, "The country, such as US, of phones written without a '+'.")
+    encoding: str | None = option(None, "The orders' encoding, if not UTF-8, UTF-16 or Windows-1252.")
+    sheet: str | None = option(None, "The sheet of a workbook that holds the orders.")
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        """The column that was named for each role."""
+        return {
+            key.removesuffix("_column"): name for key, name in vars(self).items() if key.endswith("_column")
+        }

@@ -1,0 +1,151 @@
+"""The order exports that are recognised. To add one, add a `Source` above the general ones.
+
+Roles beyond those that `OrderOptions` can name:
+
+    other_customer  stands in where `customer` is empty
+    order_status    holds for the whole order, where `status` may differ from line to line
+    cancelled_at    anything here cancels the order
+    updated         when the order last changed
+    refunded, withdrawn     quantities to take off
+    parent          anything here makes the line a part of another line
+    event           the kind of an event, of which only purchases and refunds count
+    items           a list of items, as JSON
+    landing         the first URL of the visit, for its utm_campaign
+"""
+
+from shared.tables.sources import Source
+
+EMAIL_COLUMNS = ("email", "email address", "customer email", "buyer email", "user email", "billing email")
+PHONE_COLUMNS = ("phone", "phone number", "customer phone", "mobile")
+NUMBER_COLUMNS = (
+    "customer id",
+    "user id",
+    "client id",
+    "member id",
+    "buyer id",
+    "customer number",
+    "customer no",
+)
+CUSTOMER_COLUMNS = (*NUMBER_COLUMNS, "customer", "user", *EMAIL_COLUMNS, "hashed email", *PHONE_COLUMNS)
+
+_SKUS = ("item id", "sku", "product id", "stock code", "product code", "item code", "product sku", "item sku")
+_NAMES = ("product name", "item name", "product title", "item title", "product", "item")
+_WHO_AND_WHAT = (("customer",), ("item",))
+_ARRIVAL = {
+    "referrer": ("referrer", "referer", "referring site", "referrer url", "referrer host", "utm source"),
+    "campaign": ("campaign", "utm campaign", "campaign name"),
+    "landing": ("landing site", "landing page", "landing url"),
+}
+_GENERAL = {
+    "customer": CUSTOMER_COLUMNS,
+    "item": (*_SKUS, "variant sku", "item number", "article number", "asin"),
+    "title": (*_NAMES, "title", "description"),
+    "time": (
+        *("timestamp", "order date", "invoice date", "purchase date", "transaction date", "ordered at"),
+        *("purchased at", "created at", "event time", "datetime", "date", "time"),
+    ),
+    "order": (
+        *("order id", "order number", "order no", "order #", "order", "transaction id"),
+        *("invoice no", "invoice number", "invoice id", "invoice", "receipt number", "receipt no"),
+    ),
+    "quantity": ("quantity", "qty", "units"),
+    "status": ("line status", "item status", "status"),
+    "order_status": ("order status", "financial status", "payment status"),
+    "cancelled_at": ("cancelled at", "canceled at"),
+    "updated": ("updated at", "modified at", "last modified"),
+    "event": ("event name", "event type"),
+    **_ARRIVAL,
+}
+
+SOURCES = (
+    Source(
+        "Shopify orders",
+        {
+            "customer": ("Email",),
+            "other_customer": ("Phone",),
+            "item": ("Lineitem sku",),
+            "title": ("Lineitem name",),
+            "time": ("Created at",),
+            "order": ("Name", "Id"),
+            "quantity": ("Lineitem quantity",),
+            "status": ("Lineitem fulfillment status",),
+            "order_status": ("Financial Status",),
+            "cancelled_at": ("Cancelled at",),
+            "updated": ("Updated at",),
+            **_ARRIVAL,
+        },
+        needs=(("customer", "other_customer"), ("item", "title")),
+        marks=("Lineitem name",),
+    ),
+    Source(
+        "WooCommerce orders",
+        {
+            "customer": ("Email (Billing)",),
+            "other_customer": ("Customer User ID", "Customer ID"),
+            "item": ("SKU",),
+            "title": ("Item Name", "Product Name"),
+            "time": ("Order Date",),
+            "order": ("Order Number", "Order ID"),
+            "quantity": ("Quantity (- Refund)", "Quantity"),
+            "order_status": ("Order Status",),
+            "updated": ("Modification Date",),
+            **_ARRIVAL,
+        },
+        needs=(("item", "title"),),
+        marks=("Email (Billing)",),
+    ),
+    Source(
+        "Magento order items",
+        {
+            "customer": ("customer_email",),
+            "item": ("sku",),
+            "title": ("name", "product_name"),
+            "time": ("created_at",),
+            "order": ("increment_id", "order_id"),
+            "quantity": ("qty_ordered",),
+            "refunded": ("qty_refunded",),
+            "withdrawn": ("qty_canceled",),
+            "parent": ("parent_item_id",),
+            "order_status": ("state", "status"),
+            "updated": ("updated_at",),
+        },
+        needs=_WHO_AND_WHAT,
+        marks=("qty_ordered",),
+    ),
+    Source(
+        "Google Analytics 4 events",
+        {
+            "customer": ("user_id",),
+            "items": ("items",),
+            "event": ("event_name",),
+            "time": ("event_timestamp",),
+            "order": ("ecommerce.transaction_id",),
+            "referrer": ("collected_traffic_source.manual_source", "traffic_source.source"),
+            "campaign": ("collected_traffic_source.manual_campaign_name", "traffic_source.name"),
+        },
+        marks=("event_name", "event_timestamp"),
+    ),
+    Source("till or ERP", _GENERAL, needs=_WHO_AND_WHAT, marks=("StockCode",), strict=("customer",)),
+    Source("plain orders", _GENERAL, needs=_WHO_AND_WHAT, strict=("customer", "item")),
+    Source(
+        "plain orders",
+        _GENERAL | {"item": (*_SKUS, *_NAMES)},
+        needs=_WHO_AND_WHAT,
+        strict=("customer", "item"),
+    ),
+    Source(
+        "WooCommerce Analytics",
+        {"sign": ("Items sold", "Customer type", "Net sales")},
+        needs=(("sign",),),
+        marks=("Product(s)",),
+        refusal="It is a WooCommerce Analytics report, which has no e-mail addresses or SKUs. Export the orders "
+        "with one row per line item and the columns Email (Billing) and SKU, as order export plugins do.",
+    ),
+    Source(
+        "Magento order grid",
+        {"sign": ("Purchase Point", "Bill-to Name", "Grand Total (Base)")},
+        needs=(("sign",),),
+        refusal="It is Magento's order grid, which lists no products. Export the table sales_order_item joined "
+        "to sales_order, with customer_email, sku, parent_item_id, qty_ordered, qty_refunded and created_at.",
+    ),
+)
