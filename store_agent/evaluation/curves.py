@@ -1,0 +1,82 @@
+"""The two sweeps. Each point trains the joined and the store-only model again, on fewer purchases."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shared.arrays import Flags, Floats, Integers
+from shared.progress import Progress
+from store_agent.evaluation.answers import Scorer, percentiles
+from store_agent.evaluation.breakdowns import compare
+from store_agent.evaluation.results import ALONE, JOINED, Curves, Point
+from store_agent.evaluation.split import Questions, Split, buyers, keeping
+from store_agent.orders.history import Orders
+from store_agent.partnership.refusals import RefusedError
+
+COVERAGES = (0.8, 0.6, 0.45, 0.3, 0.2, 0.1)
+"""With the whole catalog, these make the paper's seven thresholds (its section IV-B)."""
+HISTORY_SHARES = (0.75, 0.5, 0.25, 0.1)
+
+Retrain = Callable[[Orders], dict[str, Scorer]]
+
+
+def sweep(split: Split, whole: dict[str, Floats], retrain: Retrain, seed: int, progress: Progress) -> Curves:
+    """`whole` holds the percentiles of the models that saw everything, which start both curves."""
+    orders, questions = split.visible, split.questions
+
+    def point(ranks: dict[str, Floats], share: float, least_buyers: int = 0) -> Point:
+        group = compare(f"{share:.0%}", {model: ranks[model] for model in (JOINED, ALONE)}, ALONE, seed)
+        return Point(**vars(group), share=share, least_buyers=least_buyers)
+
+    def rank(fewer: Orders, asked: Questions) -> dict[str, Floats]:
+        return {model: percentiles(scorer, asked) for model, scorer in retrain(fewer).items()}
+
+    coverage, learning, cut_short = [point(whole, 1.0)], [point(whole, 1.0)], ""
+    counts = buyers(orders.purchases)
+    # One draw for all shares, so that each smaller history is part of the larger ones.
+    lots = np.random.default_rng(seed).permutation(orders.purchases.nnz) / orders.purchases.nnz
+    try:
+        for done, least in enumerate(thresholds(counts)):
+            progress("Drawing the coverage curve", done / len(COVERAGES))
+            stocked = counts >= least
+            if stocked[questions.items].any():
+                ranks = rank(_stocking(orders, stocked), _about(questions, stocked))
+                coverage.append(point(ranks, float(stocked.mean()), least))
+        for done, share in enumerate(HISTORY_SHARES):
+            progress("Drawing the learning curve", done / len(HISTORY_SHARES))
+            learning.append(point(rank(keeping(orders, lots < share), questions), share))
+    except RefusedError as refusal:
+        cut_short = str(refusal)
+    return Curves(tuple(reversed(coverage)), tuple(reversed(learning)), cut_short)
+
+
+def thresholds(counts: Integers) -> list[int]:
+    """Rising least numbers of buyers, each of which drops more items but leaves two or more."""
+    levels, items = np.unique(counts, return_counts=True)
+    left = np.cumsum(items[::-1])[::-1]
+    chosen = [0]
+    for coverage in COVERAGES:
+        chosen.append(max(chosen[-1] + 1, int(np.abs(left - coverage * len(counts)).argmin())))
+    return [int(levels[at]) for at in chosen[1:] if at < len(levels) and left[at] >= 2]
+
+
+def _stocking(orders: Orders, stocked: Flags) -> Orders:
+    """`orders` as if the store had only ever sold the items in `stocked`."""
+    fewer, catalog = keeping(orders, stocked[orders.purchases.indices]), orders.catalog
+    columns: dict[str, Any] = {
+        name: column[stocked] for name, column in vars(catalog).items() if isinstance(column, np.ndarray)
+    }
+    return replace(
+        fewer,
+        item_ids=orders.item_ids[stocked],
+        purchases=fewer.purchases[:, stocked],
+        catalog=replace(catalog, **columns),
+        referrals=replace(fewer.referrals, counts=fewer.referrals.counts[:, stocked]),
+    )
+
+
+def _about(questions: Questions, stocked: Flags) -> Questions:
+    asked = questions[stocked[questions.items]]
+    return Questions(asked.customers, np.cumsum(stocked)[asked.items] - 1, asked.owned[:, stocked])

@@ -1,0 +1,70 @@
+"""The metrics, and their paired bootstrap over customers.
+
+A figure is held as a vector: its value on the test customers, then its value on each resample of them.
+All models share the resamples, so arithmetic on two figures gives a paired interval.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from shared.arrays import Floats, Integers
+from store_agent.evaluation.answers import NO_ITEM, Answers
+from store_agent.evaluation.results import Estimate
+from store_agent.evaluation.split import buyers
+
+RESAMPLES = 1000
+
+
+class Bootstrap:
+    def __init__(self, customers: int, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        self._copies = np.ones((customers, 1 + RESAMPLES), np.float32)
+        for column in self._copies.T[1:]:
+            column[:] = np.bincount(rng.integers(customers, size=customers), minlength=customers)
+
+    def mean(self, values: Floats) -> Floats:
+        return np.asarray(values.astype(np.float32) @ self._copies, np.float64) / len(values)
+
+    def distinct(self, lists: Integers) -> Floats:
+        """How many different items the customers' lists hold."""
+        customers = np.nonzero(lists != NO_ITEM)[0]
+        items, rows = np.unique(lists[lists != NO_ITEM], return_inverse=True)
+        shown = csr_array((np.ones(len(rows), np.float32), (rows, customers)), (len(items), len(lists)))
+        counts = np.asarray(np.count_nonzero(shown @ self._copies, axis=0), np.float64)
+        # A resample repeats customers and so always holds fewer items: keep its spread, not its level.
+        counts[1:] += counts[0] - counts[1:].mean()
+        return counts
+
+
+def estimate(figure: Floats) -> Estimate:
+    low, high = np.quantile(figure[1:], [0.025, 0.975])
+    return Estimate(*(round(float(number), 6) for number in (figure[0], low, high)))
+
+
+def gain(joined: Floats, rival: Floats) -> Estimate:
+    """1 - joined / rival, for two MPRs; no lower than -1, which is also the loss to a flawless rival."""
+    return estimate((rival - joined) / np.maximum(np.maximum(rival, joined - rival), 1e-12))
+
+
+def measure(
+    answers: Answers, hidden: Integers, obvious: Integers, purchases: csr_array, bootstrap: Bootstrap
+) -> dict[str, Floats]:
+    """Every metric of one model. `obvious` holds the same customers' lists of best sellers.
+
+    With one hidden purchase each, recall is the hit rate, precision is recall / k and the ideal DCG is 1.
+    Novelty is the mean -log2 of the share of customers who bought a listed item. Serendipity is the
+    rate of hits that the best sellers miss.
+    """
+    lists, k = answers.lists, answers.lists.shape[1]
+    listed, found = lists != NO_ITEM, lists == hidden[:, None]
+    hits = found.any(axis=1)
+    surprise = -np.log2(np.maximum(buyers(purchases), 1) / purchases.shape[0])
+    return {
+        "mpr": bootstrap.mean(answers.percentiles),
+        "precision": bootstrap.mean(hits / k),
+        "recall": bootstrap.mean(hits * 1.0),
+        "ndcg": bootstrap.mean(found @ (1 / np.log2(np.arange(k) + 2))),
+        "coverage": np.clip(bootstrap.distinct(lists) / purchases.shape[1], 0, 1),
+        "novelty": bootstrap.mean(np.mean(surprise[lists], axis=1, where=listed)),
+        "serendipity": bootstrap.mean(1.0 * (hits & (obvious != hidden[:, None]).all(axis=1))),
+    }

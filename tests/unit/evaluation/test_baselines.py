@@ -1,0 +1,93 @@
+"""One contract for all six baselines, then each formula against a dense version of it."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy.sparse import csr_array
+from scipy.stats import rankdata
+
+from store_agent.evaluation.answers import percentiles
+from store_agent.evaluation.baselines import BASELINES, Baseline, popularity
+from store_agent.evaluation.options import EvaluationOptions
+from store_agent.evaluation.split import split
+from tests.unit.evaluation.shop import shop
+
+every_baseline = pytest.mark.parametrize("baseline", BASELINES.values(), ids=BASELINES)
+TEST = split(shop(basket=4), EvaluationOptions())
+PURCHASES = TEST.visible.purchases
+DENSE = PURCHASES.toarray().astype(float)
+
+
+def scores(baseline, value, purchases=PURCHASES):
+    return baseline.train(purchases, value, 0)(np.arange(purchases.shape[0]))
+
+
+def unit(rows):
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+
+
+@every_baseline
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=settings().max_examples // 3)
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=7)))
+def test_any_shop_gets_finite_scores(baseline, dense):
+    assume(dense.any())
+    purchases = csr_array(dense.astype(np.float32))
+    found = scores(baseline, baseline.tune(purchases, 0), purchases)
+    assert found.shape == dense.shape and found.dtype == np.float32 and np.isfinite(found).all()
+    assert (purchases.toarray() == dense).all()
+
+
+@every_baseline
+def test_scores_repeat_and_do_not_depend_on_the_batch(baseline):
+    value, some = baseline.values[-1], np.array([3, 77, 401])
+    assert np.allclose(baseline.train(PURCHASES, value, 0)(some), scores(baseline, value)[some], atol=1e-5)
+
+
+@every_baseline
+def test_a_cold_customer_gets_popular_items(baseline):
+    cold = TEST.questions.customers[TEST.questions.history == 0][0]
+    row = scores(baseline, baseline.values[0])[cold]
+    assert np.corrcoef(rankdata(row), rankdata(DENSE.sum(axis=0)))[0, 1] > 0.9
+
+
+@every_baseline
+def test_once_tuned_it_finds_planted_tastes(baseline):
+    mpr = percentiles(baseline.train(PURCHASES, baseline.tune(PURCHASES, 0), 0), TEST.questions).mean()
+    assert 0.28 < mpr < 0.36 if baseline.build is popularity else mpr < 0.25
+
+
+def test_tuning_takes_the_value_that_validates_best():
+    def signed(purchases, sign, rng):
+        return lambda customers: sign * popularity(purchases, 0, rng)(customers)
+
+    assert Baseline("", signed, "sign", (-1, 1, -2)).tune(PURCHASES, 0) == 1
+
+
+def test_user_neighbours_sum_the_nearest_cosines():
+    dense = np.array([[1, 1, 0, 0, 0], [1, 1, 1, 0, 0], [1, 0, 0, 1, 0], [1, 0, 0, 1, 1]])
+    found = scores(BASELINES["user_neighbours"], 2, csr_array(dense.astype(np.float32)))
+    assert np.allclose(found[0], 2 / 6**0.5 * dense[1] + 1 / 2 * dense[2], atol=1e-5)
+
+
+def test_item_neighbours_sum_the_cosines():
+    cosines = unit(DENSE.T) @ unit(DENSE.T).T
+    assert np.allclose(scores(BASELINES["item_neighbours"], 0.5), DENSE @ cosines, atol=1e-4)
+
+
+def test_the_svd_is_as_close_as_the_exact_one():
+    least = np.linalg.norm(np.linalg.svd(DENSE, compute_uv=False)[16:])
+    assert np.linalg.norm(DENSE - scores(BASELINES["svd"], 16)) == pytest.approx(least, rel=0.005)
+
+
+def test_clusters_score_by_the_centroid():
+    dense = np.repeat([[1, 1, 0, 0], [0, 0, 1, 1]], 10, axis=0)
+    found = scores(BASELINES["user_clusters"], 16, csr_array(dense.astype(np.float32)))
+    assert np.allclose(found, unit(dense), atol=1e-5)
+
+
+def test_the_mixture_gives_calibrated_probabilities():
+    found = scores(BASELINES["mixture"], 4)
+    assert found.min() > 0 and found.max() < 1
+    assert np.allclose(found.mean(axis=0), DENSE.mean(axis=0), atol=0.03)
