@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from shared.arrays import Factors, Flags, Integers, Texts
-from shared.identity import cell_text, normalize
+from shared.arrays import Factors, Flags, Floats, Integers, Texts
+from shared.identity import normalize
 from store_agent.model import ragged
 from store_agent.model.archive import write_arrays
+from store_agent.model.categories import index_categories
 from store_agent.model.folding import Folding, learn_folding, unit
 from store_agent.model.ranking.ranker import Ranker
+from store_agent.orders.names import item_name, referral_names
 
 POPULAR_ROW = np.ones(1, np.float32)
 """The row to give `Model.popular`."""
@@ -97,13 +99,28 @@ class Model:
     def find_item(self, raw_id: str) -> int | None:
         """The row of an item, by its own ID or a variant's."""
         item = self._item_rows.get(raw_id)
-        return self._item_rows.get(cell_text(raw_id)) if item is None else item
+        return self._item_rows.get(item_name(raw_id)) if item is None else item
 
-    def find_referrer(self, raw: str) -> int | None:
-        return find(self.referrer_names, raw)
+    def referrer_row(self, raw: str) -> Floats | None:
+        """The row of a visitor from this URL, host or campaign, if any order came from there."""
+        found = (find(self.referrer_names, name) for name in referral_names(raw))
+        referrer = next((number for number in found if number is not None), None)
+        if referrer is None:
+            return None
+        if referrer not in self._referrer_rows:
+            orders = ragged.span(self.referral_starts, referrer)
+            row = self.folding.crowd(self.referral_items[orders], self.referral_counts[orders])
+            self._referrer_rows[referrer] = row
+        return self._referrer_rows[referrer]
 
     def purchases_of(self, customer: int) -> Integers:
         return self.purchase_items[ragged.span(self.purchase_starts, customer)]
+
+    def warm(self) -> None:
+        """Prepare now all that first use would, so that no later question waits for it."""
+        _ = self.titles, self.links, self.categories, self._item_rows
+        for ranker in (self.ranker, self.popular, self.likeness):
+            ranker.warm()
 
     @cached_property
     def ranker(self) -> Ranker:
@@ -118,7 +135,7 @@ class Model:
     @cached_property
     def likeness(self) -> Ranker:
         """Has a unit row for each item: the dot product of two is the correlation of their scores."""
-        return Ranker(unit(self.item_factors @ self.folding.metric).astype(np.float32))
+        return Ranker(unit(self.item_factors @ self.folding.spread).astype(np.float32))
 
     @cached_property
     def folding(self) -> Folding:
@@ -132,6 +149,14 @@ class Model:
     @cached_property
     def links(self) -> list[str]:
         return ragged.unpack(self.link_starts, self.link_bytes)
+
+    @cached_property
+    def categories(self) -> dict[str, list[int]]:
+        return index_categories(self.category_names.tolist())
+
+    @cached_property
+    def _referrer_rows(self) -> dict[int, Floats]:
+        return {}
 
     @cached_property
     def _item_rows(self) -> dict[str, int]:

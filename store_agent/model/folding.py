@@ -5,8 +5,9 @@ The map is instead learnt from the model's customers, by ridge regression of the
 
     x = s / |s|,   s = sum of weight_j * (q_j @ metric) over their items j.
 
-`metric` is a square root of the covariance of customer rows. It measures an item by how its score
-varies between customers, so bias columns and the choice of basis drop out.
+`spread` is a square root of the covariance of customer rows. It measures an item by how its score
+varies between customers, so bias columns and the choice of basis drop out. `metric` is `spread`
+followed by a whitening over items, as in the inverse Gram matrix of a least-squares step.
 """
 
 from collections.abc import Callable
@@ -18,15 +19,26 @@ from shared.arrays import Factors, Floats, Integers
 
 SAMPLE = 5000
 RIDGE = 0.05
+WHITENING_FLOOR = 0.01
+"""Of the mean variance: directions that hardly vary are not blown up."""
+PRIOR_ORDERS = 25
+"""A crowd with this many orders is trusted half."""
+CROWD_GAIN = 1.5
+"""Undoes some of the shrinking that the regression does to rows of one item."""
 
 
 @dataclass(frozen=True)
 class Folding:
     item_factors: Factors
+    spread: Floats
     metric: Floats
     slope: Floats
     origin: Floats
     """The row of an empty list."""
+    average: Floats
+    """The mean row of a buyer."""
+    usual: Floats
+    """The mean x of a single purchase."""
 
     def row(self, items: Integers, weights: Floats | None = None) -> Floats:
         return self.origin + self.taste(items, weights)
@@ -35,6 +47,15 @@ class Folding:
         """What the items add to `origin`."""
         rows = self.item_factors[items]
         return unit((rows.sum(axis=0) if weights is None else weights @ rows) @ self.metric) @ self.slope
+
+    def crowd(self, items: Integers, orders: Floats) -> Floats:
+        """The expected row of one of the many people who placed these orders.
+
+        Their items are no one person's basket: the row leaves the average only as far as they differ
+        from the store's usual orders.
+        """
+        excess = orders @ (unit(self.item_factors[items] @ self.metric) - self.usual)
+        return self.average + CROWD_GAIN * excess @ self.slope / (float(orders.sum()) + PRIOR_ORDERS)
 
     def parts(self, items: Integers) -> Floats:
         """One row for each item; they add up to `taste(items)`."""
@@ -51,17 +72,24 @@ def learn_folding(
     """Fit the map on an even sample of `buyers`, the customers who have a purchase."""
     width = item_factors.shape[1]
     if not len(buyers):
-        return Folding(item_factors, np.eye(width), np.eye(width), np.zeros(width))
+        same, zero = np.eye(width), np.zeros(width)
+        return Folding(item_factors, same, same, same, zero, zero, zero)
     sample = buyers[:: -(-len(buyers) // SAMPLE)]
     rows = customer_factors[sample].astype(np.float64)
-    spread = rows - rows.mean(axis=0)
-    variances, axes = np.linalg.eigh(spread.T @ spread / len(sample))
-    metric = axes * np.sqrt(np.maximum(variances, 0))
-    sums = np.array([item_factors.take(purchases_of(buyer), axis=0).sum(axis=0) for buyer in sample.tolist()])
-    inputs = unit(sums @ metric)
+    average = rows.mean(axis=0)
+    deviations = rows - average
+    variances, axes = np.linalg.eigh(deviations.T @ deviations / len(sample))
+    spread = axes * np.sqrt(np.maximum(variances, 0))
+    measured = item_factors @ spread
+    variances, axes = np.linalg.eigh(measured.T @ measured)
+    metric = spread @ axes / np.sqrt(np.abs(variances) + (WHITENING_FLOOR * variances.mean() or 1))
+    baskets = [purchases_of(buyer) for buyer in sample.tolist()]
+    inputs = unit(np.array([item_factors.take(basket, axis=0).sum(axis=0) for basket in baskets]) @ metric)
     centred = inputs - inputs.mean(axis=0)
-    slope = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(width), centred.T @ spread)
-    return Folding(item_factors, metric, slope, rows.mean(axis=0) - inputs.mean(axis=0) @ slope)
+    slope = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(width), centred.T @ deviations)
+    items, orders = np.unique(np.concatenate(baskets), return_counts=True)
+    usual = orders @ unit(item_factors[items] @ metric) / orders.sum()
+    return Folding(item_factors, spread, metric, slope, average - inputs.mean(axis=0) @ slope, average, usual)
 
 
 def unit(rows: Floats) -> Floats:

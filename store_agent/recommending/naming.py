@@ -6,6 +6,7 @@ import numpy as np
 
 from shared.arrays import Flags, Integers
 from shared.errors import InputError
+from store_agent.model.categories import spell
 from store_agent.model.contents import Model
 from store_agent.recommending.answers import UnknownItemError
 from store_agent.recommending.options import Filters
@@ -55,8 +56,9 @@ def _among(model: Model, raw_ids: Iterable[str]) -> Flags:
 
 
 def _in_categories(model: Model, names: Iterable[str]) -> Flags:
-    known = model.category_names.tolist()
-    if not any(known):
+    if not model.categories:
         raise InputError("This model has no categories to filter by. Train it with a catalog that has them.")
-    wanted = {name.strip().casefold() for name in listed(names)}
-    return np.array([name.casefold() in wanted for name in known]).take(model.item_categories)
+    wanted = np.zeros(len(model.category_names), bool)
+    for name in listed(names):
+        wanted[model.categories.get(spell(name), [])] = True
+    return wanted.take(model.item_categories)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from shared.arrays import Floats, Integers
-from store_agent.model import ragged
 from store_agent.model.contents import Model
 from store_agent.recommending.answers import Basis
 from store_agent.recommending.naming import NO_ITEMS, find_items
@@ -43,10 +42,5 @@ def identify(
         return Visitor("customer", updated, owned, name, unknown)
     if len(added):
         return Visitor("basket", model.folding.row(owned), owned, name, unknown)
-    source = None if referrer is None else model.find_referrer(referrer)
-    if source is not None:
-        orders = ragged.span(model.referral_starts, source)
-        if orders.stop > orders.start:
-            row = model.folding.row(model.referral_items[orders], model.referral_counts[orders])
-            return Visitor("referrer", row, owned, name, unknown)
-    return Visitor("popular", None, owned, name, unknown)
+    row = None if referrer is None else model.referrer_row(referrer)
+    return Visitor("popular" if row is None else "referrer", row, owned, name, unknown)

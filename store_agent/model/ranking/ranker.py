@@ -31,6 +31,10 @@ class Ranker:
         self.factors = item_factors
         self._asked = False
 
+    def warm(self) -> None:
+        for _ in ("plain", "screened"):
+            self.top(self.factors[0], 1, np.zeros(0, np.int32), np.ones(len(self.factors), bool))
+
     def top(self, row: Floats, count: int, owned: Integers, allowed: Flags) -> tuple[Integers, Factors]:
         """Up to `count` items and their scores. `owned` is sorted; it and the disallowed are left out."""
         asked, self._asked = self._asked, True

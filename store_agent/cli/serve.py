@@ -1,0 +1,46 @@
+"""`store-agent serve`."""
+
+import logging
+import os
+import signal
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shared.console import expands_options
+from store_agent.cli.asking import ModelOption
+from store_agent.http.options import ServeOptions
+
+commands = typer.Typer()
+
+
+@commands.command()
+@expands_options
+def serve(
+    model: ModelOption,
+    options: ServeOptions,
+    token_file: Annotated[
+        Path | None, typer.Option(help="Holds the token that callers must send. Or set SIDELIGHT_TOKEN.")
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The agent's state directory; turns on /v1/forget.")
+    ] = None,
+) -> None:
+    """Answer over HTTP, and follow the model file as it is replaced."""
+    from store_agent.http.server import serve
+
+    token = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get("SIDELIGHT_TOKEN")
+    eraser = None
+    if state:
+        from store_agent.partnership.forgetting import forget
+        from store_agent.partnership.state import AgentState
+
+        AgentState(state)  # a wrong directory must fail now, and not when someone asks to be erased
+        eraser = partial(forget, state, model=model)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    # uvicorn raises the signal again once it has stopped cleanly.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    serve(model, options, token=token and token.strip(), forget=eraser)

@@ -1,0 +1,157 @@
+"""The ASGI application: each route admits a request, reads it, and calls one Python function."""
+
+import asyncio
+import os
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from shared.errors import InputError, StateError
+from store_agent.http.guard import Guard
+from store_agent.http.live import LiveModel, log
+from store_agent.http.metrics import Metrics
+from store_agent.http.openapi import document
+from store_agent.http.questions import EXPORTS, FORGET, QUESTIONS, Export, Forget, Question
+from store_agent.http.reading import read
+from store_agent.http.replies import HEADERS, Forgotten, Health, Problem, reply
+from store_agent.recommending.answers import UnknownItemError
+
+Eraser = Callable[[Sequence[str]], int]
+"""Erases customers from the agent's state and from the model file; returns how many that held."""
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+def create_app(
+    model: Path | str, *, token: str | None = None, rate_limit: int = 0, forget: Eraser | None = None
+) -> Starlette:
+    """An application that serves the model file, and follows it as it is replaced."""
+    guard = Guard(token, rate_limit)
+    service = _Service(guard, LiveModel(Path(model)), forget, document(needs_token=token is not None))
+    routes = [
+        *(
+            service.route(path, partial(service.answer, kind), "GET", "POST")
+            for path, kind in QUESTIONS.items()
+        ),
+        *(
+            service.route(path, partial(service.export, kind), "GET", "POST")
+            for path, kind in EXPORTS.items()
+        ),
+        service.route(FORGET, service.forget, "POST"),
+        service.route("/health", service.health, "GET"),
+        service.route("/metrics", service.metrics, "GET"),
+        service.route("/openapi.json", service.openapi, "GET"),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _unrouted}, lifespan=service.lifespan)
+    app.router.redirect_slashes = False
+    return app
+
+
+class _Service:
+    def __init__(self, guard: Guard, live: LiveModel, eraser: Eraser | None, openapi: object) -> None:
+        self._guard, self._live, self._eraser, self._openapi = guard, live, eraser, openapi
+        self._metrics = Metrics(live)
+        self._exporting, self._erasing = asyncio.Lock(), asyncio.Lock()
+
+    @asynccontextmanager
+    async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
+        stop = threading.Event()
+        threading.Thread(target=self._live.follow, args=[stop], daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+    def route(self, path: str, handler: Handler, *methods: str) -> Route:
+        seconds = self._metrics.seconds.labels(path)
+
+        async def endpoint(request: Request) -> Response:
+            began = time.perf_counter()
+            try:
+                response = await handler(request)
+            except Exception as error:
+                response = _refusal(error)
+            seconds.observe(time.perf_counter() - began)
+            self._metrics.requests.labels(path, response.status_code).inc()
+            return response
+
+        return Route(path, endpoint, methods=methods)
+
+    async def answer(self, kind: type[Question], request: Request) -> Response:
+        self._guard.admit(request)
+        question = await read(request, kind)
+        # On the event loop: handing over to a thread would cost more than the answer.
+        answer = question.answer(self._live.model)
+        self._metrics.answers.labels(answer.basis).inc()
+        return reply(answer)
+
+    async def export(self, kind: type[Export], request: Request) -> Response:
+        self._guard.admit(request, privileged=True)
+        export = await read(request, kind)
+        if self._exporting.locked():
+            raise HTTPException(429, "Another export is running.", {"Retry-After": "5"})
+        async with self._exporting:
+            # The open file outlives its folder, so nothing stays on disk if the caller hangs up.
+            with tempfile.TemporaryDirectory() as folder:
+                path = await asyncio.to_thread(export.write, self._live.model, Path(folder))
+                file = path.open("rb")
+        headers = {
+            "Content-Length": str(os.fstat(file.fileno()).st_size),
+            "Content-Disposition": f'attachment; filename="{path.name}"',
+        }
+        return StreamingResponse(_chunks(file), 200, HEADERS | headers, "application/octet-stream")
+
+    async def forget(self, request: Request) -> Response:
+        self._guard.admit(request, privileged=True)
+        if self._eraser is None:
+            raise HTTPException(403, "This operation is off until the server is started with --state.")
+        customers = (await read(request, Forget)).customers
+        async with self._erasing:
+            erased = await asyncio.to_thread(self._eraser, customers)
+            await asyncio.to_thread(self._live.refresh)
+        if self._live.stale:
+            raise StateError("The model file cannot be loaded, so the previous model still serves.")
+        return reply(Forgotten(erased))
+
+    async def health(self, request: Request) -> Response:
+        return reply(Health("stale" if self._live.stale else "ok"))
+
+    async def metrics(self, request: Request) -> Response:
+        self._guard.admit(request)
+        return Response(self._metrics.text(), 200, HEADERS, CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def openapi(self, request: Request) -> Response:
+        self._guard.admit(request)
+        return reply(self._openapi)
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        yield from iter(partial(file.read, 2**20), b"")
+
+
+async def _unrouted(request: Request, error: Exception) -> Response:
+    return _refusal(error)
+
+
+def _refusal(error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return reply(Problem(error.detail), error.status_code, error.headers)
+    for kind, status in ((UnknownItemError, 404), (InputError, 422), (StateError, 409)):
+        if isinstance(error, kind):
+            return reply(Problem(str(error)), status)
+    # The text of an unforeseen exception may quote a customer's ID. Its type and frames cannot.
+    log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return reply(Problem("The server failed. Its log has the place."), 500)

@@ -1,0 +1,71 @@
+"""Who may ask, and how often."""
+
+import hmac
+import ipaddress
+import re
+import time
+from functools import lru_cache
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from shared.errors import InputError
+from store_agent.http.options import LEAST_TOKEN_LENGTH
+
+_HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::[0-9]*)?")
+
+
+class Guard:
+    """With a token, every caller must give it. Without one, every caller must have asked for loopback."""
+
+    def __init__(self, token: str | None, rate_limit: int) -> None:
+        if token is not None and not re.fullmatch(rf"[!-~]{{{LEAST_TOKEN_LENGTH},}}", token):
+            raise InputError(
+                f"A token needs {LEAST_TOKEN_LENGTH} or more ASCII characters, and no spaces. "
+                "Make one with `openssl rand -hex 32`."
+            )
+        if rate_limit < 0:
+            raise InputError("The rate limit must be 0 or more.")
+        self._token = token and token.encode()
+        self._rate_limit = rate_limit
+        self._allowance, self._counted = float(rate_limit), time.monotonic()
+
+    def admit(self, request: Request, *, privileged: bool = False) -> None:
+        """`privileged` is for downloading or erasing customers: a proxy to loopback must not open those."""
+        if self._token:
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), self._token):
+                message = "Send the server's token in the header `Authorization: Bearer TOKEN`."
+                raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+        elif not _names_loopback(request.headers.get("host", "")):
+            # A web page can point its own name at 127.0.0.1 (DNS rebinding), but cannot change Host.
+            raise HTTPException(
+                403, "Without a token, the Host header must be localhost or a loopback address."
+            )
+        elif privileged:
+            raise HTTPException(403, "This operation is off until the server is started with a token.")
+        if self._rate_limit:
+            self._count()
+
+    def _count(self) -> None:
+        """A token bucket that holds one second's requests."""
+        now = time.monotonic()
+        self._allowance = min(self._allowance + (now - self._counted) * self._rate_limit, self._rate_limit)
+        self._counted = now
+        if self._allowance < 1:
+            message = f"The server takes at most {self._rate_limit:,} requests a second."
+            raise HTTPException(429, message, {"Retry-After": "1"})
+        self._allowance -= 1
+
+
+def is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return False
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(header: str) -> bool:
+    host = _HOST.fullmatch(header.lower())
+    return host is not None and (host[2] == "localhost" or is_loopback(host[1] or host[2] or ""))

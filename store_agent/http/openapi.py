@@ -1,0 +1,78 @@
+"""The OpenAPI document, made from the classes that check requests and form replies."""
+
+from importlib.metadata import version
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter
+
+from store_agent.http.questions import EXPORTS, FORGET, QUESTIONS, Asked, Forget
+from store_agent.http.reading import parameters
+from store_agent.http.replies import Forgotten, Health, Problem
+from store_agent.recommending.answers import Explanation, Ranking
+
+_REFUSALS = {
+    "400": "The request does not fit its schema.",
+    "401": "The token is missing or wrong.",
+    "403": "The server was not started so as to allow this.",
+    "404": "The model does not have the item.",
+    "408": "The body came too slowly.",
+    "409": "The state or the model file cannot be changed now.",
+    "413": "The body is too large.",
+    "415": "The body is not JSON.",
+    "422": "A value cannot be used with this model.",
+    "429": "Too many requests, or another export is running.",
+    "431": "The URL and headers are too large.",
+}
+
+
+def document(*, needs_token: bool) -> dict[str, Any]:
+    asked: dict[str, type[Asked]] = {**QUESTIONS, **EXPORTS}
+    kinds = [*asked.values(), Forget, Ranking, Explanation, Health, Forgotten, Problem]
+    _, schemas = TypeAdapter.json_schemas(
+        [(kind, "validation", TypeAdapter(kind)) for kind in kinds],
+        ref_template="#/components/schemas/{model}",
+    )
+    results = {path: _json(get_type_hints(kind.answer)["return"]) for path, kind in QUESTIONS.items()}
+    results |= {path: {"application/octet-stream": {}} for path in EXPORTS}
+    paths = {
+        path: {"get": _get(kind, results[path]), "post": _post(kind, results[path])}
+        for path, kind in asked.items()
+    }
+    paths[FORGET] = {"post": _post(Forget, _json(Forgotten))}
+    paths["/health"] = {
+        "get": _operation("health", "Whether the server is up.", _json(Health)) | {"security": []}
+    }
+    paths["/metrics"] = {"get": _operation("metrics", "Prometheus metrics.", {"text/plain": {}})}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Sidelight store agent", "version": version("sidelight")},
+        "paths": paths,
+        "security": [{"token": []}] if needs_token else [],
+        "components": {
+            "schemas": schemas["$defs"],
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _get(kind: type[Asked], result: dict[str, Any]) -> dict[str, Any]:
+    listed = [
+        {"name": name, "in": "query", "required": kind.model_fields[name].is_required(), "schema": schema}
+        for name, schema in parameters(kind).items()
+    ]
+    return _operation(f"get{kind.__name__}", kind.__doc__, result) | {"parameters": listed}
+
+
+def _post(kind: type[Asked], result: dict[str, Any]) -> dict[str, Any]:
+    body = {"required": True, "content": _json(kind)}
+    return _operation(f"post{kind.__name__}", kind.__doc__, result) | {"requestBody": body}
+
+
+def _operation(name: str, summary: str | None, result: dict[str, Any]) -> dict[str, Any]:
+    refusals = {status: {"description": why, "content": _json(Problem)} for status, why in _REFUSALS.items()}
+    responses = {"200": {"description": "Done.", "content": result}} | refusals
+    return {"operationId": name, "summary": summary, "responses": responses}
+
+
+def _json(kind: type) -> dict[str, Any]:
+    return {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}

@@ -1,0 +1,26 @@
+"""The server's settings and limits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from shared.options import option
+
+MOST_HEAD_BYTES = 65_536
+MOST_BODY_BYTES = 4 * 2**20
+MOST_CONNECTIONS = 512
+MOST_REQUEST_SECONDS = 10
+"""To send a request's line and headers; and as long again for its body."""
+MOST_ITEMS = 1000
+"""In a page, a basket or any list of feedback."""
+MOST_OFFSET = 10_000
+MOST_FILTER_IDS = 200_000
+MOST_ID_LENGTH = 4096
+LEAST_TOKEN_LENGTH = 16
+
+
+@dataclass(frozen=True)
+class ServeOptions:
+    listen: str = option("127.0.0.1:8080", "HOST:PORT. Any address but loopback needs a token.")
+    rate_limit: int = option(0, "The most requests a second, from all callers together. 0 is no limit.")
+    tls_certificate: Path | None = option(None, "Serve HTTPS with this PEM certificate chain.")
+    tls_key: Path | None = option(None, "The certificate's private key, if it is in another file.")

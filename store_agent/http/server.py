@@ -1,0 +1,70 @@
+"""Running the application under uvicorn."""
+
+import gc
+import socket
+import ssl
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from threadpoolctl import threadpool_limits
+
+from shared.address import Address
+from shared.errors import InputError
+from store_agent.http.app import Eraser, create_app
+from store_agent.http.connections import BoundedConnection
+from store_agent.http.guard import is_loopback
+from store_agent.http.live import log
+from store_agent.http.options import MOST_CONNECTIONS, MOST_REQUEST_SECONDS, ServeOptions
+
+
+def serve(
+    model: Path | str,
+    options: ServeOptions | None = None,
+    *,
+    token: str | None = None,
+    forget: Eraser | None = None,
+) -> None:
+    """Serve the model file until SIGTERM or SIGINT, then finish the requests in hand."""
+    options = options or ServeOptions()
+    listen = Address.parse(options.listen)
+    family, address = _resolve(listen)
+    if token is None and not is_loopback(address[0]):
+        raise InputError(
+            f"Other machines can reach {listen}, so it needs a token. "
+            "Give --token-file or set SIDELIGHT_TOKEN, or listen on 127.0.0.1."
+        )
+    if options.tls_key and not options.tls_certificate:
+        raise InputError("--tls-key needs --tls-certificate.")
+    config = uvicorn.Config(
+        create_app(model, token=token, rate_limit=options.rate_limit, forget=forget),
+        http=BoundedConnection,
+        ws="none",
+        access_log=False,  # a URL holds a customer's ID
+        log_config=None,
+        log_level="warning",
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=MOST_CONNECTIONS + 1,
+        timeout_graceful_shutdown=MOST_REQUEST_SECONDS,
+        ssl_certfile=options.tls_certificate,
+        ssl_keyfile=options.tls_key,
+    )
+    try:
+        config.load()
+    except (ssl.SSLError, FileNotFoundError):
+        raise InputError("The TLS certificate and key are missing, not PEM files, or not a pair.") from None
+    # Spare threads in BLAS, and collections that walk every library's objects, both stall requests.
+    gc.freeze()
+    with socket.create_server(address, family=family) as listener, threadpool_limits(1, "blas"):
+        log.info("Listening on %s://%s", "https" if config.is_ssl else "http", listen)
+        uvicorn.Server(config).run([listener])
+
+
+def _resolve(listen: Address) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
+    try:
+        found = socket.getaddrinfo(listen.host, listen.port, type=socket.SOCK_STREAM)
+    except (socket.gaierror, UnicodeError):
+        raise InputError("The host of --listen has no address. Give one of this machine's.") from None
+    family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+    return family, address

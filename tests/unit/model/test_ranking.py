@@ -1,0 +1,96 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array, random_array
+
+from shared.errors import InputError
+from store_agent.model.ranking import ranker
+from store_agent.model.ranking.batch import top_items
+
+
+def oracle(row, factors, count, owned, allowed):
+    scores = (factors.astype(np.float64) * row).sum(axis=1).astype(np.float32)
+    items = sorted(set(np.flatnonzero(allowed)) - set(owned), key=lambda item: (-scores[item], item))[:count]
+    return items, scores[items].tolist()
+
+
+@pytest.fixture(params=["plain", "screened"])
+def path(request, monkeypatch):
+    least = 0 if request.param == "screened" else 10**12
+    monkeypatch.setattr(ranker, "LEAST_SCREENED_ITEMS", least)
+    monkeypatch.setattr(ranker, "LEAST_SCREENED_SCORES", least**2 + least)
+
+
+SHAPES = {
+    "normal": lambda values, rng: values,
+    "long tail": lambda values, rng: values * rng.lognormal(0, 3, (len(values), 1)),
+    "uneven columns": lambda values, rng: values * rng.lognormal(0, 4, values.shape[1]),
+    "ties": lambda values, rng: np.rint(values),
+    "copies": lambda values, rng: values[rng.integers(min(3, len(values)), size=len(values))],
+    "nearly equal": lambda values, rng: values[0] + values * 1e-4,
+    "positive": lambda values, rng: np.abs(values),
+    "negative": lambda values, rng: -np.abs(values),
+    "tiny": lambda values, rng: values * 1e-22,
+    "huge": lambda values, rng: values * 1e11,
+    "zero": lambda values, rng: values * 0,
+}
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    shapes=st.tuples(*[st.sampled_from(sorted(SHAPES))] * 2),
+    items=st.sampled_from([1, 31, 32, 33, 700]),
+    width=st.sampled_from([1, 2, 7, 66, 258]),
+    count=st.sampled_from([1, 10, 40, 300]),
+    share=st.sampled_from([0, 0.1, 1]),
+)
+def test_every_path_gives_the_exact_order(path, seed, shapes, items, width, count, share):
+    rng = np.random.default_rng(seed)
+    rows, factors = (
+        SHAPES[shape](rng.standard_normal((length, width)), rng).astype(np.float32)
+        for shape, length in zip(shapes, (8, items), strict=True)
+    )
+    owned, allowed = csr_array(rng.random((8, items)) < 0.2), rng.random(items) < share
+    ranking = ranker.Ranker(factors)
+    ranking.warm()
+    batch = ranking.top_of_each(rows, count, owned.indptr.astype(np.int64), owned.indices, allowed)
+    for at, row in enumerate(rows):
+        expected = oracle(row, factors, count, owned[[at]].indices, allowed)
+        assert (
+            tuple(part.tolist() for part in ranking.top(row, count, owned[[at]].indices, allowed)) == expected
+        )
+        missing = count - len(expected[0])
+        assert batch[0][at].tolist() == expected[0] + [-1] * missing
+        assert batch[1][at].tolist() == expected[1] + [-np.inf] * missing
+
+
+def test_a_batch_that_spans_threads_is_exact():
+    rng = np.random.default_rng(0)
+    rows, factors = rng.standard_normal((2, 3500, 20), np.float32)
+    owned = random_array((3500, 3500), density=0.01, format="csr", rng=0)
+    items, _ = top_items(rows, factors, owned, 5)
+    scores = rows.astype(np.float64) @ factors.T
+    scores[owned.nonzero()] = -np.inf
+    assert (items[:, 0] == scores.argmax(axis=1)).all()
+    assert (np.sort(items) == np.sort(np.argpartition(-scores, 5)[:, :5])).all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "n"), [(np.ones((3, 2)), 1), (np.full((2, 2), np.nan), 1), (np.ones((2, 2)), 0)]
+)
+def test_a_batch_is_checked_before_any_kernel_runs(rows, n):
+    with pytest.raises(InputError):
+        top_items(rows, np.ones((4, 2)), csr_array((2, 4)), n)
+
+
+def test_the_screen_is_exact_without_vector_extensions():
+    test = f"{__file__}::test_a_batch_that_spans_threads_is_exact"
+    plain_cpu = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-qp", "no:schemathesis", test], env=plain_cpu, check=True
+    )
