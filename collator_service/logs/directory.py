@@ -96,6 +96,11 @@ def record_rows(db: sqlite3.Connection, people: Integers, first_seen: Integers, 
     db.executemany(f"INSERT INTO people VALUES (?, ?, {expires!r}) {_KEEP_BOTH}", rows)
 
 
+def record_tokens(db: sqlite3.Connection, tokens: Iterable[tuple[str, bytes, int]], expires: float) -> None:
+    later = "ON CONFLICT DO UPDATE SET expires = max(expires, excluded.expires)"
+    db.executemany(f"INSERT INTO tokens VALUES (?, ?, ?, {expires!r}) {later}", tokens)
+
+
 def merge(db: sqlite3.Connection, pairs: Sequence[tuple[int, int]]) -> None:
     """Make each pair's first person part of its second. Their rows stay filed under the old number."""
     for statement in (

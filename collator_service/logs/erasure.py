@@ -52,9 +52,9 @@ def _rewrite(manifest: Manifest, db: sqlite3.Connection, space: Workspace, part:
     [(count,)] = space.run(f"SELECT count(*) FROM {rows} WHERE {doomed}")
     if count:
         successor = manifest.new_part(part.expires)
-        kept = f"FROM {rows} WHERE NOT ({doomed}) ORDER BY person"
+        kept = f"FROM {rows} WHERE NOT ({doomed})"
         db.execute("DELETE FROM parts WHERE name = ?", (part.stem.name,))
-        add_part(db, successor, parts.write(space, successor, kept, part.terms))
+        add_part(db, successor, parts.write(space, successor, kept, [part.terms]))
     return int(count)
 
 

@@ -1,12 +1,16 @@
 """Log files into the store, in the writer's one transaction.
 
-1. Each file is staged: cut to numbers, apart from the store. 2. The directory gives each of its people a
-number. 3. Its rows are sorted by that number into a new part. Steps 1 and 3 may run on other machines.
+1. Each file is staged: turned into numbers, apart from the store.
+2. The directory gives each of its people a number.
+3. Its rows are sorted by that number into new parts, a few million at a time.
+
+Steps 1 and 3 may run on other machines.
 """
 
 import functools
 import hashlib
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,14 +20,14 @@ from collator_service.logs import directory, parts
 from collator_service.logs.manifest import Manifest, Part, add_part
 from collator_service.logs.reports import Skip
 from collator_service.logs.staging import Rules, Staged, stage
-from shared.arrays import Integers
+from shared.arrays import NO_TIME, Integers
 from shared.progress import Progress
 from shared.recipe.options import Signal
-from shared.spread import Spread
+from shared.spread import Spread, here
 from shared.tables.inputs import Input
 from shared.tables.tally import Tally
 
-_BYTES_PER_SORTED_ROW = 50
+BATCHES_PER_PART = 4
 
 
 @dataclass
@@ -36,9 +40,10 @@ class Ingested:
 
 @dataclass(frozen=True)
 class _Filing:
-    staged: Path
-    rows: int
+    batches: list[Path]
+    terms: list[Path]
     people: Path
+    """An array from places to people."""
     part: Part
 
 
@@ -60,27 +65,25 @@ def ingest(
         else:
             unread.append((given, stamp))
 
-    filings = []
+    filings: list[_Filing] = []
     stages = spread(functools.partial(stage, rules), [given for given, _ in unread])
-    for done, ((given, stamp), staged) in enumerate(zip(unread, stages, strict=True), 1):
-        if len(unread) > 1:
+    for done, ((_, stamp), staged) in enumerate(zip(unread, stages, strict=True), 1):
+        if spread is not here:
             progress("Reading the files", done / len(unread))
         earlier = _earlier(db, staged.fingerprint)
         until = earlier[1] if earlier else expires
         for mark in filter(None, (stamp, staged.fingerprint)):
             db.execute("INSERT OR IGNORE INTO ingested VALUES (?, ?, ?)", (mark, staged.tally.read, until))
-        people = directory.enrol(db, staged.digests, staged.is_contact)
-        _keep_tokens(db, staged, people, until)
+        people = np.full(staged.people, directory.NOBODY)
+        people[staged.present] = directory.enrol(db, staged.digests, staged.is_contact)
+        # Also from a repeated file, since the link join may have been turned on after its first ingest.
+        directory.record_tokens(db, ((h, value, int(people[at])) for h, value, at in staged.tokens), until)
         if earlier:
-            label = str(given) if isinstance(given, Path) else "the table"
-            result.tally.skip(Skip.REPEATED.value, staged.tally.read, label)
-            continue
-        _count(result, staged, people)
-        if staged.tally.used:
-            directory.record_rows(db, people, staged.first_seen, expires)
-            numbers = staged.folder / "people.npy"
-            np.save(numbers, np.stack([staged.places, people]))
-            filings.append(_Filing(staged.folder, staged.tally.used, numbers, manifest.new_part(expires)))
+            result.tally.skip(Skip.REPEATED.value, staged.tally.read, staged.label)
+        else:
+            _count(result, staged, people[staged.present])
+            directory.record_rows(db, people[staged.present], staged.first_seen, expires)
+            filings += _filings(manifest, staged, people, expires)
 
     progress("Storing", 0.0)
     for done, (filing, counts) in enumerate(zip(filings, spread(_file, filings), strict=True), 1):
@@ -100,17 +103,9 @@ def _stamp(given: Input, rules: Rules) -> str | None:
 
 
 def _earlier(db: sqlite3.Connection, mark: str | None) -> tuple[int, float] | None:
+    """The rows and expiry of the file that was ingested under this stamp or fingerprint."""
     found = db.execute("SELECT read, expires FROM ingested WHERE mark = ?", (mark,)).fetchone()
     return (found[0], found[1]) if found else None
-
-
-def _keep_tokens(db: sqlite3.Connection, staged: Staged, people: Integers, expires: float) -> None:
-    if staged.tokens:
-        person = dict(zip(staged.places.tolist(), people.tolist(), strict=True))
-        db.executemany(
-            "INSERT INTO tokens VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET expires = ?4 WHERE expires < ?4",
-            ((host, value, person[at], expires) for host, value, at in staged.tokens if at in person),
-        )
 
 
 def _count(result: Ingested, staged: Staged, people: Integers) -> None:
@@ -121,10 +116,26 @@ def _count(result: Ingested, staged: Staged, people: Integers) -> None:
     result.untimed += staged.untimed
 
 
+def _filings(manifest: Manifest, staged: Staged, people: Integers, expires: float) -> Iterator[_Filing]:
+    if staged.batches:
+        np.save(numbers := staged.batches[0].with_name("people.npy"), people)
+        for start in range(0, len(staged.batches), BATCHES_PER_PART):
+            batches = staged.batches[start : start + BATCHES_PER_PART]
+            yield _Filing(batches, staged.terms, numbers, manifest.new_part(expires))
+
+
 def _file(filing: _Filing) -> dict[str, int]:
-    with parts.engine(filing.staged, filing.rows * _BYTES_PER_SORTED_ROW) as space:
-        places, people = np.load(filing.people)
-        space.load("people", {"place": places.astype(np.int32), "person": people})
-        staged = parts.parquet([filing.staged / "rows"])
-        rows = f"SELECT person, time, {', '.join(Signal)} FROM {staged} JOIN people USING (place) ORDER BY person"
-        return parts.write(space, filing.part, rows, filing.staged / "terms")
+    def column(name: str) -> Integers:
+        return np.concatenate([np.load(batch)[name] for batch in filing.batches])
+
+    people = np.load(filing.people)[column("place")]
+    # Sorting a row's person and place as one number is several times faster than `argsort`.
+    bits = len(people).bit_length()
+    order = np.sort(people << bits | np.arange(len(people))) & ((1 << bits) - 1)
+    signals = [signal for signal in Signal if signal in np.load(filing.batches[0])]
+    columns = {"person": people[order]} | {str(name): column(name)[order] for name in ("time", *signals)}
+    keys = (f"{f'if({s} < 0, NULL, {s})' if s in signals else 'NULL::BIGINT'} AS {s}" for s in Signal)
+    with parts.engine(filing.people.parent) as space:
+        space.db.register("sorted", columns)
+        rows = f"SELECT person, nullif(time, {NO_TIME}) AS time, {', '.join(keys)} FROM sorted"
+        return parts.write(space, filing.part, rows, filing.terms)

@@ -76,7 +76,7 @@ def link(
     db: sqlite3.Connection, inputs: list[Input], options: LinkOptions, scratch: Path, progress: Progress
 ) -> LinkReport:
     reader, tally = _Reader(options.phone_region), Tally()
-    with engine(scratch, 0) as space, ExitStack() as tables:
+    with engine(scratch) as space, ExitStack() as tables:
         spans = []
         for given in inputs:
             opening = open_table(

@@ -33,7 +33,7 @@ class LinkOptions(FileOptions):
 
 @dataclass(frozen=True)
 class DenyList:
-    """Rows with one of these hosts or their subdomains, or with one of these words or phrases, never enter."""
+    """Rows with one of these hosts or their subdomains, words or phrases never enter the store."""
 
     hosts: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()

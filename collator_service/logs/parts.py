@@ -19,20 +19,15 @@ from shared.spread import cores
 from shared.tables.rows import path_literal
 from shared.tables.workspace import Workspace, literal, workspace
 
-KEY = "('0x' || left(sha256(text), 15))::BIGINT"
-"""SQL for a term's key: the first 60 bits of the SHA-256 of its `text`."""
-
-_LEAST_MEMORY = 600_000_000
-_MEMORY_PER_CORE = 200_000_000
-_MOST_MEMORY = 2_400_000_000
+_LEAST_MEGABYTES = 2_000
+_MEGABYTES_PER_CORE = 250
 
 
 @contextmanager
-def engine(scratch: Path | None, work: int = _MOST_MEMORY) -> Iterator[Workspace]:
-    """DuckDB with about `work` bytes of memory. Its errors may quote a row, so none is passed on."""
-    memory = max(min(work, _MOST_MEMORY), _LEAST_MEMORY, _MEMORY_PER_CORE * cores())
+def engine(scratch: Path | None) -> Iterator[Workspace]:
+    """DuckDB, whose errors may quote a row, so none is passed on."""
     try:
-        with workspace(f"{memory}B", scratch) as space:
+        with workspace(f"{max(_LEAST_MEGABYTES, _MEGABYTES_PER_CORE * cores())}MB", scratch) as space:
             yield space
     except (duckdb.IOException, duckdb.InvalidInputException) as error:
         if any(sign in str(error) for sign in ("No space left", "Could not write", "Could not fsync")):
@@ -49,12 +44,13 @@ def save(query: str, file: Path) -> str:
     return f"COPY ({query}) TO {literal(file)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)"
 
 
-def write(space: Workspace, part: Part, rows: str, terms: Path) -> dict[str, int]:
+def write(space: Workspace, part: Part, rows: str, terms: list[Path]) -> dict[str, int]:
     """Store the query `rows`, and those of `terms` that it uses. Returns the number of rows by signal."""
     space.run(save(rows, part.rows))
     stored = parquet([part.rows])
     used = (
-        f"FROM {parquet([terms])} WHERE signal = '{signal}' AND key IN (SELECT {signal} FROM {stored})"
+        f"SELECT DISTINCT * FROM {parquet(terms)} "
+        f"WHERE signal = '{signal}' AND key IN (SELECT {signal} FROM {stored} WHERE {signal} NOT NULL)"
         for signal in Signal
     )
     space.run(save(" UNION ALL ".join(used), part.terms))

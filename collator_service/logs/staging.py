@@ -1,40 +1,33 @@
-"""The first half of an ingest: one file cut down to numbers, in a scratch folder.
-
-DuckDB reads the file once and keeps of each URL only its front, search terms and link token. Python then
-judges each distinct ID, front, query and topic once, and a join gives the verdicts back to the rows.
-"""
+"""The first half of an ingest: one file turned into numbers, in a scratch folder, apart from the store."""
 
 import functools
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from collator_service.logs import hosts, queries
+from collator_service.logs.cutting import Batch, Cut, Irregular
 from collator_service.logs.deny import Denied
 from collator_service.logs.options import LogOptions, named_columns
-from collator_service.logs.parts import KEY, engine, parquet, save
+from collator_service.logs.parts import engine, save
 from collator_service.logs.reports import Skip
 from collator_service.logs.sources import LOGS
+from collator_service.logs.verdicts import CODES, People, Terms, key_of
 from shared.arrays import NO_TIME, Integers
-from shared.identity import identifier, is_contact, normalize
 from shared.progress import Progress
 from shared.recipe.options import Signal
-from shared.tables import times
 from shared.tables.inputs import Input
 from shared.tables.reading import open_table
-from shared.tables.table import Table
+from shared.tables.table import Table, unreadable
 from shared.tables.tally import Tally
-from shared.tables.workspace import Workspace, literal
+from shared.tables.workspace import Workspace
 
-_SKIPS = list(Skip)
-_SKIP_CODE = {skip: -1 - place for place, skip in enumerate(_SKIPS)}
-"""A verdict is a number: negative for a skip, else a person's place in the file or a term's key."""
-
-_VALUES_AT_ONCE = 200_000
-_TOKEN = "^[^?#]*\\?(?:[^#]*?&)??sl_id=([0-9a-fA-F]{64})(?:[&#\\s]|$)"
+_NEVER = np.iinfo(np.int64).max
+_UNTIMED = _NEVER - 1
+"""Later than any time, so that it is a person's first time only when none of their rows has one."""
 
 
 @dataclass(frozen=True)
@@ -49,179 +42,130 @@ class Rules:
 
 @dataclass(frozen=True)
 class Staged:
-    folder: Path
-    """Holds `rows` and `terms` like a part's, but unsorted, and with a place in `digests` for a person."""
+    """A person is a place in `digests`. Those whose rows were all skipped are not among `present`."""
+
+    label: str
     fingerprint: str
     """The same for any file with the same rows."""
     tally: Tally
     untimed: int
+    batches: list[Path]
+    """NumPy archives of used rows: place, time, and a key or a negative number for each signal."""
+    terms: list[Path]
+    people: int
+    present: Integers
     digests: list[bytes]
     is_contact: list[bool]
     first_seen: Integers
-    places: Integers
-    """The number under which `rows` has each of `digests`."""
-    tokens: list[tuple[str, bytes, int]]
+    tokens: set[tuple[str, bytes, int]]
     """Host, value and place."""
 
 
 def stage(rules: Rules, given: Input) -> Staged:
-    options = rules.options
-    folder = Path(tempfile.mkdtemp(dir=rules.scratch))
-    size = given.stat().st_size if isinstance(given, Path) else 0
+    options, named = rules.options, named_columns(rules.options)
     with (
-        engine(folder, size // 4) as space,
+        engine(rules.scratch) as space,
         open_table(
-            space,
-            given,
-            LOGS,
-            named_columns(options),
-            options.encoding,
-            sheet=options.sheet,
-            progress=rules.progress,
+            space, given, LOGS, named, options.encoding, sheet=options.sheet, progress=rules.progress
         ) as table,
     ):
-        signals = _cut(table, rules)
-        report = functools.partial(rules.progress, f"Cutting {table.label} to hosts and terms")
-        digests, contacts = _judge_people(space, rules, lambda done: report(done / 3))
-        for signal in Signal:
-            _judge_terms(space, signal, signal in signals, rules.denied, lambda done: report((1 + done) / 3))
-        space.run(save(_verdicts(signals), folder / "rows"))
-        terms = (
-            f"SELECT DISTINCT '{s}' AS signal, key, text FROM {s}_verdicts WHERE key >= 0" for s in Signal
-        )
-        space.run(save(" UNION ALL ".join(terms), folder / "terms"))
+        cut = Cut(table, options.date_order, bool(rules.link_hosts))
+        try:
+            return _Stage(table, rules).run(cut)
+        except Irregular:
+            # A scan by the table itself moves it to a tidy copy, or says what is wrong with the file.
+            table.scan(lambda rows: f"SELECT count(COLUMNS(*)) FROM {rows}")
+        try:
+            return _Stage(table, rules).run(cut)
+        except Irregular as error:
+            raise unreadable(error) from None
 
-        rows = parquet([folder / "rows"])
-        seen = f"SELECT place, coalesce(min(time), {NO_TIME}) FROM {rows} WHERE place >= 0 GROUP BY place"
-        places, first_seen = map(np.asarray, space.db.execute(seen).fetchnumpy().values())
-        [(count, mixed)] = space.run("SELECT count(*), sum(hash(hash(*COLUMNS(* EXCLUDE token)))) FROM cut")
-        [(untimed,)] = space.run(f"SELECT count(*) FROM {rows} WHERE place >= 0 AND time IS NULL")
+
+class _Stage:
+    def __init__(self, table: Table, rules: Rules) -> None:
+        self._table, self._rules = table, rules
+        self._folder = Path(tempfile.mkdtemp(dir=rules.scratch))
+        # The table's own connection is busy with the stream.
+        self._writer = Workspace(table.space.db.cursor(), self._folder)
+        self._people = People(rules.options.phone_region, rules.blocked)
+        self._terms = {signal: Terms(signal, rules.denied) for signal in Signal}
+        self._link_hosts = {key_of(host): host for host in rules.link_hosts}
+        self._tokens: set[tuple[str, bytes, int]] = set()
+        self._first_seen = np.empty(0, np.int64)
+        self._skipped: Counter[str] = Counter()
+        self._first_skipped: dict[str, int] = {}
+        self._read = self._untimed = self._checksum = 0
+
+    def run(self, cut: Cut) -> Staged:
+        for batch in cut.batches(functools.partial(self._rules.progress, f"Reading {self._table.label}")):
+            self._add(batch)
+        tally, used = Tally(), self._read - self._skipped.total()
+        tally.add(self._table, used=used, skipped=self._skipped, first=self._first_skipped)
+        present = np.flatnonzero(self._first_seen != _NEVER)
+        digests, first_seen = list(self._people.places), self._first_seen[present]
         return Staged(
-            folder,
-            f"{count} {mixed} {options.phone_region}",
-            _tally(table, rows, count),
-            untimed,
-            [digests[place] for place in places],
-            [contacts[place] for place in places],
-            first_seen,
-            places,
-            _tokens(space, rules.link_hosts) if rules.link_hosts and Signal.HOST in signals else [],
+            self._table.label,
+            f"{self._read} {self._checksum % 2**64} {self._rules.options.phone_region}",
+            tally,
+            self._untimed,
+            sorted(self._folder.glob("*.npz")),
+            sorted(self._folder.glob("*.terms")),
+            len(digests),
+            present,
+            [digests[place] for place in present.tolist()],
+            [self._people.is_contact[place] for place in present.tolist()],
+            np.where(first_seen == _UNTIMED, NO_TIME, first_seen),
+            self._tokens,
         )
 
+    def _add(self, batch: Batch) -> None:
+        keys = {
+            signal: self._terms[signal].of(batch.texts[signal]) for signal in Signal if signal in batch.texts
+        }
+        places = _row_verdicts(self._people.of(batch.texts["person"]), keys)
+        used = places >= 0
+        self._count_skips(places, np.flatnonzero(~used))
+        if "token" in batch.texts:
+            self._keep_tokens(batch, places, keys[Signal.HOST])
+        if used.any():
+            self._keep_rows(places[used], batch.times[used], {signal: keys[signal][used] for signal in keys})
+        self._keep_terms()
+        self._read += len(places)
+        self._checksum += batch.checksum
 
-def _cut(table: Table, rules: Rules) -> list[Signal]:
-    """Make the table `cut`, and return the signals that it has."""
-    roles = table.roles
-    url = "url" if "url" in roles else "host"
-    if {"url", "host"} <= roles:  # some proxies log only the path as the URL
-        url = "CASE WHEN coalesce(url, '') IN ('', '-') THEN host WHEN url ^@ '/' AND NOT url ^@ '//' THEN host || url ELSE url END"
-    cells = {}
-    if roles & {"url", "host"}:
-        cells[Signal.HOST] = f"regexp_extract(visited, '{hosts.FRONT}')"
-    if asked := ["query"] * ("query" in roles) + [queries.search_terms("visited")] * ("url" in roles):
-        cells[Signal.QUERY] = f"coalesce({', '.join(asked)})"
-    if "topic" in roles:
-        cells[Signal.TOPIC] = "topic"
-    token = f"CASE WHEN contains(visited, 'sl_id=') THEN regexp_extract(visited, '{_TOKEN}', 1) END"
-    selected = [
-        "person",
-        f"{times.seconds(table, 'time', rules.options.date_order, needed=True)} AS time",
-        *(f"{sql} AS {signal}" for signal, sql in cells.items()),
-        f"{token if rules.link_hosts and Signal.HOST in cells else 'NULL::BOOLEAN'} AS token",
-    ]
-    visited = url if Signal.HOST in cells else "NULL"
-    table.scan(
-        lambda rows: (
-            f"CREATE TABLE cut AS SELECT {', '.join(selected)} FROM (SELECT *, {visited} AS visited FROM {rows})"
-        )
-    )
-    return list(cells)
+    def _count_skips(self, codes: Integers, skipped: Integers) -> None:
+        for skip, code in CODES.items():
+            if len(records := skipped[codes[skipped] == code]):
+                self._skipped[skip.value] += len(records)
+                self._first_skipped.setdefault(skip.value, self._read + int(records[0]))
 
+    def _keep_tokens(self, batch: Batch, places: Integers, hosts: Integers) -> None:
+        values, found = batch.texts["token"].values.to_pylist(), batch.texts["token"].places
+        has_token = np.array([bool(value) for value in values])[found]
+        for row in np.flatnonzero(has_token & (places >= 0)):
+            if host := self._link_hosts.get(int(hosts[row])):
+                self._tokens.add((host, bytes.fromhex(values[found[row]]), int(places[row])))
 
-def _distinct(space: Workspace, column: str, report: Callable[[float], None]) -> Iterator[list[str]]:
-    """The values of a column of `cut`, in batches, in the order of the table `COLUMN_values`."""
-    values = f"{column}_values"
-    space.run(f"CREATE TABLE {values} AS SELECT DISTINCT {column} AS raw FROM cut WHERE raw NOT NULL")
-    [(count,)] = space.run(f"SELECT count(*) FROM {values}")
-    for start in range(0, count, _VALUES_AT_ONCE):
-        batch = f"SELECT raw FROM {values} WHERE rowid >= {start} AND rowid < {start + _VALUES_AT_ONCE}"
-        yield space.db.execute(batch).fetchnumpy()["raw"].tolist()
-        report(start / count)
+    def _keep_rows(self, places: Integers, times: Integers, keys: dict[Signal, Integers]) -> None:
+        np.savez(self._folder / f"{self._read:015}.npz", place=places.astype(np.int32), time=times, **keys)
+        newcomers = np.full(len(self._people.places) - len(self._first_seen), _NEVER)
+        self._first_seen = np.concatenate([self._first_seen, newcomers])
+        np.minimum.at(self._first_seen, places, np.where(times == NO_TIME, _UNTIMED, times))
+        self._untimed += int(np.count_nonzero(times == NO_TIME))
 
-
-def _judge_people(
-    space: Workspace, rules: Rules, report: Callable[[float], None]
-) -> tuple[list[bytes], list[bool]]:
-    """Make `person_verdicts`. Returns the distinct digests, and whether each is an address or phone."""
-    places: dict[bytes, int] = {}
-    contacts: list[bool] = []
-
-    def verdict(raw: str) -> int:
-        if (key := normalize(raw, rules.options.phone_region)) is None:
-            return _SKIP_CODE[Skip.NO_PERSON]
-        if (digest := identifier(key)) in rules.blocked:
-            return _SKIP_CODE[Skip.FORGOTTEN]
-        if (place := places.setdefault(digest, len(places))) == len(contacts):
-            contacts.append(is_contact(key))
-        return place
-
-    verdicts = (verdict(raw) for batch in _distinct(space, "person", report) for raw in batch)
-    space.load("judged", {"place": np.fromiter(verdicts, np.int32)})
-    space.run("CREATE TABLE person_verdicts AS FROM person_values POSITIONAL JOIN judged")
-    return list(places), contacts
+    def _keep_terms(self) -> None:
+        for signal, terms in self._terms.items():
+            if terms.new:
+                keys = np.fromiter(terms.new, np.int64)
+                self._writer.load("terms", {"key": keys, "text": list(terms.new.values())})
+                file = self._folder / f"{self._read:015}.{signal}.terms"
+                self._writer.run(save(f"SELECT '{signal}' AS signal, key, text FROM terms", file))
+                terms.new.clear()
 
 
-def _judge_terms(
-    space: Workspace, signal: Signal, present: bool, denied: Denied, report: Callable[[float], None]
-) -> None:
-    """Make `SIGNAL_verdicts`: each raw value's stored text and key."""
-    space.run(f"CREATE TABLE {signal}_verdicts (raw VARCHAR, text VARCHAR, key BIGINT)")
-    if not present:
-        return
-    spell = {Signal.HOST: hosts.host_of, Signal.QUERY: queries.stemmed, Signal.TOPIC: _topic}[signal]
-    for batch in _distinct(space, signal, report):
-        texts = [spell(raw) or Skip.EMPTY for raw in batch]
-        skips = [
-            _SKIP_CODE[text]
-            if isinstance(text, Skip)
-            else denied.covers(signal, text) * _SKIP_CODE[Skip.DENIED]
-            for text in texts
-        ]
-        space.load("judged", {"raw": batch, "text": texts, "skip": np.array(skips)})
-        space.run(f"INSERT INTO {signal}_verdicts SELECT raw, text, if(skip < 0, skip, {KEY}) FROM judged")
-    space.run(f"DROP TABLE {signal}_values")
-
-
-def _topic(raw: str) -> str:
-    return " ".join(raw.casefold().split()).strip("-")
-
-
-def _verdicts(signals: list[Signal]) -> str:
-    """SQL for each row of `cut` as numbers. A skipped row has its code as `place`, and its record number."""
-    keys = {signal: f"{signal}_verdicts.key" if signal in signals else "NULL::BIGINT" for signal in Signal}
-    person = f"coalesce(person_verdicts.place, {_SKIP_CODE[Skip.NO_PERSON]})"
-    verdict = f"""CASE WHEN {person} < 0 THEN {person}
-        WHEN {" OR ".join(f"{key} = {_SKIP_CODE[Skip.DENIED]}" for key in keys.values())} THEN {_SKIP_CODE[Skip.DENIED]}
-        WHEN {" OR ".join(f"{key} >= 0" for key in keys.values())} THEN {person}
-        ELSE coalesce({keys[Signal.HOST]}, {_SKIP_CODE[Skip.EMPTY]})::INTEGER END"""
-    terms = ", ".join(f"if({key} >= 0, {key}, NULL) AS {signal}" for signal, key in keys.items())
-    joins = " ".join(f"LEFT JOIN {c}_verdicts ON cut.{c} = {c}_verdicts.raw" for c in ("person", *signals))
-    judged = f"SELECT {verdict} AS place, cut.rowid AS record, time, {terms} FROM cut {joins}"
-    return f"SELECT * REPLACE (if(place < 0, record, NULL) AS record) FROM ({judged})"
-
-
-def _tally(table: Table, rows: str, count: int) -> Tally:
-    skips = table.space.run(f"SELECT place, count(*), min(record) FROM {rows} WHERE place < 0 GROUP BY place")
-    skipped = {_SKIPS[-1 - code].value: number for code, number, _ in skips}
-    first = {_SKIPS[-1 - code].value: record for code, _, record in skips}
-    tally = Tally()
-    tally.add(table, used=count - sum(skipped.values()), skipped=skipped, first=first)
-    return tally
-
-
-def _tokens(space: Workspace, link_hosts: Collection[str]) -> list[tuple[str, bytes, int]]:
-    return space.run(f"""
-        SELECT DISTINCT text, unhex(token), place FROM cut
-        JOIN host_verdicts ON host = host_verdicts.raw JOIN person_verdicts ON person = person_verdicts.raw
-        WHERE token <> '' AND place >= 0 AND key >= 0 AND text IN ({", ".join(map(literal, link_hosts))})
-    """)
+def _row_verdicts(people: Integers, keys: dict[Signal, Integers]) -> Integers:
+    """A row is used if it has a person and any term. One denied term keeps out the whole row."""
+    denied = np.any([verdicts == CODES[Skip.DENIED] for verdicts in keys.values()], axis=0)
+    has_term = np.any([verdicts >= 0 for verdicts in keys.values()], axis=0)
+    no_term = keys.get(Signal.HOST, CODES[Skip.EMPTY])
+    return np.select([people < 0, denied, has_term], [people, CODES[Skip.DENIED], people], no_term)

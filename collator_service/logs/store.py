@@ -70,7 +70,7 @@ class LogStore:
         with self._manifest.writing() as db:
             expires = now() + retention_days * DAY
             blocked = frozenset(directory.blocked(db))
-            within_files = progress if spread is here and len(inputs) == 1 else silent
+            within_files = progress if spread is here else silent  # it cannot travel to a worker
             rules = staging.Rules(
                 options, denied, blocked, public_hosts(link_hosts), self._manifest.scratch, within_files
             )
@@ -163,7 +163,7 @@ class LogStore:
         return self._read(lambda rows: rows.vocabulary(least_people, asked))
 
     def browsing(self, people: Numbers, vocabulary: Vocabulary | None = None) -> "Browsing":
-        """One row for each of `people`. Without a vocabulary, the columns are all the terms that they have."""
+        """One row for each of `people`. Without a vocabulary, the columns are all of their terms."""
         asked = np.asarray(people, np.int64)
         return self._read(
             lambda rows: rows.browsing(asked, rows.vocabulary(1, asked) if vocabulary is None else vocabulary)
@@ -204,7 +204,7 @@ class LogStore:
             return erasure.erase_terms(self._manifest, db, denied)
 
     def expire(self) -> None:
-        """Delete expired rows, and whatever a killed writer left. Every write does both, so this never waits."""
+        """Delete expired rows, and what a killed writer left. Any write does both, so this never waits."""
         self._manifest.tidy()
 
     # Upkeep

@@ -1,0 +1,103 @@
+"""One pass over a log, which keeps of each URL only its front, its search terms and its link token."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import duckdb
+import numpy as np
+import pyarrow
+
+from collator_service.logs import hosts, queries
+from shared.arrays import NO_TIME, Integers
+from shared.recipe.options import Signal
+from shared.tables import times
+from shared.tables.table import Table
+
+ROWS_AT_ONCE = 1_000_000
+_TOKEN = r"^[^?#]*\?(?:[^#]*?&)??sl_id=([0-9a-fA-F]{64})(?:[&#\s]|$)"
+
+# Some proxies log only the path as the URL.
+_URL_OR_HOST = """CASE WHEN coalesce(url, '-') = '-' THEN host
+    WHEN url ^@ '/' AND NOT url ^@ '//' THEN host || url ELSE url END"""
+
+
+class Irregular(Exception):
+    """The file has a row that DuckDB cannot read in place."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """Text in which each distinct value stands once, so that Python's work follows values and not rows."""
+
+    values: pyarrow.Array
+    places: Integers
+
+
+@dataclass(frozen=True)
+class Batch:
+    texts: dict[str, Column]
+    """'person', and whichever of 'host', 'query', 'topic' and 'token' the file can give. No value is ''."""
+    times: Integers
+    checksum: int
+    """Of the rows' content, whatever their order."""
+
+
+class Cut:
+    def __init__(self, table: Table, order: times.DateOrder | None, with_tokens: bool) -> None:
+        self._table = table
+        roles = table.roles
+        self._visited = _URL_OR_HOST if {"url", "host"} <= roles else "url" if "url" in roles else "host"
+        cells = {"person": "person"}
+        if roles & {"url", "host"}:
+            cells[Signal.HOST] = f"regexp_extract(visited, '{hosts.FRONT}')"
+        if asked := ["query"] * ("query" in roles) + [queries.search_terms("visited")] * ("url" in roles):
+            cells[Signal.QUERY] = ", ".join(asked)
+        if "topic" in roles:
+            cells[Signal.TOPIC] = "topic"
+        self._content = ", ".join(["time", *cells])
+        if with_tokens and "url" in roles:
+            cells["token"] = f"if(contains(visited, 'sl_id='), regexp_extract(visited, '{_TOKEN}', 1), '')"
+        seconds = times.seconds(table, "time", order, needed=True)
+        texts = ", ".join(f"coalesce({sql}, '') AS {name}" for name, sql in cells.items())
+        self._selected = f"coalesce({seconds}, {NO_TIME}) AS time, {texts}"
+        self._names = list(cells)
+
+    def batches(self, report: Callable[[float], None]) -> Iterator[Batch]:
+        """The rows in the file's order. The next batch is read while the caller works on this one."""
+        db = self._table.space.db
+        rows = f"(SELECT *, {self._visited} AS visited FROM {self._table.rows})"
+        query = (
+            f"SELECT *, hash(hash({self._content})) AS checksum FROM (SELECT {self._selected} FROM {rows})"
+        )
+        db.execute("SET streaming_buffer_size = '32MB'; SET arrow_large_buffer_size = true")
+        report(0.0)
+        try:
+            reader = db.sql(query).to_arrow_reader(ROWS_AT_ONCE // 8 + 1)
+        except (duckdb.InvalidInputException, duckdb.IOException):
+            raise Irregular from None
+        with reader, ThreadPoolExecutor(1) as thread:
+            ahead = thread.submit(self._next, reader)
+            while batch := ahead.result():
+                done = db.query_progress() / 100
+                ahead = thread.submit(self._next, reader)
+                yield batch
+                report(done if done >= 0 else 1.0)
+
+    def _next(self, reader: pyarrow.RecordBatchReader) -> Batch | None:
+        pieces, count = [], 0
+        try:
+            while count < ROWS_AT_ONCE and (piece := next(reader, None)) is not None:
+                pieces.append(piece)
+                count += len(piece)
+        except (OSError, pyarrow.ArrowException):
+            raise Irregular from None
+        if not count:
+            return None
+        rows = pyarrow.Table.from_batches(pieces)
+        encoded = {name: rows[name].dictionary_encode().combine_chunks() for name in self._names}
+        texts = {
+            name: Column(text.dictionary, np.from_dlpack(text.indices)) for name, text in encoded.items()
+        }
+        seconds, checksums = (np.from_dlpack(rows[name].combine_chunks()) for name in ("time", "checksum"))
+        return Batch(texts, seconds, int(checksums.sum()))

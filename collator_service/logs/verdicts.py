@@ -1,0 +1,83 @@
+"""What becomes of each distinct ID, URL front, query and topic, as one number.
+
+A verdict is a person's place in the file, or a term's key, or else negative: the code of a skip.
+"""
+
+import hashlib
+from collections.abc import Callable, Collection
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collator_service.logs import hosts, queries
+from collator_service.logs.cutting import Column
+from collator_service.logs.deny import Denied
+from collator_service.logs.reports import Skip
+from shared.identity import identifier, is_contact, normalize
+from shared.recipe.options import Signal
+
+CODES = {skip: -1 - place for place, skip in enumerate(Skip)}
+_MOST_REMEMBERED = 3_000_000
+
+
+def key_of(text: str) -> int:
+    """A term's key: the first 63 bits of its SHA-256. Editions store keys, so this can never change."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
+
+
+class Verdicts(dict[str, int]):
+    """Remembers verdicts from one batch to the next."""
+
+    def of(self, column: Column) -> NDArray[np.int64]:
+        """One for each row."""
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        values = column.values.to_pylist()
+        return np.fromiter(map(self.__getitem__, values), np.int64, len(values))[column.places]
+
+
+class People(Verdicts):
+    def __init__(self, phone_region: str | None, blocked: Collection[bytes]) -> None:
+        self._region, self._blocked = phone_region, blocked
+        self.places: dict[bytes, int] = {}
+        """By digest, since one person's ID may be spelled in several ways."""
+        self.is_contact: list[bool] = []
+
+    def __missing__(self, raw: str) -> int:
+        if (key := normalize(raw, self._region)) is None:
+            verdict = CODES[Skip.NO_PERSON]
+        elif (digest := identifier(key)) in self._blocked:
+            verdict = CODES[Skip.FORGOTTEN]
+        elif (verdict := self.places.setdefault(digest, len(self.places))) == len(self.is_contact):
+            self.is_contact.append(is_contact(key))
+        self[raw] = verdict
+        return verdict
+
+
+class Terms(Verdicts):
+    def __init__(self, signal: Signal, denied: Denied) -> None:
+        self._signal, self._denied, self._spell = signal, denied, _SPELLINGS[signal]
+        self.new: dict[int, str] = {}
+        """The text of each key that was given out since the caller last emptied this."""
+
+    def __missing__(self, raw: str) -> int:
+        text = self._spell(raw) or Skip.EMPTY
+        if isinstance(text, Skip):
+            verdict = CODES[text]
+        elif self._denied.covers(self._signal, text):
+            verdict = CODES[Skip.DENIED]
+        else:
+            self.new[verdict := key_of(text)] = text
+        self[raw] = verdict
+        return verdict
+
+
+def _topic(raw: str) -> str:
+    return " ".join(raw.casefold().split()).strip("-")
+
+
+_SPELLINGS: dict[Signal, Callable[[str], str]] = {
+    Signal.HOST: hosts.host_of,
+    Signal.QUERY: queries.stemmed,
+    Signal.TOPIC: _topic,
+}
