@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from shared.arrays import Floats, Integers
+from shared.arrays import Flags, Floats, Integers
 from shared.recipe.ranking import rank_scores
 from shared.spread import cores
 from store_agent.evaluation.split import Questions
 
-SCORES_AT_ONCE = 2**22
+SCORES_AT_ONCE = 2**23
 NO_ITEM = -1
 
 Result = TypeVar("Result")
@@ -31,6 +31,19 @@ class Answers:
 
 def dot_products(customer_factors: Floats, item_factors: Floats) -> Scorer:
     return lambda customers: customer_factors[customers] @ item_factors.T
+
+
+def unsold_last(scorer: Scorer, sold: Flags) -> Scorer:
+    """Widen a model of the sold items to the whole catalog. The others tie for last and are never listed."""
+    columns = np.maximum(np.cumsum(sold) - 1, 0)
+    unsold = np.flatnonzero(~sold)
+
+    def score(customers: Integers) -> Floats:
+        scores = scorer(customers).take(columns, axis=1)
+        scores[:, unsold] = -np.inf
+        return scores
+
+    return score
 
 
 def percentiles(scorer: Scorer, questions: Questions) -> Floats:

@@ -1,8 +1,6 @@
 """The two sweeps. Each point trains the joined and the store-only model again, on fewer purchases."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from shared.progress import Progress
 from store_agent.evaluation.answers import Scorer, percentiles
 from store_agent.evaluation.breakdowns import compare
 from store_agent.evaluation.results import ALONE, JOINED, Curves, Point
-from store_agent.evaluation.split import Questions, Split, buyers, keeping
+from store_agent.evaluation.split import Questions, Split, buyers, keeping, stocking
 from store_agent.orders.history import Orders
 from store_agent.partnership.refusals import RefusedError
 
@@ -42,7 +40,7 @@ def sweep(split: Split, whole: dict[str, Floats], retrain: Retrain, seed: int, p
             progress("Drawing the coverage curve", done / len(COVERAGES))
             stocked = counts >= least
             if stocked[questions.items].any():
-                ranks = rank(_stocking(orders, stocked), _about(questions, stocked))
+                ranks = rank(stocking(orders, stocked), _about(questions, stocked))
                 coverage.append(point(ranks, float(stocked.mean()), least))
         for done, share in enumerate(HISTORY_SHARES):
             progress("Drawing the learning curve", done / len(HISTORY_SHARES))
@@ -60,21 +58,6 @@ def thresholds(counts: Integers) -> list[int]:
     for coverage in COVERAGES:
         chosen.append(max(chosen[-1] + 1, int(np.abs(left - coverage * len(counts)).argmin())))
     return [int(levels[at]) for at in chosen[1:] if at < len(levels) and left[at] >= 2]
-
-
-def _stocking(orders: Orders, stocked: Flags) -> Orders:
-    """`orders` as if the store had only ever sold the items in `stocked`."""
-    fewer, catalog = keeping(orders, stocked[orders.purchases.indices]), orders.catalog
-    columns: dict[str, Any] = {
-        name: column[stocked] for name, column in vars(catalog).items() if isinstance(column, np.ndarray)
-    }
-    return replace(
-        fewer,
-        item_ids=orders.item_ids[stocked],
-        purchases=fewer.purchases[:, stocked],
-        catalog=replace(catalog, **columns),
-        referrals=replace(fewer.referrals, counts=fewer.referrals.counts[:, stocked]),
-    )
 
 
 def _about(questions: Questions, stocked: Flags) -> Questions:

@@ -18,9 +18,10 @@ RESAMPLES = 1000
 class Bootstrap:
     def __init__(self, customers: int, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        self._copies = np.ones((customers, 1 + RESAMPLES), np.float32)
-        for column in self._copies.T[1:]:
-            column[:] = np.bincount(rng.integers(customers, size=customers), minlength=customers)
+        copies = np.ones((1 + RESAMPLES, customers), np.float32)
+        for resample in copies[1:]:
+            resample[:] = np.bincount(rng.integers(customers, size=customers), minlength=customers)
+        self._copies = np.ascontiguousarray(copies.T)
 
     def mean(self, values: Floats) -> Floats:
         return np.asarray(values.astype(np.float32) @ self._copies, np.float64) / len(values)
@@ -30,7 +31,7 @@ class Bootstrap:
         customers = np.nonzero(lists != NO_ITEM)[0]
         items, rows = np.unique(lists[lists != NO_ITEM], return_inverse=True)
         shown = csr_array((np.ones(len(rows), np.float32), (rows, customers)), (len(items), len(lists)))
-        counts = np.asarray(np.count_nonzero(shown @ self._copies, axis=0), np.float64)
+        counts = np.asarray((shown @ self._copies > 0).sum(axis=0, dtype=np.int32), np.float64)
         # A resample repeats customers and so always holds fewer items: keep its spread, not its level.
         counts[1:] += counts[0] - counts[1:].mean()
         return counts
@@ -65,6 +66,6 @@ def measure(
         "recall": bootstrap.mean(hits * 1.0),
         "ndcg": bootstrap.mean(found @ (1 / np.log2(np.arange(k) + 2))),
         "coverage": np.clip(bootstrap.distinct(lists) / purchases.shape[1], 0, 1),
-        "novelty": bootstrap.mean(np.mean(surprise[lists], axis=1, where=listed)),
+        "novelty": bootstrap.mean((surprise[lists] * listed).sum(axis=1) / np.maximum(listed.sum(axis=1), 1)),
         "serendipity": bootstrap.mean(1.0 * (hits & (obvious != hidden[:, None]).all(axis=1))),
     }

@@ -1,6 +1,7 @@
 """Hides the test purchases. Every model and every upload is built from `Split.visible` alone."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -74,6 +75,27 @@ def keeping(orders: Orders, kept: Flags) -> Orders:
         last_times=orders.last_times[kept],
         referrals=Referrals(np.array([], np.str_), csr_array((0, purchases.shape[1]), dtype=np.float32)),
     )
+
+
+def stocking(orders: Orders, stocked: Flags) -> Orders:
+    """`orders` as if the store had only ever sold the items in `stocked`."""
+    fewer, catalog = keeping(orders, stocked[orders.purchases.indices]), orders.catalog
+    columns: dict[str, Any] = {
+        name: column[stocked] for name, column in vars(catalog).items() if isinstance(column, np.ndarray)
+    }
+    return replace(
+        fewer,
+        item_ids=orders.item_ids[stocked],
+        purchases=fewer.purchases[:, stocked],
+        catalog=replace(catalog, **columns),
+        referrals=replace(fewer.referrals, counts=fewer.referrals.counts[:, stocked]),
+    )
+
+
+def sold_only(orders: Orders) -> tuple[Orders, Flags]:
+    """`orders` without its unsold items, and which are left. An empty column would betray a hidden sale."""
+    sold = buyers(orders.purchases) > 0
+    return stocking(orders, sold), sold
 
 
 def buyers(purchases: csr_array) -> Integers:

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from shared import conditions
+from shared.arrays import Flags
 from shared.progress import Progress, silent
 from shared.recipe.options import TrainOptions
 from shared.recipe.settings import Settings
 from shared.recipe.training import Trained, train_alone
 from shared.wire.traffic import Traffic
-from store_agent.evaluation.answers import Answers, Scorer, answer, dot_products
+from store_agent.evaluation.answers import Answers, Scorer, answer, dot_products, unsold_last
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.breakdowns import BUYER_BANDS, PURCHASE_BANDS, break_down
 from store_agent.evaluation.curves import sweep
@@ -28,7 +29,7 @@ from store_agent.evaluation.results import (
     ModelResult,
 )
 from store_agent.evaluation.samples import draw_samples
-from store_agent.evaluation.split import Split, buyers, split
+from store_agent.evaluation.split import Split, buyers, sold_only, split
 from store_agent.evaluation.verdict import judge
 from store_agent.orders.history import Orders
 from store_agent.partnership.delivery import Delivery
@@ -64,16 +65,17 @@ def evaluate(
     progress: Progress = silent,
 ) -> Evaluation:
     """Measure what browsing adds to a store's recommendations."""
-    # 1. Hide the test purchases. Nothing below is given `orders`.
+    # 1. Hide the test purchases. Every model is built from `known`, or from a part of it.
     test = split(orders, evaluation)
     visible, seed, k = test.visible, evaluation.seed, evaluation.k
+    known, sold = sold_only(visible)
 
     # 2. Train the three tuned models. The collator goes first, so that a refusal comes early. Whatever
     #    the job's preset or engine, the store's own model is its best: a weak one would inflate the gain.
     own_options = TrainOptions(factors=options.factors, trials=options.trials)
-    joined = fit(visible, options, progress=_about(JOINED, progress))
-    placebo = fit(visible, options, placebo=True, progress=_about(PLACEBO, progress))
-    alone = train_alone(visible.purchases, own_options, seed=seed, progress=_about(ALONE, progress))
+    joined = fit(known, options, progress=_about(JOINED, progress))
+    placebo = fit(known, options, placebo=True, progress=_about(PLACEBO, progress))
+    alone = train_alone(known.purchases, own_options, seed=seed, progress=_about(ALONE, progress))
     jobs = [joined.traffic, placebo.traffic]
 
     # 3. Ask them, and the classic baselines, about the hidden purchases.
@@ -81,11 +83,14 @@ def evaluate(
     settings: dict[str, dict[str, Any]] = {}
     tuned: dict[str, Delivery | Trained] = {JOINED: joined, PLACEBO: placebo, ALONE: alone}
     for name, model in tuned.items():
-        answers[name], settings[name] = answer(_scorer(model), test.questions, k), asdict(model.settings)
+        answers[name] = answer(_scorer(model, sold), test.questions, k)
+        settings[name] = asdict(model.settings)
     for done, (name, baseline) in enumerate(BASELINES.items()):
         progress("Running the classic baselines", done / len(BASELINES))
-        value = baseline.tune(visible.purchases, seed)
-        answers[name] = answer(baseline.train(visible.purchases, value, seed), test.questions, k)
+        value = baseline.tune(known.purchases, seed)
+        answers[name] = answer(
+            unsold_last(baseline.train(known.purchases, value, seed), sold), test.questions, k
+        )
         settings[name] = {baseline.setting: value} if baseline.setting else {}
 
     # 4. Compare. Cold customers count only in the breakdown by purchases.
@@ -99,10 +104,11 @@ def evaluate(
 
     # 5. Sweep, with the settings already tuned.
     def retrain(fewer: Orders) -> dict[str, Scorer]:
+        fewer, left = sold_only(fewer)
         delivery = fit(fewer, options, settings=joined.settings)
         jobs.append(delivery.traffic)
         own = train_alone(fewer.purchases, own_options, settings=alone.settings, seed=seed, progress=silent)
-        return {JOINED: _scorer(delivery), ALONE: _scorer(own)}
+        return {JOINED: _scorer(delivery, left), ALONE: _scorer(own, left)}
 
     curves = Curves() if evaluation.quick else sweep(headline, warm_ranks, retrain, seed, progress)
 
@@ -158,8 +164,8 @@ def _compare(
     }
 
 
-def _scorer(model: Delivery | Trained) -> Scorer:
-    return dot_products(model.customer_factors, model.item_factors)
+def _scorer(model: Delivery | Trained, sold: Flags) -> Scorer:
+    return unsold_last(dot_products(model.customer_factors, model.item_factors), sold)
 
 
 def _about(model: str, progress: Progress) -> Progress:

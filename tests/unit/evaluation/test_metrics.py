@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.sparse import csr_array
 
-from store_agent.evaluation.answers import NO_ITEM, Answers, answer, best_columns
+from store_agent.evaluation.answers import NO_ITEM, Answers, answer, best_columns, unsold_last
 from store_agent.evaluation.breakdowns import break_down
 from store_agent.evaluation.curves import thresholds
 from store_agent.evaluation.metrics import Bootstrap, estimate, gain, measure
@@ -27,6 +27,12 @@ def test_owned_items_are_neither_ranked_nor_listed_and_ties_count_half():
     found = answer(scores.__getitem__, Questions(np.arange(600), np.tile([1, 3, 4], 200), owned), 5)
     assert list(found.percentiles) == [0, 1.5 / 3, 1] * 200
     assert (found.lists == [1, 2, 3, 4, NO_ITEM]).all()
+
+
+def test_unsold_items_tie_for_last_and_are_not_listed():
+    scorer = unsold_last(lambda rows: np.tile(np.float32([-2, -1]), (len(rows), 1)), np.arange(5) % 2 == 1)
+    found = answer(scorer, Questions(np.arange(2), np.array([0, 1]), csr_array((2, 5))), 3)
+    assert list(found.percentiles) == [3 / 4, 1 / 4] and list(found.lists[0]) == [3, 1, NO_ITEM]
 
 
 def test_each_metric_on_a_worked_example():

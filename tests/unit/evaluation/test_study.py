@@ -9,7 +9,7 @@ from shared.recipe.settings import Settings
 from shared.wire.codes import Refusal
 from store_agent.evaluation import study
 from store_agent.evaluation.baselines import BASELINES
-from store_agent.evaluation.options import EvaluationOptions
+from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.evaluation.page import render
 from store_agent.evaluation.results import Outcome
 from store_agent.evaluation.split import split
@@ -35,7 +35,7 @@ def hidden_among(orders):
 
 def test_no_job_holds_a_hidden_purchase_or_its_time(full):
     _, jobs = full
-    assert len(jobs) == 12
+    assert len(jobs) == 12 and hidden_among(ORDERS) == len(QUESTIONS)
     for orders, _, _ in jobs:
         assert hidden_among(orders) == 0
         items = np.searchsorted(ORDERS.item_ids, orders.item_ids)[orders.purchases.indices]
@@ -43,8 +43,8 @@ def test_no_job_holds_a_hidden_purchase_or_its_time(full):
         assert orders.purchases.indices.dtype == np.int32 and orders.purchases.has_sorted_indices
 
 
-def leaks_into_training(monkeypatch):
-    """The hidden purchases that each training or tuning is handed, at the collator or at the store."""
+def training_inputs(orders, monkeypatch):
+    """Every matrix that a training or a tuning is handed, at the collator or at the store."""
     collator, matrices = Collator(), []
 
     def spy(train):
@@ -54,25 +54,35 @@ def leaks_into_training(monkeypatch):
 
         return spying
 
-    monkeypatch.setattr(study, "train_alone", spy(study.train_alone))
-    for name, baseline in BASELINES.items():
-        monkeypatch.setitem(BASELINES, name, replace(baseline, build=spy(baseline.build)))
-    evaluated(ORDERS, collator, quick=True)
-    return [
-        hidden_among(replace(ORDERS, purchases=m)) for m in matrices + [j[0].purchases for j in collator.jobs]
-    ]
+    with monkeypatch.context() as patch:
+        patch.setattr(study, "train_alone", spy(study.train_alone))
+        for name, baseline in BASELINES.items():
+            patch.setitem(BASELINES, name, replace(baseline, build=spy(baseline.build)))
+        evaluated(orders, collator, quick=True, hold_out=Hide.LATEST)
+    return [matrix.toarray().tolist() for matrix in matrices + [job[0].purchases for job in collator.jobs]]
 
 
-def test_no_training_or_tuning_sees_a_hidden_purchase(monkeypatch):
-    assert set(leaks_into_training(monkeypatch)) == {0}
+def tells_shops_apart(monkeypatch):
+    """Two shops share a past, but their latest purchases are of one new item or of three."""
+    past = shop(customers=30, items=12).purchases.toarray()
+    one, other = (orders_of(np.hstack([past, np.tile(np.eye(new), (30 // new, 1))])) for new in (1, 3))
+    return training_inputs(one, monkeypatch) != training_inputs(other, monkeypatch)
 
 
-def test_a_planted_leak_is_caught(monkeypatch):
-    monkeypatch.setattr(
-        study, "split", lambda orders, options: replace(split(orders, options), visible=orders)
-    )
-    leaks = leaks_into_training(monkeypatch)
-    assert min(leaks) > 0 and max(leaks) == len(QUESTIONS)
+def test_no_training_or_tuning_depends_on_what_was_hidden(monkeypatch):
+    assert not tells_shops_apart(monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("step", "leaky"),
+    [
+        ("split", lambda orders, options: replace(split(orders, options), visible=orders)),
+        ("sold_only", lambda orders: (orders, np.ones(len(orders.item_ids), bool))),
+    ],
+)
+def test_a_planted_leak_is_caught(monkeypatch, step, leaky):
+    monkeypatch.setattr(study, step, leaky)
+    assert tells_shops_apart(monkeypatch)
 
 
 def test_a_collator_that_memorises_its_upload_does_no_better_than_chance():
@@ -81,7 +91,7 @@ def test_a_collator_that_memorises_its_upload_does_no_better_than_chance():
             return orders.purchases.toarray(), np.eye(len(orders.item_ids))
 
     result = evaluated(ORDERS, Memorising(), quick=True)
-    assert result.models["joined"].metrics["mpr"].value == 0.5
+    assert result.models["joined"].metrics["mpr"].value == pytest.approx(0.5, abs=0.01)
     assert result.verdict.outcome == Outcome.HURTS
 
 
