@@ -1,189 +1,123 @@
 """One-class alternating least squares (Hu, Koren and Volinsky, ICDM 2008) over blocks of columns."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
-from threadpoolctl import ThreadpoolController
 
-from shared.arrays import Factors, Floats, Integers
+from shared.arrays import Factors, Floats
 from shared.errors import InputError
 from shared.factorization import kernels
-from shared.factorization.blocks import Block, Solution, one_each
-from shared.factorization.lanes import LANES
+from shared.factorization.blocks import Block, Solution, check_job, one_each
+from shared.factorization.crew import aligned, crew, width_for
+from shared.factorization.panel import Links, Panel
 from shared.progress import Progress, silent
-from shared.spread import cores
 
-STEPS, RELAX, SCALE = 2, 1.0, 0.1
-BLAS = ThreadpoolController()
-
-
-def aligned(rows: int, width: int) -> Factors:
-    block = np.zeros(rows * width + LANES, np.float32)
-    return block[-block.ctypes.data % (4 * LANES) // 4 :][: rows * width].reshape(rows, width)
-
-
-def padded(values: Floats, rows: int, width: int) -> Factors:
-    out = aligned(rows, width)
-    out[: len(values), : values.shape[1]] = values
-    return out
-
-
-class Panel:
-    def __init__(self, cells, places, factors, ridge, target, terms, prior):
-        self.width = -(-factors // LANES) * LANES
-        self.indptr, self.indices = cells.indptr.astype(np.int64), cells.indices.astype(np.int32, copy=False)
-        self.places, self.ridge, self.target = places, ridge, target
-        self.terms = np.ascontiguousarray(terms[:1] if (terms == terms[:1]).all() else terms, np.float32)
-        self.values = aligned(len(places), self.width)
-        self.prior = aligned(0, self.width) if prior is None else padded(prior, len(places), self.width)
-        self.basis = np.eye(factors)
-        self.gram = np.zeros((factors, factors))
-        self.partners = []
-        cost = self.indptr + 16 * np.arange(len(self.indptr))
-        parts = int(np.clip(cost[-1] // 20000, 1, 64))
-        self.cuts = np.unique(np.searchsorted(cost, np.linspace(0, cost[-1], parts + 1).astype(np.int64)))
-
-    def begin(self, values):
-        self.values[:, : values.shape[1]] = values
-        self.gram = (values.T @ values).astype(np.float64)
+STRETCH = 1.4
+"""Over-relaxation: a row moves this many times as far as is best for it alone. Below 2, the loss still falls."""
+START = 0.17
+"""Column factors start evenly spread between this and its negative."""
 
 
 def fit(
-    blocks,
+    blocks: Sequence[Block],
     *,
-    factors,
-    regularization,
-    iterations,
-    prior=None,
-    start=None,
-    seed=0,
-    threads=None,
-    progress=silent,
-):
-    threads = threads or cores()
-    count = blocks[0].cells.shape[0]
-    ridge = one_each(regularization, count, "regularization")
-    roots = [np.sqrt(one_each(b.weight, b.cells.shape[1], "weight")) for b in blocks]
-    live = [n for n, root in enumerate(roots) if root.any()]
-    rng = np.random.default_rng(seed)
-    columns, offset = {}, 0
-    for n in live:
-        b, root = blocks[n], roots[n]
-        size = len(root)
-        r = one_each(b.regularization, size, "regularization") / np.where(root > 0, root**2, 1)
-        columns[n] = Panel(
-            b.cells.by_column,
-            np.arange(offset, offset + size),
-            factors,
-            r,
-            root,
-            np.array([[b.alpha, b.alpha - 1]]),
-            None,
-        )
-        offset += size
-    joined = (
-        blocks[live[0]].cells.by_row
-        if len(live) == 1
-        else hstack([blocks[n].cells.by_row for n in live], format="csr")
-    )
-    terms = np.concatenate(
-        [
-            np.column_stack([blocks[n].alpha * roots[n], np.full(len(roots[n]), blocks[n].alpha - 1)])
-            for n in live
-        ]
-    )
-    pattern = sum(blocks[n].cells.rows.astype(np.int64) << n for n in live)
-    groups = []
-    for p in np.unique(pattern):
-        rows = np.flatnonzero(pattern == p)
-        g = Panel(
-            joined if len(rows) == count else joined[rows],
-            rows,
-            factors,
-            ridge[rows],
-            np.ones(len(rows), np.float32),
-            terms,
-            None if prior is None else prior[rows],
-        )
-        groups.append(g)
-        for n in live:
-            if p >> n & 1:
-                g.partners.append(columns[n])
-                columns[n].partners.append(g)
-    width = groups[0].width
-    fixed = aligned(max(count, offset), width)
-    works = [aligned(2 * kernels.BATCH, width) for _ in range(threads)]
-    grams = aligned(64 * width, width)
-    turn, solve = kernels.turner(width), kernels.solver(width)
-    square = lambda m: padded(m, width, width)
-    with BLAS.limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+    factors: int,
+    regularization: float | Floats,
+    iterations: int,
+    prior: Floats | None = None,
+    start: Solution | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> Solution:
+    """Minimise the blocks' terms plus `sum_u regularization_u |p_u - prior_u|^2`.
 
-        def run(kernel, cuts, *args):
-            tickets = np.zeros(1, np.int64)
-            for w in works:
-                w[kernels.BATCH :] = 0
-            others = [pool.submit(kernel, tickets, work, cuts, *args) for work in works[1 : len(cuts) - 1]]
-            kernel(tickets, works[0], cuts, *args)
-            for other in others:
-                other.result()
+    `regularization` is one number, or one for each row. `start` replaces the random start. The same input
+    and seed give the same bits at any number of threads.
+    """
+    threads = check_job(blocks, factors, iterations, threads)
+    height, widths = blocks[0].cells.shape[0], [block.cells.shape[1] for block in blocks]
+    ridges = one_each(regularization, height, "regularization")
+    if prior is not None:
+        _check_factors("prior", [prior], [height], factors)
+    if start is not None:
+        _check_factors("start", [start.rows, *start.columns], [height, *widths], factors)
 
-        for n, panel in columns.items():
+    # The first block stays even without weight, so that every row has a place in some block.
+    used = [n for n, block in enumerate(blocks) if n == 0 or block.weights.any()]
+    columns = _column_panels([blocks[n] for n in used], factors)
+    groups = _row_panels([blocks[n] for n in used], factors, ridges, prior)
+    # A group of rows and a block of columns are partners if those rows take part in that block.
+    meets = np.array([[blocks[n].cells.rows[group.places[0]] for n in used] for group in groups], bool)
+    meets = meets.reshape(len(groups), len(used))
+    halves = [(group, list(compress(columns, meets[g]))) for g, group in enumerate(groups)]
+    halves += [(panel, list(compress(groups, meets[:, c]))) for c, panel in enumerate(columns)]
+
+    fixed = aligned(max(height, sum(widths), 1), width_for(factors))
+    with crew(threads, (2 * kernels.BATCH, fixed.shape[1])) as run:
+        rng = np.random.default_rng(seed)
+        for n, panel in zip(used, columns, strict=True):
             if start is None:
-                noise = rng.integers(-127, 128, (len(panel.places), factors), np.int8)
-                panel.begin(noise * (roots[n][:, None] * np.float32(SCALE / 73)))
+                noise = np.frombuffer(rng.bytes(widths[n] * factors), np.int8).reshape(-1, factors)
+                panel.start_from(noise, panel.targets * np.float32(START / 128))
             else:
-                panel.begin(start.columns[n] * roots[n][:, None])
-        if start is not None:
-            for g in groups:
-                g.begin(start.rows[g.places])
+                panel.start_from(start.columns[n], panel.targets)
+        for group in groups if start is not None else ():
+            group.start_from(start.rows[group.places], group.targets)
+
         for iteration in range(iterations):
-            for panel in [*groups, *columns.values()]:
-                values, basis = np.linalg.eigh(
-                    sum((p.gram for p in panel.partners), np.zeros((factors, factors)))
-                )
-                for p in panel.partners:
-                    run(turn, p.cuts, p.values, square(p.basis.T @ basis), fixed, p.places)
-                eigenvalues = np.ones(width, np.float32)
-                eigenvalues[:factors] = np.maximum(values, max(1e-7 * values[-1], 1e-12))
-                run(
-                    solve,
-                    panel.cuts,
-                    panel.values,
-                    square(panel.basis.T @ basis),
-                    panel.prior,
-                    square(basis),
-                    panel.ridge,
-                    panel.target,
-                    panel.indptr,
-                    panel.indices,
-                    fixed,
-                    panel.terms,
-                    eigenvalues,
-                    STEPS,
-                    RELAX if iteration else 1.0,
-                    grams,
-                )
-                gram = grams.reshape(-1, width, width)[: len(panel.cuts) - 1].sum(0, np.float64)[
-                    :factors, :factors
-                ]
-                panel.basis, panel.gram = basis, basis @ gram @ basis.T
-            progress("train", (iteration + 1) / iterations)
+            stretch = STRETCH if 0 < iteration < iterations - 1 else 1.0
+            for panel, partners in halves:
+                panel.solve(partners, fixed, stretch, run)
+            progress("factorizing", (iteration + 1) / iterations)
 
-        def read(panels, rows):
-            out = np.empty((rows, width), np.float32)
-            for p in panels:
-                run(turn, p.cuts, p.values, square(p.basis.T), out, p.places)
-            return out[:, :factors]
-
-        P, Q = read(groups, count), read(columns.values(), offset)
+        rows = np.empty((height, factors), np.float32)
+        for group in groups:
+            rows[group.places] = group.finish(run)
+        found = {
+            n: _unscaled(panel.finish(run), panel.targets) for n, panel in zip(used, columns, strict=True)
+        }
     return Solution(
-        np.ascontiguousarray(P),
-        tuple(
-            Q[columns[n].places] / np.where(root > 0, root, np.inf)[:, None]
-            if n in columns
-            else np.zeros((len(root), factors), np.float32)
-            for n, root in enumerate(roots)
-        ),
+        rows, tuple(found.get(n, np.zeros((w, factors), np.float32)) for n, w in enumerate(widths))
     )
+
+
+def _column_panels(blocks: Sequence[Block], factors: int) -> list[Panel]:
+    """One panel for each block.
+
+    Weights are folded into the unknowns: `w (x - p . q)^2` is `(sqrt(w) x - p . sqrt(w) q)^2`. So a panel
+    holds `sqrt(w) q`, whose cells should score `sqrt(w)`, under the ridge divided by `w`.
+    """
+    panels, place = [], 0
+    for block in blocks:
+        links = Links.of([block.cells.by_column], [block.alpha], np.empty(0, np.float32))
+        ridges = block.ridges / np.maximum(block.weights, np.float32(1e-20))
+        panels.append(Panel(links, place + np.arange(len(ridges)), factors, ridges, np.sqrt(block.weights)))
+        place += len(ridges)
+    return panels
+
+
+def _row_panels(blocks: Sequence[Block], factors: int, ridges: Factors, prior: Floats | None) -> list[Panel]:
+    """One panel for each group of rows that take part in the same blocks."""
+    targets = np.sqrt(np.concatenate([block.weights for block in blocks]))
+    links = Links.of([block.cells.by_row for block in blocks], [block.alpha for block in blocks], targets)
+    kinds = np.sum([block.cells.rows * 2**n for n, block in enumerate(blocks)], axis=0)
+    panels = []
+    for kind in np.flatnonzero(np.bincount(kinds)):
+        rows = np.flatnonzero(kinds == kind)
+        own, ones = replace(links, bounds=links.bounds[rows]), np.ones(len(rows), np.float32)
+        panels.append(Panel(own, rows, factors, ridges[rows], ones, None if prior is None else prior[rows]))
+    return panels
+
+
+def _unscaled(values: Factors, targets: Factors) -> Factors:
+    values /= np.where(targets > 0, targets, 1)[:, None]
+    return np.ascontiguousarray(values)
+
+
+def _check_factors(name: str, matrices: Sequence[Floats], heights: Sequence[int], factors: int) -> None:
+    shapes = [(height, factors) for height in heights]
+    if [np.shape(matrix) for matrix in matrices] != shapes or not all(np.isfinite(m).all() for m in matrices):
+        raise InputError(f"`{name}` must hold finite numbers, in the shapes {shapes}.")

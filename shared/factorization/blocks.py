@@ -1,15 +1,19 @@
 """What is factorised: checked binary matrices, and the terms that each adds to the loss."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix, issparse
 
 from shared.arrays import Factors, Flags, Floats
 from shared.errors import InputError, LimitError
+from shared.spread import cores
 
 MAX_FACTORS = 256
+MAX_BLOCKS = 8
 MAX_SIDE = 2**31 - 1
 
 
@@ -75,8 +79,14 @@ class Block:
     def __post_init__(self) -> None:
         if not 0 < self.alpha < np.inf:
             raise InputError("`alpha` must be a finite number above zero.")
-        one_each(self.regularization, self.cells.shape[1], "regularization")
-        one_each(self.weight, self.cells.shape[1], "weight")
+
+    @cached_property
+    def ridges(self) -> Factors:
+        return one_each(self.regularization, self.cells.shape[1], "regularization")
+
+    @cached_property
+    def weights(self) -> Factors:
+        return one_each(self.weight, self.cells.shape[1], "weight")
 
 
 @dataclass(frozen=True)
@@ -92,3 +102,18 @@ def one_each(value: float | Floats, count: int, name: str) -> Factors:
     if values.shape not in ((), (count,)) or not (np.isfinite(values) & (values >= 0)).all():
         raise InputError(f"`{name}` must be one number or {count:,} of them, finite and not negative.")
     return np.full(count, values)
+
+
+def check_job(blocks: Sequence[Block], factors: int, iterations: int, threads: int | None) -> int:
+    """Refuse what no engine can do. Returns the number of threads to use."""
+    threads = cores() if threads is None else threads
+    for name, number in ("factors", factors), ("iterations", iterations), ("threads", threads):
+        if not isinstance(number, Integral) or number < 1:
+            raise InputError(f"`{name}` must be a whole number, 1 or more.")
+    if factors > MAX_FACTORS:
+        raise LimitError(f"`factors` may be at most {MAX_FACTORS}.")
+    if len({block.cells.shape[0] for block in blocks}) != 1:
+        raise InputError("There must be a block, and every block must have the same rows.")
+    if len(blocks) > MAX_BLOCKS or sum(block.cells.shape[1] for block in blocks) > MAX_SIDE:
+        raise LimitError(f"There may be at most {MAX_BLOCKS} blocks, with {MAX_SIDE:,} columns in all.")
+    return threads

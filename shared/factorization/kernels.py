@@ -1,184 +1,260 @@
-"""The compiled inner loops of ALS. They trust their arguments: `Cells` and `fit` have checked them."""
+"""The inner loops of ALS. They trust their arguments, which `Panel` builds from checked input.
+
+Each thread calls a kernel with its own `work` rows, and takes parts of the rows, between two `cuts`, until
+none is left. Matrices of factors have three spare rows at the end, and `indices` has `SPARE` spare entries.
+"""
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
-from numba.core import codegen, config
 
+from shared.factorization.compiling import (
+    HAS_AVX512,
+    Indices,
+    Matrix,
+    Number,
+    Offsets,
+    Vector,
+    compiled,
+    inlined,
+)
 from shared.factorization.lanes import (
     LANES,
     at,
-    compiled,
     dot,
-    inner,
+    dots,
+    first_of,
     load,
+    mix,
     prefetch,
+    quad,
     store,
     take_ticket,
     zeros,
 )
 
-Kernel = Callable[..., None]
+BATCH = 32
+"""Rows that are turned, solved and added to the Gram matrix while they are in the first cache."""
+AHEAD = 24
+"""How many cells ahead a fixed row is fetched."""
+SPARE = AHEAD + 8
 
-BATCH = 64
-"""Rows that are turned, solved and added to the Gram matrix together, while they are in the first cache."""
-AHEAD = 16
-"""How many cells ahead a fixed row is fetched from memory."""
-
-MATRIX, FLOATS, INT32S, INT64S = "float32[:, ::1]", "float32[::1]", "int32[::1]", "int64[::1]"
-
-
-def _tile(width: int) -> int:
-    """The widest strip of a product whose four rows fit in the processor's vector registers."""
-    features = config.CPU_FEATURES if config.CPU_FEATURES is not None else codegen.get_host_cpu_features()
-    widest = 5 * LANES if "+avx512f" in features else LANES
-    return max(tile for tile in range(LANES, widest + 1, LANES) if width % tile == 0)
-
-
-@inner
-def _multiply(zero, tile, width, left, start, down, across, rows, depth, right, right_row, out, out_row, add):
-    for first in range(0, rows, 4):
-        r1, r2, r3 = min(first + 1, rows - 1), min(first + 2, rows - 1), min(first + 3, rows - 1)
-        for column in range(0, width, tile):
-            a = b = c = d = zero
-            to = out_row * width + column
-            if add:
-                a, b = load(out, to + first * width, zero), load(out, to + r1 * width, zero)
-                c, d = load(out, to + r2 * width, zero), load(out, to + r3 * width, zero)
-            for k in range(depth):
-                strip = load(right, (right_row + k) * width + column, zero)
-                a = a + at(left, start + first * down + k * across) * strip
-                b = b + at(left, start + r1 * down + k * across) * strip
-                c = c + at(left, start + r2 * down + k * across) * strip
-                d = d + at(left, start + r3 * down + k * across) * strip
-            store(out, to + first * width, a)
-            store(out, to + r1 * width, b)
-            store(out, to + r2 * width, c)
-            store(out, to + r3 * width, d)
+_ZERO, _QUARTER, _ONE, _TINY = (np.float32(number) for number in (0, 0.25, 1, 1e-30))
+_RESIDUAL, _IMAGE, _CURVATURE = range(3)
 
 
 @cache
-def turner(width: int) -> Kernel:
-    tile = _tile(width)
+def turner(width: int) -> Callable[..., None]:
+    strip = _strip(width)
 
-    @compiled(f"void({INT64S}, {MATRIX}, {INT64S}, {MATRIX}, {MATRIX}, {MATRIX}, {INT64S})", width)
-    def turn(tickets, work, cuts, values, change, out, places):
-        strip, zero, add = zeros(tile), zeros(width), len(cuts) < 0
-        while True:
+    def turn(
+        tickets: Offsets,
+        cuts: Offsets,
+        work: Matrix,
+        values: Matrix,
+        change: Matrix,
+        out: Matrix,
+        places: Offsets,
+    ) -> None:
+        """`out[places] = values @ change`."""
+        zero = zeros(width)
+        for _ in range(len(cuts)):
             part = take_ticket(tickets)
             if part >= len(cuts) - 1:
                 break
             for first in range(cuts[part], cuts[part + 1], BATCH):
                 rows = min(BATCH, cuts[part + 1] - first)
-                o, w = np.int64(0), np.int64(width)
-                _multiply(
-                    strip,
-                    np.int64(tile),
-                    w,
-                    values,
-                    first * width,
-                    w,
-                    o + 1,
-                    rows,
-                    w,
-                    change,
-                    o,
-                    work,
-                    o,
-                    add,
-                )
+                _turn(values, first, rows, change, work, 0, width, strip, zeros(strip))
                 for row in range(rows):
                     store(out, at(places, first + row) * width, load(work, row * width, zero))
 
-    return turn
+    return compiled(turn, width)
 
 
 @cache
-def solver(width: int) -> Kernel:
-    tile = _tile(width)
+def solver(width: int) -> Callable[..., None]:
+    strip = _strip(width)
 
-    @compiled(
-        f"void({INT64S}, {MATRIX}, {INT64S}, {MATRIX}, {MATRIX}, {MATRIX}, {MATRIX}, {FLOATS}, {FLOATS}, {INT64S}, {INT32S},"
-        f" {MATRIX}, {MATRIX}, {FLOATS}, int64, float32, {MATRIX})",
-        width,
-    )
     def solve(
-        tickets,
-        work,
-        cuts,
-        values,
-        change,
-        prior,
-        basis,
-        ridge,
-        target,
-        indptr,
-        indices,
-        fixed,
-        terms,
-        eigenvalues,
-        steps,
-        relax,
-        grams,
-    ):
-        strip, zero = zeros(tile), zeros(width)
-        o, w, t, no = np.int64(0), np.int64(width), np.int64(tile), len(cuts) < 0
-        mask, last = -1 if len(terms) > 1 else 0, len(indices) - 1
-        while True:
+        tickets: Offsets,
+        cuts: Offsets,
+        work: Matrix,
+        values: Matrix,
+        change: Matrix,
+        prior: Matrix,
+        basis: Matrix,
+        ridges: Vector,
+        targets: Vector,
+        bounds: Offsets,
+        indices: Indices,
+        alphas: Vector,
+        fixed: Matrix,
+        fixed_targets: Vector,
+        eigenvalues: Vector,
+        stretch: Number,
+        grams: Matrix,
+    ) -> None:
+        """Two steps of preconditioned conjugate gradients for each row `x`, from `values @ change`, on
+
+            (D + sum_j (alpha - 1) y_j y_j') x = ridge (prior @ basis) + sum_j alpha target_j y_j,
+
+        where `y_j` are the fixed rows of its cells, and the preconditioner `D` is the diagonal matrix of
+        `eigenvalues + ridge`. Each part leaves the lower triangle of its rows' Gram matrix in `grams`.
+        """
+        zero = zeros(width)
+        cells = bounds, indices, alphas, fixed, fixed_targets
+        for _ in range(len(cuts)):
             part = take_ticket(tickets)
             if part >= len(cuts) - 1:
                 break
             for first in range(cuts[part], cuts[part + 1], BATCH):
                 rows = min(BATCH, cuts[part + 1] - first)
-                _multiply(strip, t, w, values, first * width, w, o + 1, rows, w, change, o, work, o, no)
+                _turn(values, first, rows, change, work, 0, width, strip, zeros(strip))
                 if len(prior):
-                    _multiply(
-                        strip, t, w, prior, first * width, w, o + 1, rows, w, basis, o, work, o + BATCH, no
-                    )
+                    _turn(prior, first, rows, basis, work, BATCH, width, strip, zeros(strip))
                 for row in range(rows):
                     u = first + row
-                    begin, end = at(indptr, u), at(indptr, u + 1)
-                    x, dense = load(work, row * width, zero), load(eigenvalues, 0, zero) + at(ridge, u)
-                    residual = at(ridge, u) * load(work, (BATCH + row) * width, zero) - dense * x
-                    for cell in range(begin, end):
-                        prefetch(fixed, at(indices, min(cell + AHEAD, last)) * width, zero)
-                        j = at(indices, cell)
-                        y = load(fixed, j * width, zero)
-                        pull, extra = at(terms, 2 * (j & mask)), at(terms, 2 * (j & mask) + 1)
-                        residual = residual + (pull * at(target, u) - extra * dot(y, x)) * y
-                    direction = residual / dense
-                    norm = dot(residual, direction)
-                    move = zero
-                    for _ in range(steps):
-                        if norm < 1e-20:
-                            break
-                        image = dense * direction
-                        for cell in range(begin, end):
-                            j = at(indices, cell)
-                            y = load(fixed, j * width, zero)
-                            image = image + (at(terms, 2 * (j & mask) + 1) * dot(y, direction)) * y
-                        step = norm / dot(direction, image)
-                        move, residual = move + step * direction, residual - step * image
-                        scaled = residual / dense
-                        previous, norm = norm, dot(residual, scaled)
-                        direction = scaled + (norm / previous) * direction
-                    store(values, u * width, x + relax * move)
-                _multiply(
-                    strip,
-                    t,
-                    w,
-                    values,
-                    first * width,
-                    o + 1,
-                    w,
-                    w,
-                    rows,
-                    values,
-                    first,
-                    grams,
-                    part * width,
-                    first > cuts[part],
-                )
+                    diagonal = load(eigenvalues, 0, zero) + at(ridges, u)
+                    inverse = _ONE / diagonal
+                    pull = at(ridges, u) * load(work, (BATCH + row) * width, zero) if len(prior) else zero
+                    if at(targets, u) == 0:
+                        store(values, u * width, pull * inverse)
+                        continue
 
-    return solve
+                    x = load(work, row * width, zero)
+                    residual = (
+                        pull - diagonal * x - _sweep(_RESIDUAL, x, u, cells, at(targets, u), width, zero)[0]
+                    )
+                    direction = residual * inverse
+                    norm = dot(residual, direction)
+                    image = residual + _sweep(_IMAGE, direction, u, cells, _ZERO, width, zero)[0]
+                    step = _ratio(norm, dot(direction, image))
+                    x, residual = x + (stretch * step) * direction, residual - step * image
+
+                    previous, norm = norm, dot(residual, residual * inverse)
+                    direction = residual * inverse + _ratio(norm, previous) * direction
+                    curvature = _sweep(_CURVATURE, direction, u, cells, _ZERO, width, zero)[1]
+                    step = _ratio(norm, curvature + dot(direction, diagonal * direction))
+                    store(values, u * width, x + (stretch * step) * direction)
+                _add_gram(values, first, rows, grams, part * width, width, strip, zeros(strip))
+
+    return compiled(solve, width)
+
+
+@inlined
+def _ratio(top: Any, bottom: Any) -> Any:
+    return top / bottom if bottom > _TINY else _ZERO
+
+
+@inlined
+def _sweep(stage: int, x: Any, u: int, cells: Any, target: Any, width: int, zero: Any) -> Any:
+    """One pass over row `u`'s cells, four at a time: `sum_j w_j y_j` and `sum_j w_j (y_j . x)`.
+
+    `w_j` is `(alpha - 1) (y_j . x)`, less `alpha target_j` for the residual. A stage computes only the sum
+    that it needs.
+    """
+    bounds, indices, alphas, fixed, fixed_targets = cells
+    total, squares = zero, zeros(LANES)
+    for block in range(len(alphas)):
+        alpha, position = at(alphas, block), 2 * (u * len(alphas) + block)
+        begin, end = at(bounds, position), at(bounds, position + 1)
+        # The later stages find their own rows in the cache, so each fetches half of those that come next.
+        lead = min(end - begin + AHEAD, len(indices) - end - 8) + 2 * (stage - 1)
+        for cell in range(begin, end, 4):
+            i, j, k, m = (
+                at(indices, cell),
+                at(indices, cell + 1),
+                at(indices, cell + 2),
+                at(indices, cell + 3),
+            )
+            rows = (
+                load(fixed, i * width, zero),
+                load(fixed, j * width, zero),
+                load(fixed, k * width, zero),
+                load(fixed, m * width, zero),
+            )
+            scores = dots(x, rows)
+            weights = (alpha - _ONE) * scores
+            if stage == _RESIDUAL:
+                for n in range(4):
+                    prefetch(fixed, at(indices, cell + AHEAD + n) * width, zero, 1)
+                if len(fixed_targets):
+                    own = quad(
+                        at(fixed_targets, i), at(fixed_targets, j), at(fixed_targets, k), at(fixed_targets, m)
+                    )
+                    weights = weights - alpha * own
+                else:
+                    weights = weights - alpha * target
+            else:
+                for n in range(2):
+                    prefetch(fixed, at(indices, cell + lead + n) * width, zero, 2)
+            weights = first_of(weights, end - cell)
+            if stage == _CURVATURE:
+                squares = squares + weights * scores
+            else:
+                total = total + mix(weights, rows)
+    return total, dot(squares, zeros(LANES) + _QUARTER)
+
+
+def _strip(width: int) -> int:
+    """The widest strip of columns of which the vector registers hold four rows."""
+    widest = 5 * LANES if HAS_AVX512 else LANES
+    return max(strip for strip in range(LANES, widest + 1, LANES) if width % strip == 0)
+
+
+@inlined
+def _product(
+    left: Matrix,
+    start: int,
+    down: int,
+    across: int,
+    depth: int,
+    right: Matrix,
+    corner: int,
+    width: int,
+    zero: Any,
+) -> Any:
+    """Four rows of a strip of `left @ right`. `down` and `across` are the strides of `left`."""
+    a = b = c = d = zero
+    for k in range(depth):
+        strip, p = load(right, corner + k * width, zero), start + k * across
+        a, b = a + at(left, p) * strip, b + at(left, p + down) * strip
+        c, d = c + at(left, p + 2 * down) * strip, d + at(left, p + 3 * down) * strip
+    return a, b, c, d
+
+
+@inlined
+def _turn(
+    values: Matrix,
+    first: int,
+    rows: int,
+    change: Matrix,
+    out: Matrix,
+    to: int,
+    width: int,
+    strip: int,
+    zero: Any,
+) -> None:
+    """`out[to:][:rows] = values[first:][:rows] @ change`, with `rows` rounded up to four."""
+    for row in range(0, rows, 4):
+        for column in range(0, width, strip):
+            block = _product(values, (first + row) * width, width, 1, width, change, column, width, zero)
+            for n in range(4):
+                prefetch(values, (first + row + n + BATCH) * width + column, zero, 2)
+                store(out, (to + row + n) * width + column, block[n])
+
+
+@inlined
+def _add_gram(
+    values: Matrix, first: int, rows: int, out: Matrix, to: int, width: int, strip: int, zero: Any
+) -> None:
+    """`out[to:][:width] += batch.T @ batch`, in the strips that reach the lower triangle."""
+    start = first * width
+    for row in range(0, width, 4):
+        for column in range(0, row + 4, strip):
+            block = _product(values, start + row, 1, width, rows, values, start + column, width, zero)
+            for n in range(4):
+                position = (to + row + n) * width + column
+                store(out, position, load(out, position, zero) + block[n])

@@ -2,18 +2,16 @@
 
 Left to the auto-vectoriser, loops over NumPy rows go through memory at every step. A `Row` is instead a
 few 16-float LLVM vectors, which LLVM lowers to whatever the processor has: AVX-512, AVX2, SSE or NEON.
-Rows take `+`, `-`, `*` and `/` with each other and with float32. Nothing here checks bounds.
+Rows take `+`, `-`, `*` and `/` with each other and with float32. A position counts elements from the
+start of a contiguous array, and nothing here checks bounds.
 """
 
-import hashlib
 import operator
-from collections.abc import Callable
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -22,26 +20,7 @@ LANES = 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
-_FAST = ("reassoc", "contract", "nsz")
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_VERSION = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]
-
-inner: Callable[[Callable[..., Any]], Any] = njit(no_cpython_wrapper=True, **_OPTIONS)
-"""Marks a function that only kernels call."""
-
-
-def compiled(signature: str, width: int) -> Callable[[Callable[..., None]], Any]:
-    """Compile a kernel for rows of `width` floats, or load it from Numba's cache."""
-
-    def decorate(kernel: Callable[..., None]) -> Any:
-        # Numba names cache files after the function, and would not notice a change to this file.
-        kernel.__qualname__ = f"{kernel.__name__}_{width}_{_VERSION}"
-        try:
-            return njit(signature, cache=True, **_OPTIONS)(kernel)
-        except (RuntimeError, OSError):  # Neither the package nor the user's cache folder is writable.
-            return njit(signature, **_OPTIONS)(kernel)
-
-    return decorate
+_FUSED = ("contract", "nsz")
 
 
 class Row(types.Type):
@@ -56,19 +35,35 @@ class _RowModel(models.PrimitiveModel):
         super().__init__(manager, row, ir.ArrayType(_VECTOR, row.vectors))
 
 
-def _vectors(builder: Any, value: Any, count: int) -> list[Any]:
+def _shuffle(builder: Any, x: Any, y: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(x, y, ir.VectorType(_INT, len(lanes))(lanes))
+
+
+def _vectors(builder: Any, value: Any, count: int = 1) -> list[Any]:
     """The vectors of a row, or a float repeated to fill as many."""
     if value.type != _FLOAT:
         return list(cgutils.unpack_tuple(builder, value))
     first = builder.insert_element(_VECTOR(None), value, _INT(0))
-    return [builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))] * count
+    return [_shuffle(builder, first, first, [0] * LANES)] * count
 
 
-def _addresses(context: Any, builder: Any, signature: Any, args: Any, count: int) -> list[Any]:
-    """Where `count` vectors lie, from the flat position `args[1]` of the array `args[0]`."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    start = builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
-    return [builder.gep(start, [_INT(n)]) for n in range(count)]
+def _sum_of_products(builder: Any, xs: Any, ys: Any) -> Any:
+    products = [builder.fmul(x, y, flags=_FUSED) for x, y in zip(xs, ys, strict=True)]
+    return reduce(lambda a, b: builder.fadd(a, b, flags=_FUSED), products)
+
+
+def _quarters(*lanes: int) -> list[int]:
+    """The same shuffle within each four lanes: the cheapest kind."""
+    return [quarter + lane for quarter in range(0, LANES, 4) for lane in lanes]
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
+
+
+def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    start = builder.bitcast(_address(context, builder, signature, args), _VECTOR.as_pointer())
+    return [builder.gep(start, [_INT(n)]) for n in range(signature.args[2].vectors)]
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
@@ -78,12 +73,12 @@ def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
 
 def _define(operation: Any, instruction: str) -> None:
     def result(x: Any, y: Any) -> Any:
-        rows = {x, y} - {types.float32}
-        return rows.pop() if len(rows) == 1 and all(isinstance(row, Row) for row in rows) else None
+        kinds = {x, y} - {types.float32}
+        return kinds.pop() if len(kinds) == 1 and all(isinstance(kind, Row) for kind in kinds) else None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(*(_vectors(builder, arg, signature.return_type.vectors) for arg in args), strict=True)
-        return cgutils.pack_array(builder, [getattr(builder, instruction)(*xy, flags=_FAST) for xy in pairs])
+        return cgutils.pack_array(builder, [getattr(builder, instruction)(*xy, flags=_FUSED) for xy in pairs])
 
     type_callable(operation)(lambda context: result)
     for operands in (Row, Row), (types.float32, Row), (Row, types.float32):
@@ -103,11 +98,17 @@ def zeros(typing: Any, width: Any) -> Any:
 
 
 @intrinsic
+def at(typing: Any, array: Any, position: Any) -> Any:
+    """One element, without Numba's test for a negative position."""
+    return array.dtype(array, types.int64), lambda *call: call[1].load(_address(*call))
+
+
+@intrinsic
 def load(typing: Any, array: Any, position: Any, row: Any) -> Any:
-    """A row as wide as `row`, from `array.flat[position]` on."""
+    """A row as wide as `row`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        addresses = _addresses(context, builder, signature, args, row.vectors)
+        addresses = _addresses(context, builder, signature, args)
         return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
 
     return row(array, types.int64, row), emit
@@ -116,42 +117,94 @@ def load(typing: Any, array: Any, position: Any, row: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, position: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for n, address in enumerate(_addresses(context, builder, signature, args, row.vectors)):
+        for n, address in enumerate(_addresses(context, builder, signature, args)):
             builder.store(builder.extract_value(args[2], n), address, align=4)
 
     return types.void(array, types.int64, row), emit
 
 
-@intrinsic
-def prefetch(typing: Any, array: Any, position: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for address in _addresses(context, builder, signature, args, row.vectors):
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+@intrinsic(prefer_literal=True)
+def prefetch(typing: Any, array: Any, position: Any, row: Any, level: Any) -> Any:
+    """Start to bring a row as wide as `row` into the cache of this level. It cannot fault."""
 
-    return types.void(array, types.int64, row), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for address in _addresses(context, builder, signature, args):
+            locality = _INT(4 - level.literal_value)
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), locality, _INT(1))
+
+    return types.void(array, types.int64, row, level), emit
 
 
 @intrinsic
 def dot(typing: Any, x: Any, y: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs = zip(*(_vectors(builder, arg, x.vectors) for arg in args), strict=True)
-        products = [builder.fmul(*xy, flags=_FAST) for xy in pairs]
-        total = reduce(lambda a, b: builder.fadd(a, b, flags=_FAST), products)
         name = f"llvm.vector.reduce.fadd.v{LANES}f32"
-        return _call(builder, name, _FLOAT, _FLOAT(-0.0), total, fastmath=_FAST)
+        products = _sum_of_products(builder, *(_vectors(builder, row) for row in args))
+        return _call(builder, name, _FLOAT, _FLOAT(-0.0), products, fastmath=("reassoc",))
 
     return types.float32(x, y), emit
 
 
 @intrinsic
-def at(typing: Any, array: Any, position: Any) -> Any:
-    """`array.flat[position]`, without the test for a negative position."""
+def quad(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """A *quad* is a one-vector row that repeats four numbers four times."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        return builder.load(builder.gep(data, [args[1]]))
+        vector = _VECTOR(None)
+        for lane, number in enumerate(args):
+            vector = builder.insert_element(vector, number, _INT(lane))
+        return cgutils.pack_array(builder, [_shuffle(builder, vector, vector, [0, 1, 2, 3] * 4)])
 
-    return array.dtype(array, types.int64), emit
+    return Row(LANES)(a, b, c, d), emit
+
+
+@intrinsic
+def dots(typing: Any, x: Any, rows: Any) -> Any:
+    """The quad of the dot products of `x` with four rows, in half the shuffles of four calls of `dot`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def fold(left: Any, right: Any, *lanes: int) -> Any:
+            low, high = (_quarters(*(lane + by for lane in lanes)) for by in (0, 2))
+            return builder.fadd(_shuffle(builder, left, right, low), _shuffle(builder, left, right, high))
+
+        four = [_vectors(builder, row) for row in cgutils.unpack_tuple(builder, args[1])]
+        a, b, c, d = (_sum_of_products(builder, _vectors(builder, args[0]), row) for row in four)
+        total = fold(fold(a, b, 0, 16, 1, 17), fold(c, d, 0, 16, 1, 17), 0, 1, 16, 17)
+        for gap in 8, 4:
+            total = builder.fadd(
+                total, _shuffle(builder, total, total, [lane ^ gap for lane in range(LANES)])
+            )
+        return cgutils.pack_array(builder, [total])
+
+    return Row(LANES)(x, rows), emit
+
+
+@intrinsic
+def first_of(typing: Any, numbers: Any, count: Any) -> Any:
+    """A quad with all but its first `count` numbers set to zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = ir.VectorType(_INT, LANES)
+        limit = builder.insert_element(integers(None), args[1], _INT(0))
+        kept = builder.icmp_signed(
+            "<", integers([0, 1, 2, 3] * 4), _shuffle(builder, limit, limit, [0] * LANES)
+        )
+        return cgutils.pack_array(builder, [builder.select(kept, *_vectors(builder, args[0]), _VECTOR(None))])
+
+    return numbers(numbers, types.int32), emit
+
+
+@intrinsic
+def mix(typing: Any, numbers: Any, rows: Any) -> Any:
+    """The sum of four rows, each times its number in a quad."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (vector,) = _vectors(builder, args[0])
+        shares = [_shuffle(builder, vector, vector, _quarters(n, n, n, n)) for n in range(4)]
+        strips = zip(*(_vectors(builder, row) for row in cgutils.unpack_tuple(builder, args[1])), strict=True)
+        return cgutils.pack_array(builder, [_sum_of_products(builder, shares, strip) for strip in strips])
+
+    return rows.dtype(numbers, rows), emit
 
 
 @intrinsic

@@ -1,0 +1,195 @@
+"""One-class Bayesian factorisation: Paquet and Koenigstein, "One-class collaborative filtering with random
+graphs", WWW 2013.
+
+Each customer is taken to have considered some items and liked only those that they bought, with
+
+    P(like) = sigmoid(u . v + b_item + b_customer).
+
+Which others they considered is hidden, so every sweep draws that graph afresh. Each factor has a Gaussian
+posterior (mean field, under the Jaakkola-Jordan bound), and the priors' precisions are inferred.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array, hstack
+from scipy.special import expit
+
+from shared.arrays import Factors, Floats
+from shared.factorization.blocks import Block
+from shared.factorization.compiling import Indices, Matrix, Number, Offsets, Vector, compiled
+from shared.factorization.crew import Crew, aligned, crew, cut, width_for
+from shared.factorization.lanes import at, dot, load, prefetch, store, take_ticket, zeros
+from shared.progress import Progress
+from shared.recipe.options import EXTRA_COLUMNS
+
+SWEEPS = 3
+"""Graphs drawn in one iteration."""
+FLATTEN = 0.5
+"""An item is considered in proportion to its number of buyers to this power."""
+HYPERPRIOR = 0.01
+"""The shape and rate of the Gamma prior on each precision."""
+TAU = 1.0
+LEARN = 1
+LAST = 0.2
+STEPS = 2
+
+_HALF, _ONE, _TINY = (np.float32(number) for number in (0.5, 1, 1e-20))
+
+
+def probability(scores: Floats) -> Floats:
+    """The chance that a customer likes an item, from the dot product of their rows: `1 / (1 + e^-score)`.
+
+    It is calibrated for even odds: among pairs of which half are purchases and half are the same customers
+    with items drawn uniformly, about this share are purchases. It is not the chance of a sale.
+    """
+    chances: Floats = expit(scores)
+    return chances
+
+
+def fit_bayes(
+    blocks: Sequence[Block], factors: int, iterations: int, seed: int, threads: int, progress: Progress
+) -> tuple[Factors, Factors]:
+    """Customers as `[u, 1, b_customer]` and the first block's columns as `[v, b_item, 1]`."""
+    rng = np.random.default_rng(seed)
+    blocks = [block for n, block in enumerate(blocks) if n == 0 or block.weights.any()]
+    chances = [_chances(block) for block in blocks]
+    weights = np.concatenate([block.weights for block in blocks])
+    customers = _Side(blocks[0].cells.shape[0], factors, bias=factors + 1, rng=rng)
+    columns = _Side(len(weights), factors, bias=factors, rng=rng)
+
+    sweeps = SWEEPS * iterations
+    with crew(threads, (0, 0)) as run:
+        for sweep in range(sweeps):
+            graph = hstack(
+                [_draw_graph(b, c, rng) for b, c in zip(blocks, chances, strict=True)], format="csr"
+            )
+            graph.data = graph.data * weights[graph.indices]
+            # Whole steps at first; then shorter ones, which average over the graphs.
+            step = 1 / (1 + max(0, sweep - sweeps // 2) * LAST)
+            customers.update(graph, columns, step, run, LEARN and sweep >= LEARN)
+            columns.update(graph.T.tocsr(), customers, step, run, LEARN and sweep >= LEARN)
+            progress("factorizing", (sweep + 1) / sweeps)
+
+    items = columns.means[: len(chances[0]), : factors + EXTRA_COLUMNS].copy()
+    # Odds were learnt against items drawn by popularity. Bayes' rule restates them against a uniform draw.
+    items[:, factors] += np.log(chances[0] * len(items))
+    return customers.means[:, : factors + EXTRA_COLUMNS].copy(), items
+
+
+def _chances(block: Block) -> Floats:
+    """How likely each column is to be considered. One more buyer each keeps an unsold item possible."""
+    flattened = (np.bincount(block.cells.by_row.indices, minlength=block.cells.shape[1]) + 1.0) ** FLATTEN
+    chances: Floats = flattened / flattened.sum()
+    return chances
+
+
+def _draw_graph(block: Block, chances: Floats, rng: np.random.Generator) -> csr_array:
+    """1 for each cell, and -1 for as many draws in each row. A draw that hits a cell is dropped."""
+    liked = block.cells.by_row
+    if not liked.nnz:
+        return csr_array(liked.shape, dtype=np.float32)
+    drawn = np.repeat(np.arange(len(chances), dtype=np.int32), rng.multinomial(liked.nnz, chances))
+    rng.shuffle(drawn)
+    # Going through the other format sorts each row in linear time.
+    considered = csr_array((liked.data, drawn, liked.indptr), shape=liked.shape).tocsc().tocsr()
+    considered.sum_duplicates()
+    return liked.astype(np.float32) - (considered > liked).astype(np.float32)
+
+
+class _Side:
+    """The posterior of all customers, or of all columns. The other side's bias meets a constant 1 here."""
+
+    def __init__(self, count: int, factors: int, *, bias: int, rng: np.random.Generator) -> None:
+        width = width_for(factors + EXTRA_COLUMNS)
+        self.factors, self.bias = factors, bias
+        self.free = np.zeros(width, np.float32)
+        self.free[:factors] = self.free[bias] = 1
+        self.precisions = np.full(width, TAU, np.float32)
+        self.means, self.variances = aligned(count, width), aligned(count, width)
+        self.means[:, :factors] = 0.1 * rng.standard_normal((count, factors), np.float32)
+        self.means[:, 2 * factors + 1 - bias] = 1
+        self.variances[:] = 0.01 * self.free
+
+    def update(self, graph: csr_array, other: "_Side", step: float, run: Crew, learn) -> None:
+        counts = np.diff(graph.indptr)
+        run(
+            _updater(len(self.free)),
+            cut(counts),
+            *(self.means, self.variances, self.precisions, self.free, other.means, other.variances),
+            *(graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False), graph.data),
+            *(np.empty_like(graph.data), step),
+        )
+        # A row without edges is its prior, and says nothing about that prior.
+        seen = (counts > 0).astype(np.float32)
+        squares = seen @ np.square(self.means) + seen @ self.variances
+        for group in (slice(self.factors), slice(self.bias, self.bias + 1))[0 if learn else 1 :]:
+            shape = HYPERPRIOR + seen.sum() * len(squares[group]) / 2
+            self.precisions[group] = shape / (HYPERPRIOR + squares[group].sum() / 2)
+
+
+@cache
+def _updater(width: int) -> Callable[..., None]:
+    def update(
+        tickets: Offsets,
+        cuts: Offsets,
+        work: Matrix,
+        means: Matrix,
+        variances: Matrix,
+        precisions: Vector,
+        free: Vector,
+        other_means: Matrix,
+        other_variances: Matrix,
+        indptr: Offsets,
+        indices: Indices,
+        labels: Vector,
+        curvatures: Vector,
+        step: Number,
+    ) -> None:
+        """Move each row's posterior `step` of the way to its optimum on this graph.
+
+        An edge with the score `a` adds `label a / 2 - curvature a^2 / 2` to the bound, where `curvature` is
+        `|label| tanh(xi / 2) / (2 xi)` and `xi^2 = E[a^2]`. The mean takes conjugate-gradient steps on that.
+        """
+        zero = zeros(width)
+        mask = load(free, 0, zero)
+        for _ in range(len(cuts)):
+            part = take_ticket(tickets)
+            if part >= len(cuts) - 1:
+                break
+            for u in range(cuts[part], cuts[part + 1]):
+                x, spread = load(means, u * width, zero), load(variances, u * width, zero)
+                diagonal, squares, residual = load(precisions, 0, zero), zero, zero
+                for edge in range(at(indptr, u), at(indptr, u + 1)):
+                    ahead = at(indices, min(edge + 8, len(indices) - 1)) * width
+                    prefetch(other_means, ahead, zero, 1)
+                    prefetch(other_variances, ahead, zero, 1)
+                    y = load(other_means, at(indices, edge) * width, zero)
+                    blur = load(other_variances, at(indices, edge) * width, zero)
+                    score = dot(x, y)
+                    xi = np.sqrt(score * score + dot(x * x + spread, blur) + dot(spread, y * y)) + _TINY
+                    curvature = abs(at(labels, edge)) * _HALF * np.tanh(_HALF * xi) / xi
+                    curvatures[edge] = curvature
+                    diagonal, squares = diagonal + curvature * blur, squares + curvature * (y * y)
+                    residual = residual + (_HALF * at(labels, edge) - curvature * score) * y
+
+                best_spread = mask / (diagonal + squares)
+                residual = residual - diagonal * x
+                direction = residual * best_spread
+                norm = dot(residual, direction)
+                for _ in range(STEPS):
+                    if norm < _TINY:
+                        break
+                    image = diagonal * direction
+                    for edge in range(at(indptr, u), at(indptr, u + 1)):
+                        y = load(other_means, at(indices, edge) * width, zero)
+                        image = image + (at(curvatures, edge) * dot(direction, y)) * y
+                    length = norm / dot(direction, image)
+                    x, residual = x + (step * length) * direction, residual - length * image
+                    previous, norm = norm, dot(residual, residual * best_spread)
+                    direction = residual * best_spread + (norm / previous) * direction
+                store(means, u * width, x)
+                store(variances, u * width, spread + step * (best_spread - spread))
+
+    return compiled(update, width)
