@@ -22,6 +22,12 @@ from shared.errors import SidelightError
 from shared.progress import Progress
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+IdArguments = Annotated[
+    list[str], typer.Argument(metavar="ID...", help="Or - to read one a line from stdin.")
+]
+PhoneRegionOption = Annotated[
+    str | None, typer.Option(help="The country of phones without a + code, such as GB.")
+]
 StateOption = Annotated[
     Path, typer.Option("--state", envvar="SIDELIGHT_STATE", metavar="DIR", help="The state directory.")
 ]
@@ -39,13 +45,16 @@ def application(description: str) -> typer.Typer:
 
 def run(app: typer.Typer) -> None:
     """Run a command. A foreseen failure is one sentence; `SIDELIGHT_TRACEBACK=1` shows its traceback."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log lines would bury the one sentence
     try:
         app()
-    except (SidelightError, OSError, sqlite3.OperationalError) as error:
+    except (SidelightError, OSError, sqlite3.DatabaseError) as error:
         if os.environ.get("SIDELIGHT_TRACEBACK"):
             raise
         if isinstance(error, OSError) and error.strerror:
             say(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}.")
+        elif isinstance(error, sqlite3.DatabaseError):
+            say(f"Error: The state directory cannot be used: {error}.")
         else:
             say(f"Error: {error}")
         sys.exit(1)
@@ -117,3 +126,10 @@ def _flags(group: Any) -> Iterator[inspect.Parameter]:
         yield inspect.Parameter(
             field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
         )
+
+
+def read_ids(arguments: list[str]) -> list[str]:
+    """The IDs given or, for `-`, the lines of standard input, which stay out of the shell's history."""
+    if arguments != ["-"]:
+        return arguments
+    return [line for line in sys.stdin.read().removeprefix("\ufeff").splitlines() if line.strip()]

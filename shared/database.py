@@ -14,7 +14,8 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
 
     Readers see a snapshot and never wait. Deleted rows are overwritten with zeros.
     """
-    with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db:
+    existing = f"{path.absolute().as_uri()}?mode=rw"  # a missing file must not become an empty database
+    with closing(sqlite3.connect(existing, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db:
         db.execute("PRAGMA secure_delete = ON")
         db.execute("PRAGMA foreign_keys = ON")
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -28,3 +29,22 @@ def create(path: Path, schema: str) -> None:
     with closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA journal_mode = WAL")
         db.executescript(f"BEGIN; {schema}; COMMIT;")
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy one moment of a database that others may be writing."""
+    target.touch(mode=0o600)
+    with transaction(source) as db, closing(sqlite3.connect(target)) as copied:
+        db.execute("SELECT 1 FROM sqlite_schema").fetchone()  # takes the snapshot
+        db.backup(copied)
+
+
+def is_sound(path: Path) -> bool:
+    try:
+        with transaction(path) as db:
+            return bool(
+                db.execute("PRAGMA quick_check").fetchone() == ("ok",)
+                and db.execute("SELECT 1 FROM sqlite_schema").fetchone()
+            )
+    except sqlite3.DatabaseError:
+        return False

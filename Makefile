@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DATA ?= ../shared/data
+STUBS ?= .
+
+.PHONY: demo test lint stubs fuzz soak bench bench-accuracy
+
+demo: $(VENV)/.base
+	$(BIN)/sidelight-demo --out out
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+stubs: $(VENV)/.dev
+	$(BIN)/python -m grpc_tools.protoc -Ishared/wire=proto/sidelight/v1 \
+		--python_out=$(STUBS) --pyi_out=$(STUBS) --grpc_python_out=$(STUBS) shared/wire/collator.proto
+
+fuzz: $(VENV)/.dev
+	$(BIN)/pytest -n auto -m fuzz --hypothesis-profile long
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks.soak
+
+bench: $(VENV)/.bench
+	for name in training orders ingest matching serving commands; do \
+		$(BIN)/python -m tests.benchmarks.$$name || exit; done
+
+bench-accuracy: $(VENV)/.bench
+	$(BIN)/python -m tests.benchmarks.accuracy --data $(DATA)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

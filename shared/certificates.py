@@ -1,0 +1,54 @@
+"""Keys and certificates as both parties handle them: P-256, kept as PEM."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding
+
+
+@dataclass(frozen=True)
+class Credential:
+    certificate: str
+    key: str = field(repr=False)
+
+
+def new_key() -> str:
+    key = ec.generate_private_key(ec.SECP256R1())
+    return key.private_bytes(
+        Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    ).decode()
+
+
+def load_key(pem: str) -> ec.EllipticCurvePrivateKey:
+    key = serialization.load_pem_private_key(pem.encode(), password=None)
+    if not isinstance(key, ec.EllipticCurvePrivateKey):
+        raise ValueError("not an elliptic-curve key")
+    return key
+
+
+def load(pem: str) -> x509.Certificate:
+    return x509.load_pem_x509_certificate(pem.encode())
+
+
+def pem(certificate: x509.Certificate) -> str:
+    return certificate.public_bytes(Encoding.PEM).decode()
+
+
+def fingerprint(certificate: x509.Certificate) -> bytes:
+    """Of the key, which stays the same when its certificate is renewed."""
+    key = certificate.public_key().public_bytes(Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return hashlib.sha256(key).digest()
+
+
+def expiry(certificate: x509.Certificate) -> float:
+    return certificate.not_valid_after_utc.timestamp()
+
+
+def check_issued(certificate: x509.Certificate, *, by: str, to_key: str) -> None:
+    """Raise unless the authority `by` signed `certificate` for the private key `to_key`."""
+    certificate.verify_directly_issued_by(load(by))
+    if certificate.public_key() != load_key(to_key).public_key():
+        raise ValueError("issued for another key")

@@ -1,0 +1,39 @@
+"""Settings come from `settings.toml` in the state directory; `SIDELIGHT_NAME` variables override them."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from shared.address import Address
+from shared.errors import InputError
+from shared.state import SETTINGS
+
+HostPort = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
+
+
+class PartySettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SIDELIGHT_", extra="forbid", frozen=True)
+
+    @classmethod
+    def load(cls, state: Path) -> Self:
+        path = state / SETTINGS
+        try:
+            return cls(**tomllib.loads(path.read_text("utf-8-sig") if path.exists() else ""))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(
+                f"The setting {fault['loc'][0]}, in {path} or the environment, is wrong: {fault['msg']}."
+            ) from None
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+        except SettingsError as error:
+            raise InputError(f"A SIDELIGHT_ variable is wrong ({error}). Write a list as JSON.") from None
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], *_: Any, **sources: PydanticBaseSettingsSource
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return sources["env_settings"], sources["init_settings"]

@@ -1,0 +1,78 @@
+"""A party's state directory: its format version, its locks and its settings file."""
+
+import fcntl
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from shared.errors import StateError
+from shared.files import write_private
+
+STAMP = "format.json"
+SETTINGS = "settings.toml"
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: str
+    version: int
+    made_by: str
+    """The command that makes such a directory."""
+
+    def exists(self, state: Path) -> bool:
+        """Whether `state` is complete. Raises StateError if it is of another kind or a newer version."""
+        try:
+            stamp = json.loads((state / STAMP).read_bytes())
+            kind, version, ready = stamp["kind"], int(stamp["version"]), stamp["ready"]
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (ValueError, KeyError, TypeError):
+            raise StateError(f"{state / STAMP} is damaged. Restore it from a backup.") from None
+        if kind != self.kind:
+            raise StateError(f"{state} is not a {self.kind} state directory. Give each party its own.")
+        if version > self.version:
+            raise StateError(
+                f"{state} has format version {version}, and this release reads up to {self.version}. "
+                "Upgrade Sidelight."
+            )
+        return bool(ready)
+
+    def require(self, state: Path) -> None:
+        if not self.exists(state):
+            raise StateError(f"{state} holds no {self.kind} state. Run `{self.made_by}` first.")
+
+    @contextmanager
+    def creating(self, state: Path) -> Iterator[None]:
+        """Fill a new directory. It counts only once the block ends; a half-made one is cleared."""
+        if self.exists(state):
+            raise StateError(f"{state} already holds a {self.kind} state.")
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        kept = (STAMP, SETTINGS, "lost+found")
+        others = [p for p in state.iterdir() if p.name not in kept and not p.name.startswith(f".{STAMP}.")]
+        if others and not (state / STAMP).exists():
+            raise StateError(f"{state} holds other files. Give an empty or new directory.")
+        for path in others:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        state.chmod(0o700)
+        self.stamp(state, ready=False)
+        yield
+        self.stamp(state)
+
+    def stamp(self, state: Path, *, ready: bool = True) -> None:
+        stamp = {"kind": self.kind, "version": self.version, "ready": ready}
+        write_private(state / STAMP, json.dumps(stamp).encode())
+
+
+@contextmanager
+def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
+    """Hold a lock that a killed process gives up. Wait for it, or raise StateError(`busy`) if given."""
+    path.touch(mode=0o600)
+    with path.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+        except BlockingIOError:
+            raise StateError(busy) from None
+        yield

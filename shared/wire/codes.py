@@ -1,0 +1,64 @@
+"""Between the contract's enums and Python's. `Release.EXACT` is `RELEASE_EXACT` on the wire."""
+
+from enum import Enum, StrEnum, auto
+from typing import Any, TypeVar
+
+from shared.wire import collator_pb2 as pb
+
+Member = TypeVar("Member", bound=Enum)
+
+
+class Stage(StrEnum):
+    QUEUED = auto()
+    JOINING = auto()
+    TUNING = auto()
+    TRAINING = auto()
+    AUDITING = auto()
+    DONE = auto()
+    FAILED = auto()
+
+
+class Refusal(StrEnum):
+    """All that a collator ever says about a failure."""
+
+    COLLATOR_FAILED = auto()
+    MALFORMED = auto()
+    NOT_A_PARTNER = auto()
+    CERTIFICATE_EXPIRED = auto()
+    INVITE_USED = auto()
+    PROTOCOL_VERSION = auto()
+    IDENTITY_RULES = auto()
+    STALE_PAGE = auto()
+    UPLOAD_INCOMPLETE = auto()
+    NO_SUCH_JOB = auto()
+    NO_RESULT = auto()
+    CANCELLED = auto()
+    TOO_FEW_MATCHED = auto()
+    NEEDS_EXACT_RELEASE = auto()
+    NEEDS_TIMES = auto()
+    AUDIT_FAILED = auto()
+    OUT_OF_MEMORY = auto()
+    DISK_FULL = auto()
+    MAX_CUSTOMERS = auto()
+    MAX_ITEMS = auto()
+    MAX_PURCHASES = auto()
+    MAX_FACTORS = auto()
+    MAX_TRIALS = auto()
+    MAX_QUEUED_JOBS = auto()
+    MAX_CALL_RATE = auto()
+    MAX_OPEN_CALLS = auto()
+    MAX_OPEN_PAGES = auto()
+
+
+def to_wire(member: Enum) -> Any:
+    """The member's name in the contract, which a message's constructor accepts."""
+    return f"{type(member).__name__.upper()}_{member.name}"
+
+
+def from_wire(kind: type[Member], number: int) -> Member:
+    """Raises ValueError for an unspecified or unknown value."""
+    name: str = getattr(pb, kind.__name__).Name(number)
+    for member in kind:
+        if to_wire(member) == name:
+            return member
+    raise ValueError("an unspecified value")

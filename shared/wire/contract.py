@@ -1,0 +1,83 @@
+"""What a collator's reply may hold. The gate checks it on the way out, and the store again on the way in."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from cryptography import x509
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from shared import hashing
+from shared.recipe.settings import Settings
+from shared.wire import limits
+
+FACTOR_TYPE = np.dtype("<f4")
+
+
+def _job_id(value: bytes) -> bool:
+    return len(value) == limits.ID_BYTES
+
+
+def _certificate(value: bytes) -> bool:
+    return bool(x509.load_der_x509_certificate(value))
+
+
+def _points(value: bytes) -> bool:
+    return len(value) <= limits.PAGE_POINTS * hashing.POINT_BYTES and bool(hashing.parse_points(value))
+
+
+def _factors(value: bytes) -> bool:
+    return len(value) <= limits.CHUNK_BYTES and bool(np.isfinite(np.frombuffer(value, FACTOR_TYPE)).all())
+
+
+def _settings(values: list[float]) -> bool:
+    return all(map(math.isfinite, values)) and bool(Settings.from_numbers(tuple(values)))
+
+
+CHECKS: dict[str, Callable[[Any], bool]] = {
+    "sidelight.v1.BlindedPage.points": _points,
+    "sidelight.v1.Certificate.der": _certificate,
+    "sidelight.v1.FactorChunk.values": _factors,
+    "sidelight.v1.JobList.Entry.job": _job_id,
+    "sidelight.v1.JobList.jobs": lambda jobs: len(jobs) <= limits.LISTED_JOBS,
+    "sidelight.v1.JobRef.job": _job_id,
+    "sidelight.v1.Outcome.settings": _settings,
+}
+"""One for each field that `needs_check`."""
+
+_FIXED_SIZE = {
+    FieldDescriptor.TYPE_BOOL,
+    FieldDescriptor.TYPE_ENUM,
+    FieldDescriptor.TYPE_MESSAGE,
+    FieldDescriptor.TYPE_UINT32,
+    FieldDescriptor.TYPE_UINT64,
+}
+
+
+def needs_check(field: Any) -> bool:
+    """Whether a field could carry more than one count, flag or code."""
+    return bool(field.is_repeated or field.type not in _FIXED_SIZE)
+
+
+def check_reply(reply: Message) -> None:
+    """Raise ValueError unless `reply` holds only counts, flags, known codes and checked fields."""
+    if len(UnknownFieldSet(reply)):
+        raise ValueError("a field outside the contract")
+    for field, value in reply.ListFields():
+        if needs_check(field) and not _passes(field.full_name, value):
+            raise ValueError(f"{field.full_name} is not admitted")
+        if field.enum_type and value not in field.enum_type.values_by_number:
+            raise ValueError(f"{field.full_name} is no known code")
+        if field.message_type:
+            for inner in value if field.is_repeated else [value]:
+                check_reply(inner)
+
+
+def _passes(name: str, value: Any) -> bool:
+    try:
+        return CHECKS[name](value)
+    except (KeyError, ValueError, x509.InvalidVersion):
+        return False

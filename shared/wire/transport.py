@@ -1,0 +1,42 @@
+"""gRPC settings for both ends, side by side, since they must agree."""
+
+import grpc
+
+from shared.certificates import Credential
+from shared.wire.limits import MAX_MESSAGE_BYTES
+
+PING_MS = 20_000
+
+_BOTH = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", PING_MS),
+    ("grpc.keepalive_timeout_ms", PING_MS),
+    ("grpc.http2.ping_timeout_ms", PING_MS),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
+CLIENT_OPTIONS = [
+    *_BOTH,
+    ("grpc.use_local_subchannel_pool", 1),  # a new channel must not inherit an old one's back-off
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 2_000),
+]
+
+SERVER_OPTIONS = [
+    *_BOTH,
+    ("grpc.http2.min_ping_interval_without_data_ms", PING_MS // 2),  # or a quiet call gets too_many_pings
+    ("grpc.so_reuseport", 0),  # or a second server would share the port in silence
+    ("grpc.max_connection_idle_ms", 600_000),
+]
+
+
+def open_channel(
+    address: str, authority: str, credential: Credential, *, name: str | None = None
+) -> grpc.Channel:
+    """Mutual TLS that trusts `authority` alone. `name` is the server's, if `address` does not give it."""
+    tls = grpc.ssl_channel_credentials(
+        authority.encode(), credential.key.encode(), credential.certificate.encode()
+    )
+    naming = [("grpc.ssl_target_name_override", name)] if name else []
+    return grpc.secure_channel(f"dns:///{address}", tls, [*CLIENT_OPTIONS, *naming])

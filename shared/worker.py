@@ -1,0 +1,108 @@
+"""A child process that runs functions, one at a time.
+
+`multiprocessing` does not fit: `fork` deadlocks with gRPC's threads, and `spawn` runs the caller's script
+again. A worker also ends when its parent is killed, and keeps module state between calls.
+"""
+
+import operator
+import os
+import pkgutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any, Protocol, TypeVar
+
+from shared import conditions
+from shared.errors import SidelightError
+
+Result = TypeVar("Result")
+
+
+class WorkerDiedError(SidelightError):
+    def __init__(self, status: int | None = None) -> None:
+        super().__init__("A worker process died, perhaps for lack of memory. Run the command again.")
+        self.status = status
+
+
+class Lane(Protocol):
+    """A place where successive calls see the same module state."""
+
+    def call(self, work: Callable[..., Result], *arguments: Any) -> Result: ...
+    def stop(self) -> None: ...
+
+
+class _Named(str):
+    """Unpickles as the object of that name."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (str(self),)
+
+
+class Worker:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # Ctrl-C is for the parent to handle
+            )
+        self._pipe = Connection(ours.detach())
+        self._turn = threading.Lock()
+        self._pipe.send(conditions.current())
+
+    def call(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Return or raise what `work(*arguments)` does in the worker."""
+        with self._turn:
+            try:
+                self._pipe.send((work, arguments))
+                result: Result
+                result, error = self._pipe.recv()
+            except (EOFError, OSError):
+                raise WorkerDiedError(self._process.wait()) from None
+        if error:
+            raise error
+        return result
+
+    def call_named(self, name: str, *arguments: Any) -> None:
+        """Call `module:function`, which this process then need not import."""
+        self.call(operator.call, _Named(name), *arguments)
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
+def die_with(parent: int) -> None:
+    """End this process soon after `parent` does, however that ends."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _answer_calls(pipe: Connection) -> None:
+    conditions.unsafe_override(pipe.recv())
+    while True:
+        work, arguments = pipe.recv()
+        try:
+            answer = work(*arguments), None
+        except Exception as error:
+            answer = None, error
+        pipe.send(answer)
+
+
+if __name__ == "__main__":
+    die_with(int(sys.argv[2]))
+    try:
+        _answer_calls(Connection(int(sys.argv[1])))
+    except (EOFError, OSError):
+        sys.exit(1)
