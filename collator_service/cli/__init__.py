@@ -1,0 +1,12 @@
+"""The `collator` command."""
+
+from collator_service.cli import logs, oversight, partners, people, server
+from shared import console
+
+app = console.application("Join stores' purchases with browsing logs, and return only factor matrices.")
+for module in (server, logs, partners, people, oversight):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    console.run(app)

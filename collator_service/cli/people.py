@@ -1,0 +1,39 @@
+"""`collator forget`, `purge` and `refresh`."""
+
+import typer
+
+import collator_service as api
+from shared.console import IdArguments, PhoneRegionOption, StateOption, read_ids
+
+commands = typer.Typer()
+
+
+@commands.command()
+def forget(
+    state: StateOption,
+    ids: IdArguments,
+    phone_region: PhoneRegionOption = None,
+) -> None:
+    """Erase people from the logs, caches and draws, and keep them out of every later ingest."""
+    given = read_ids(ids)
+    known = api.Collator(state).forget(given, phone_region=phone_region)
+    print(f"People erased: {known:,}. IDs blocked from later logs: {len(given):,}.")
+
+
+@commands.command()
+def purge(state: StateOption) -> None:
+    """Delete the stored rows that are on today's deny-list."""
+    print(f"Rows deleted: {api.Collator(state).purge():,}.")
+
+
+@commands.command()
+def refresh(state: StateOption) -> None:
+    """Build a new edition: new cohorts, and a new draw for everybody."""
+    collator = api.Collator(state)
+    collator.refresh()
+    status = collator.status()
+    assert status.edition
+    print(
+        f"Built edition {status.edition.number}, of {status.edition.cohorts} cohorts. "
+        f"Epsilon is now {status.epsilon}."
+    )

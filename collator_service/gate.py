@@ -1,0 +1,130 @@
+"""Builds everything that leaves the collator.
+
+A reply reaches the wire only through `seal`, and a failure only through `refusal_status`. Replies hold
+counts, flags, fixed codes, numeric settings, curve points, a certificate, job IDs and finite factors.
+"""
+
+from collections.abc import Iterator
+from typing import IO
+
+import grpc
+import numpy as np
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+from google.protobuf.message import Message
+
+from collator_service.jobs.records import Job, JobId, JobState, Request
+from collator_service.partners.terms import Terms
+from collator_service.refusals import refusal_for
+from shared.arrays import Factors
+from shared.recipe.options import EXTRA_COLUMNS
+from shared.wire import collator_pb2 as pb
+from shared.wire.codes import Refusal, Stage, to_wire
+from shared.wire.contract import FACTOR_TYPE, check_reply
+from shared.wire.limits import CHUNK_BYTES
+
+_STATUS = {
+    Refusal.COLLATOR_FAILED: grpc.StatusCode.INTERNAL,
+    Refusal.NOT_A_PARTNER: grpc.StatusCode.UNAUTHENTICATED,
+    Refusal.CERTIFICATE_EXPIRED: grpc.StatusCode.UNAUTHENTICATED,
+    Refusal.INVITE_USED: grpc.StatusCode.UNAUTHENTICATED,
+    Refusal.MALFORMED: grpc.StatusCode.INVALID_ARGUMENT,
+    Refusal.NO_SUCH_JOB: grpc.StatusCode.NOT_FOUND,
+    Refusal.DISK_FULL: grpc.StatusCode.RESOURCE_EXHAUSTED,
+} | {refusal: grpc.StatusCode.RESOURCE_EXHAUSTED for refusal in Refusal if refusal.startswith("max_")}
+
+_STAGES = {
+    JobState.QUEUED: Stage.QUEUED,
+    JobState.RUNNING: Stage.TRAINING,
+    JobState.DONE: Stage.DONE,
+    JobState.FAILED: Stage.FAILED,
+}
+
+
+def seal(reply: Message, expected: type[Message]) -> bytes:
+    """The bytes of a reply that is of the call's own type and holds only what the contract admits."""
+    if type(reply) is not expected:
+        raise ValueError("a reply of another type")
+    check_reply(reply)
+    return reply.SerializeToString()
+
+
+def refusal_status(error: BaseException) -> tuple[grpc.StatusCode, str]:
+    """A fixed code for any failure. Left alone, gRPC would send the exception's text."""
+    refusal = refusal_for(error)
+    return _STATUS.get(refusal, grpc.StatusCode.FAILED_PRECONDITION), to_wire(refusal)
+
+
+def nothing() -> pb.Nothing:
+    return pb.Nothing()
+
+
+def certificate(issued: x509.Certificate) -> pb.Certificate:
+    return pb.Certificate(der=issued.public_bytes(Encoding.DER))
+
+
+def terms(granted: Terms, identifiers: int) -> pb.Terms:
+    return pb.Terms(
+        release=to_wire(granted.release),
+        matching=to_wire(granted.matching),
+        min_matched=granted.min_matched,
+        max_factors=granted.max_factors,
+        identifiers=identifiers,
+    )
+
+
+def backlog(identifiers: int) -> pb.Backlog:
+    return pb.Backlog(identifiers=identifiers)
+
+
+def blinded_page(number: int, points: bytes) -> pb.BlindedPage:
+    return pb.BlindedPage(page=number, points=points)
+
+
+def job_reference(job: JobId) -> pb.JobRef:
+    return pb.JobRef(job=bytes.fromhex(job))
+
+
+def step(stage: Stage, percent: int) -> pb.JobStatus:
+    return pb.JobStatus(stage=to_wire(stage), percent=percent)
+
+
+def final_status(job: Job) -> pb.JobStatus:
+    outcome = pb.Outcome(
+        matched=job.outcome.matched,
+        cap_reached=job.outcome.cap_reached,
+        edition=job.outcome.edition,
+        tuned=job.outcome.tuned,
+        settings=job.outcome.settings,
+    )
+    return pb.JobStatus(
+        stage=to_wire(_STAGES[job.state]), refusal=job.refusal and to_wire(job.refusal), outcome=outcome
+    )
+
+
+def job_list(jobs: list[Job]) -> pb.JobList:
+    return pb.JobList(
+        jobs=[
+            pb.JobList.Entry(
+                job=bytes.fromhex(job.id),
+                stage=to_wire(_STAGES[job.state]),
+                refusal=job.refusal and to_wire(job.refusal),
+                submitted=int(job.submitted),
+            )
+            for job in jobs
+        ]
+    )
+
+
+def write_factors(file: IO[bytes], request: Request, customers: Factors, items: Factors) -> None:
+    """Write a result: one finite row for each customer and item of the upload, and no row for a host."""
+    width = request.options.factors + EXTRA_COLUMNS
+    for factors, rows in ((customers, request.customers), (items, request.items)):
+        if factors.shape != (rows, width) or factors.dtype != np.float32 or not np.isfinite(factors).all():
+            raise ValueError("factors of the wrong shape, or not finite")
+        file.write(np.ascontiguousarray(factors, FACTOR_TYPE).data)
+
+
+def factor_chunks(file: IO[bytes]) -> Iterator[pb.FactorChunk]:
+    while values := file.read(CHUNK_BYTES):
+        yield pb.FactorChunk(values=values)

@@ -1,0 +1,184 @@
+"""Checks everything that arrives from a store. Nothing here does I/O, and every fault is a refusal."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec
+from google.protobuf.message import DecodeError, Message
+
+from collator_service.jobs.records import JobId, Request
+from collator_service.partners.terms import Terms
+from collator_service.refusals import RefuseError
+from shared import hashing
+from shared.arrays import NO_TIME, Integers
+from shared.identity import RULES_VERSION
+from shared.modes import Matching, Release
+from shared.recipe.options import Engine, Imputation, Method, Preset, Signal, TrainOptions
+from shared.recipe.settings import Settings
+from shared.wire import PROTOCOL_VERSION, limits, payload
+from shared.wire import collator_pb2 as pb
+from shared.wire.codes import Refusal, from_wire
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Kind = TypeVar("Kind", bound=Message)
+
+MAX_SIGNING_REQUEST_BYTES = 2048
+MAX_HEADER_BYTES = 4096
+MAX_SECONDS = 2**40
+
+
+@dataclass(frozen=True)
+class Upload:
+    hashes: bytes
+    purchases: "csr_array"
+    times: Integers | None
+
+
+def message(kind: type[Kind], content: bytes | None) -> Kind:
+    _require(content is not None)
+    with _or_malformed():
+        return kind.FromString(content or b"")
+
+
+def versions(theirs: pb.Versions) -> None:
+    _require(theirs.protocol == PROTOCOL_VERSION, Refusal.PROTOCOL_VERSION)
+    _require(theirs.identity_rules == RULES_VERSION, Refusal.IDENTITY_RULES)
+
+
+def key_to_certify(request: pb.CertificateRequest) -> ec.EllipticCurvePublicKey:
+    """Only the key is taken, so a store has no say in what its certificate states."""
+    _require(len(request.signing_request) <= MAX_SIGNING_REQUEST_BYTES)
+    with _or_malformed():
+        signed = x509.load_der_x509_csr(request.signing_request)
+        key = signed.public_key()
+        if (
+            isinstance(key, ec.EllipticCurvePublicKey)
+            and key.curve.name == "secp256r1"
+            and signed.is_signature_valid
+        ):
+            return key
+    raise RefuseError(Refusal.MALFORMED)
+
+
+def matching_key(key: pb.MatchingKey, terms: Terms) -> bytes:
+    _require(terms.matching == Matching.BLIND and len(key.public_key) == hashing.POINT_BYTES)
+    with _or_malformed():
+        hashing.parse_points(key.public_key)
+    return key.public_key
+
+
+def page_size(request: pb.PageRequest) -> int:
+    _require(1 <= request.most <= limits.PAGE_POINTS)
+    return request.most
+
+
+def evaluated_points(page: pb.EvaluatedPage) -> bytes:
+    """The points and their proof are verified as they are unblinded."""
+    _require(len(page.proof_and_points) <= hashing.PROOF_BYTES + limits.PAGE_POINTS * hashing.POINT_BYTES)
+    return page.proof_and_points
+
+
+def job_id(reference: pb.JobRef) -> JobId:
+    _require(len(reference.job) == limits.ID_BYTES)
+    return JobId(reference.job.hex())
+
+
+def request(header: pb.UploadHeader, terms: Terms) -> Request:
+    _require(header.ByteSize() <= MAX_HEADER_BYTES)
+    _require(len(header.key) == limits.ID_BYTES and len(header.replaces) in (0, limits.ID_BYTES))
+    _require(header.customers <= limits.MAX_CUSTOMERS, Refusal.MAX_CUSTOMERS)
+    _require(header.items <= limits.MAX_ITEMS, Refusal.MAX_ITEMS)
+    _require(header.purchases <= limits.MAX_PURCHASES, Refusal.MAX_PURCHASES)
+    _require(1 <= header.purchases <= header.customers * header.items)
+    asked = header.options
+    _require(asked.factors <= terms.max_factors, Refusal.MAX_FACTORS)
+    _require(asked.trials <= limits.MAX_TRIALS, Refusal.MAX_TRIALS)
+    _require(asked.factors >= 1 and asked.trials >= 1 and 1 <= len(asked.signals) == len(set(asked.signals)))
+    with _or_malformed():
+        options = TrainOptions(
+            method=from_wire(Method, asked.method),
+            imputation=from_wire(Imputation, asked.imputation),
+            engine=from_wire(Engine, asked.engine),
+            preset=from_wire(Preset, asked.preset),
+            factors=asked.factors,
+            signal=tuple(from_wire(Signal, signal) for signal in asked.signals),
+            trials=asked.trials,
+        )
+        settings = Settings.from_numbers(tuple(header.settings)) if header.settings else None
+    _require(terms.release == Release.EXACT or not options.needs_times, Refusal.NEEDS_EXACT_RELEASE)
+    return Request(
+        header.customers,
+        header.items,
+        header.purchases,
+        options,
+        settings,
+        header.settings_edition,
+        header.placebo,
+    )
+
+
+def stored_request(header: bytes, terms: Terms) -> Request:
+    return request(message(pb.UploadHeader, header), terms)
+
+
+def chunks(asked: Request, parts: Iterator[pb.UploadPart]) -> Iterator[bytes]:
+    """The payload, chunk by chunk. It ends quietly only on a commit whose size and digest are right.
+
+    A broken connection can look like the clean end of a stream, so the end alone means nothing.
+    """
+    expected, size, digest = sum(_section_sizes(asked)), 0, hashlib.sha256()
+    for part in parts:
+        if part.HasField("commit"):
+            whole = part.commit.size == size == expected and part.commit.sha256 == digest.digest()
+            _require(whole, Refusal.UPLOAD_INCOMPLETE)
+            return
+        size += len(part.chunk)
+        _require(len(part.chunk) > 0 and size <= expected)
+        digest.update(part.chunk)
+        yield part.chunk
+    raise RefuseError(Refusal.UPLOAD_INCOMPLETE)
+
+
+def upload(asked: Request, content: bytes) -> Upload:
+    """The solver's kernels do not check bounds, so every index is checked here."""
+    from scipy.sparse import csr_array
+
+    sizes = _section_sizes(asked)
+    _require(len(content) == sum(sizes))
+    hashes, counts, items, times = np.split(np.frombuffer(content, np.uint8), np.cumsum(sizes)[:-1])
+    starts = np.concatenate([[0], np.cumsum(counts.view(payload.COUNT_TYPE), dtype=np.int64)])
+    columns = items.view(payload.COUNT_TYPE)
+    _require(starts[-1] == asked.purchases and columns.max() < asked.items)
+    purchases = csr_array(
+        (np.ones(len(columns), np.float32), columns.astype(np.int32), starts.astype(np.int32)),
+        shape=(asked.customers, asked.items),
+    )
+    _require(purchases.has_canonical_format)
+    seconds = times.view(payload.TIME_TYPE).astype(np.int64)
+    _require(bool(np.all((seconds == NO_TIME) | (np.abs(seconds) < MAX_SECONDS))))
+    return Upload(hashes.tobytes(), purchases, seconds if asked.options.needs_times else None)
+
+
+def _section_sizes(asked: Request) -> list[int]:
+    return payload.section_sizes(asked.customers, asked.purchases, timed=asked.options.needs_times)
+
+
+def _require(holds: object, refusal: Refusal = Refusal.MALFORMED) -> None:
+    if not holds:
+        raise RefuseError(refusal)
+
+
+@contextmanager
+def _or_malformed() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, DecodeError, UnsupportedAlgorithm, x509.InvalidVersion):
+        raise RefuseError(Refusal.MALFORMED) from None

@@ -1,0 +1,154 @@
+"""The durable queue of jobs. Each change of state is one transaction, and a finished job stays finished."""
+
+import json
+import shutil
+from collections.abc import Collection
+from dataclasses import asdict
+from typing import Any
+
+from collator_service.jobs.records import Job, JobId, JobState, Outcome
+from collator_service.refusals import RefuseError
+from collator_service.state import State
+from shared import conditions
+from shared.conditions import DAY
+from shared.database import transaction
+from shared.wire.codes import Refusal
+from shared.wire.limits import MAX_QUEUED_JOBS
+
+SCHEMA = """
+CREATE TABLE jobs (
+    id TEXT PRIMARY KEY,
+    partner TEXT NOT NULL REFERENCES partners ON DELETE CASCADE,
+    key BLOB NOT NULL,
+    header BLOB NOT NULL,
+    state TEXT NOT NULL DEFAULT 'queued',
+    refusal TEXT,
+    outcome TEXT NOT NULL DEFAULT '{}',
+    submitted REAL NOT NULL,
+    started REAL,
+    finished REAL,
+    UNIQUE (partner, key)
+);
+CREATE INDEX unfinished_jobs ON jobs (state) WHERE finished IS NULL"""
+
+KEPT_JOBS = 1000
+"""The records kept for each partner."""
+RESULT_SECONDS = DAY
+"""How long a result waits for its store."""
+
+
+class Queue:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def get(self, job: JobId) -> Job | None:
+        return next(iter(self._select("id = ?", job)), None)
+
+    def with_key(self, partner: str, key: bytes) -> Job | None:
+        return next(iter(self._select("partner = ? AND key = ?", partner, key)), None)
+
+    def newest(self, partner: str | None, most: int) -> list[Job]:
+        return self._select("partner = coalesce(?, partner) ORDER BY rowid DESC LIMIT ?", partner, most)
+
+    def unfinished(self) -> list[Job]:
+        return self._select("finished IS NULL")
+
+    def require_room(self, partner: str) -> None:
+        if sum(job.partner == partner for job in self.unfinished()) >= MAX_QUEUED_JOBS:
+            raise RefuseError(Refusal.MAX_QUEUED_JOBS)
+
+    def submit(self, job: JobId, partner: str, key: bytes, header: bytes) -> None:
+        """Queue a job whose upload is on the disk."""
+        with transaction(self._state.registry, write=True) as db:
+            self.require_room(partner)
+            db.execute(
+                "INSERT INTO jobs (id, partner, key, header, submitted) VALUES (?, ?, ?, ?, ?)",
+                (job, partner, key, header, conditions.now()),
+            )
+            db.execute(
+                "DELETE FROM jobs WHERE finished AND id IN "
+                "(SELECT id FROM jobs WHERE partner = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+                (partner, KEPT_JOBS),
+            )
+
+    def start_next(self) -> Job | None:
+        """Stores take turns: one job each at a time, and first the store that has waited longest."""
+        with transaction(self._state.registry, write=True) as db:
+            started = db.execute(
+                "UPDATE jobs SET state = 'running', started = ? WHERE id = ("
+                "  SELECT id FROM jobs AS job WHERE state = 'queued' AND finished IS NULL"
+                "  AND partner NOT IN (SELECT partner FROM jobs WHERE state = 'running' AND finished IS NULL)"
+                "  ORDER BY coalesce((SELECT max(started) FROM jobs WHERE partner = job.partner), 0), rowid"
+                ") RETURNING id",
+                (conditions.now(),),
+            ).fetchone()
+        return self.get(started[0]) if started else None
+
+    def requeue_running(self) -> None:
+        """For a server's start: whatever was running died with the last one."""
+        with transaction(self._state.registry, write=True) as db:
+            db.execute("UPDATE jobs SET state = 'queued' WHERE state = 'running'")
+
+    def finish(self, job: Job, outcome: Outcome | None = None, refusal: Refusal | None = None) -> bool:
+        """Put a job in its final state, unless it is in one already, and delete its upload."""
+        state = JobState.FAILED if refusal else JobState.DONE
+        with transaction(self._state.registry, write=True) as db:
+            changed = db.execute(
+                "UPDATE jobs SET state = ?, refusal = ?, outcome = ?, "
+                "finished = ? WHERE id = ? AND finished IS NULL",
+                (state, refusal, json.dumps(asdict(outcome or Outcome())), conditions.now(), job.id),
+            ).rowcount
+        job.upload.unlink(missing_ok=True)
+        return bool(changed)
+
+    def close(self, job: Job) -> None:
+        """Cancel a job if it is unfinished, and delete its files."""
+        self.finish(job, refusal=Refusal.CANCELLED)
+        shutil.rmtree(job.folder, ignore_errors=True)
+
+    def sweep(self, *, spare: Collection[str] = ()) -> None:
+        """Delete old results, and what a crash left behind. `spare` names uploads that are still arriving."""
+        for partner in self._state.partners.iterdir():
+            folders = [
+                folder for folder in partner.glob("*/") if folder.is_dir() and folder.name not in spare
+            ]
+            if not folders:
+                continue
+            jobs = self.newest(partner.name, KEPT_JOBS)
+            fresh = conditions.now() - RESULT_SECONDS
+            recent = [job for job in jobs if job.finished and job.finished > fresh][:MAX_QUEUED_JOBS]
+            for job in recent:
+                job.upload.unlink(missing_ok=True)
+            wanted = recent + [job for job in jobs if job.finished is None]
+            for folder in set(folders) - {job.folder for job in wanted}:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _select(self, condition: str, *values: object) -> list[Job]:
+        columns = "id, partner, header, state, refusal, outcome, submitted, finished"
+        with transaction(self._state.registry) as db:
+            return [
+                self._job(*row) for row in db.execute(f"SELECT {columns} FROM jobs WHERE {condition}", values)
+            ]
+
+    def _job(
+        self,
+        id: JobId,
+        partner: str,
+        header: bytes,
+        state: str,
+        refusal: str | None,
+        outcome: str,
+        *times: Any,
+    ) -> Job:
+        submitted, finished = times
+        return Job(
+            id,
+            partner,
+            header,
+            JobState(state),
+            Refusal(refusal) if refusal else None,
+            Outcome(**json.loads(outcome)),
+            submitted,
+            finished,
+            self._state.partners / partner / id,
+        )

@@ -1,0 +1,72 @@
+"""What a job is asked to do, and what became of it."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import NewType
+
+from shared.recipe.options import TrainOptions
+from shared.recipe.settings import Settings
+from shared.wire.codes import Refusal
+
+JobId = NewType("JobId", str)
+"""Sixteen random bytes, in hex."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """An upload's header, checked."""
+
+    customers: int
+    items: int
+    purchases: int
+    options: TrainOptions
+    settings: Settings | None
+    settings_edition: int
+    placebo: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    matched: int = 0
+    cap_reached: bool = False
+    edition: int = 0
+    tuned: bool = False
+    settings: tuple[float, ...] = ()
+
+
+class JobState(StrEnum):
+    QUEUED = auto()
+    RUNNING = auto()
+    DONE = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Job:
+    id: JobId
+    partner: str
+    header: bytes
+    state: JobState
+    refusal: Refusal | None
+    outcome: Outcome
+    submitted: float
+    finished: float | None
+    folder: Path
+
+    @property
+    def upload(self) -> Path:
+        return self.folder / "upload"
+
+    @property
+    def steps(self) -> Path:
+        return self.folder / "steps"
+
+    @property
+    def audit_lock(self) -> Path:
+        """Held from just before delivery until the audit ends. It outlives the job's folder."""
+        return self.folder.with_suffix(".lock")
+
+    @property
+    def result(self) -> Path:
+        return self.folder / "result"

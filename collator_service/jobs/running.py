@@ -1,0 +1,103 @@
+"""One job from start to end, in a worker process of its own.
+
+1. Check the upload.
+2. Join it with the draws or, under `exact`, with people's own browsing.
+3. Train on that and nothing else.
+4. Under `exact`, audit the model against the operator's limit.
+5. Release the factors through the gate, and delete the upload.
+6. Under `cohort`, audit only now: the audit reads raw rows, so nothing that the store sees may wait on it.
+"""
+
+import os
+import resource
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from collator_service import cluster, events, gate, inbound
+from collator_service.audit.reports import AuditLog
+from collator_service.audit.running import audit
+from collator_service.jobs.joining import join
+from collator_service.jobs.queue import Queue
+from collator_service.jobs.records import Job
+from collator_service.jobs.steps import StepWriter
+from collator_service.methods.training import train
+from collator_service.partners.registry import Partner
+from collator_service.refusals import refusal_for
+from collator_service.settings import CollatorSettings
+from collator_service.state import State
+from shared import conditions
+from shared.files import replacing
+from shared.modes import Release
+from shared.recipe.options import TrainOptions
+from shared.recipe.training import train_alone
+from shared.state import locked
+from shared.wire.codes import Refusal, Stage
+
+
+def warm_up() -> None:
+    """Load the compiled solver before a job arrives, and offer this process first to the memory killer."""
+    events.log_to_stderr()
+    with suppress(OSError):  # Linux only
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    train_alone(csr_array(np.tri(4, dtype=np.float32)), TrainOptions(trials=1), seed=0)
+
+
+def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) -> None:
+    if settings.job_memory_mb:
+        resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_mb * 2**20,) * 2)
+    try:
+        with cluster.connected(settings) as compute:
+            _run(state, compute, partner, job)
+    except Exception as error:
+        events.failure("job_error", error, job=job.id)
+        Queue(state).finish(job, refusal=refusal_for(error))
+
+
+def _run(state: State, compute: cluster.Compute, partner: Partner, job: Job) -> None:
+    queue, terms, progress = Queue(state), partner.terms, StepWriter(job.steps)
+    progress(Stage.JOINING, 0)
+    request = inbound.stored_request(job.header, terms)
+    upload = inbound.upload(request, job.upload.read_bytes())
+
+    joined = join(state, partner, request, upload.hashes, compute.spread)
+    if joined.side is None:
+        queue.finish(job, joined.outcome, Refusal.TOO_FEW_MATCHED)
+        return
+
+    given = request.settings if request.settings_edition == joined.outcome.edition else None
+    seed = conditions.secret_seed("training") % 2**63
+    trained = compute.run(
+        partial(
+            train,
+            upload.purchases,
+            joined.side,
+            request.options,
+            times=upload.times,
+            settings=given,
+            seed=seed,
+        ),
+        progress,
+    )
+    outcome = replace(joined.outcome, tuned=given is None, settings=trained.settings.to_numbers())
+
+    audit_model = partial(audit, state, upload.purchases, request.options, joined, trained)
+    if terms.release == Release.EXACT:
+        progress(Stage.AUDITING, 0)
+        findings = audit_model()
+        AuditLog(state).record_findings(job.id, findings)
+        if terms.audit_limit is not None and findings.excess_points > terms.audit_limit:
+            queue.finish(job, joined.outcome, Refusal.AUDIT_FAILED)
+            return
+
+    with replacing(job.result) as file:
+        gate.write_factors(file, request, trained.customer_factors, trained.item_factors)
+    with locked(job.audit_lock):
+        if queue.finish(job, outcome) and terms.release == Release.COHORT:
+            os.nice(19)
+            AuditLog(state).record_findings(job.id, audit_model())
+        job.audit_lock.unlink()

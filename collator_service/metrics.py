@@ -1,0 +1,10 @@
+"""Prometheus metrics. Every label is a fixed code."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+CALLS = Counter("sidelight_calls", "Calls answered.", ["method", "result"])
+JOBS = Gauge("sidelight_jobs", "Unfinished jobs.", ["state"])
+FINISHED_JOBS = Counter("sidelight_finished_jobs", "Jobs that reached a final state.", ["result"])
+JOB_SECONDS = Histogram(
+    "sidelight_job_seconds", "From upload to final state.", buckets=(1, 5, 15, 60, 300, 900, 3600, 14_400)
+)

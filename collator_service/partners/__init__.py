@@ -1,0 +1,1 @@
+"""The stores that a collator serves: their terms, certificates and cached hashes."""

@@ -1,0 +1,120 @@
+"""The collator's half of blind matching: pages of its own identifiers go out blinded and come back hashed."""
+
+import itertools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from collator_service.logs.store import LogStore
+from collator_service.partners import blinds
+from collator_service.partners.matches import Matches
+from collator_service.partners.registry import Partner
+from collator_service.refusals import RefuseError
+from shared.wire.codes import Refusal
+from shared.wire.limits import MAX_OPEN_PAGES
+from shared.worker import Lane, WorkerDiedError
+
+Lanes = Callable[[], list[Lane]]
+
+
+@dataclass
+class _Page:
+    serials: list[int]
+    lane: Lane
+    answered: bool = False
+
+
+@dataclass
+class _Round:
+    """One run of matching. A restart loses it, and costs only the pages that were open."""
+
+    store_key: bytes
+    handed_out: int
+    pages: dict[int, _Page] = field(default_factory=dict)
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Blinding:
+    def __init__(self, logs: LogStore, start_lanes: Lanes) -> None:
+        self._logs = logs
+        self._start_lanes = start_lanes
+        self._lanes: list[Lane] = []
+        self._lanes_turn = threading.Lock()
+        self._rounds: dict[str, _Round] = {}
+        self._numbers = itertools.count(1)
+
+    def start(self, partner: Partner, store_key: bytes) -> int:
+        """Begin a round, in place of any other. Returns the number of identifiers not yet cached."""
+        matches = Matches(partner.folder)
+        if earlier := self._rounds.pop(partner.id, None):
+            with earlier.turn:  # an answer under the old key must not land after the cache is emptied
+                earlier.pages.clear()
+        matches.use_key(store_key)
+        reach = matches.reach()
+        self._rounds[partner.id] = _Round(store_key, reach)
+        return self._logs.count_identifiers(reach, opaque=partner.terms.shared_ids)
+
+    def blind(self, partner: Partner, most: int) -> tuple[int, bytes]:
+        """The next page's number and points; no points when nothing is left."""
+        current = self._round(partner)
+        with current.turn:
+            if len(current.pages) >= MAX_OPEN_PAGES:
+                raise RefuseError(Refusal.MAX_OPEN_PAGES)
+            serials, identifiers = self._logs.identifiers(
+                current.handed_out, most, opaque=partner.terms.shared_ids
+            )
+            if not serials:
+                return 0, b""
+            number = next(self._numbers)
+            page = current.pages[number] = _Page(serials, self._lane(number))
+            current.handed_out = serials[-1]
+        try:
+            return number, page.lane.call(blinds.blind, partner.id, number, identifiers)
+        except WorkerDiedError:
+            raise self._lost(page.lane) from None
+
+    def unblind(self, partner: Partner, number: int, proof_and_points: bytes) -> None:
+        current = self._round(partner)
+        if (page := current.pages.get(number)) is None:
+            raise RefuseError(Refusal.STALE_PAGE)
+        try:
+            hashes = page.lane.call(blinds.unblind, partner.id, number, proof_and_points, current.store_key)
+        except WorkerDiedError:
+            raise self._lost(page.lane) from None
+        except KeyError:
+            raise RefuseError(Refusal.STALE_PAGE) from None
+        except ValueError:
+            raise RefuseError(Refusal.MALFORMED) from None
+        known = self._logs.people_of(page.serials) >= 0  # someone may have been forgotten meanwhile
+        with current.turn:
+            if number not in current.pages:
+                raise RefuseError(Refusal.STALE_PAGE)
+            page.answered, reach = True, 0
+            # Pages come back in any order; the cache reaches only as far as there is no gap.
+            for oldest in list(itertools.takewhile(lambda n: current.pages[n].answered, current.pages)):
+                reach = current.pages.pop(oldest).serials[-1]
+            Matches(partner.folder).add(
+                itertools.compress(zip(hashes, page.serials, strict=True), known), reach=reach
+            )
+
+    def stop(self) -> None:
+        with self._lanes_turn:
+            for lane in self._lanes:
+                lane.stop()
+            self._lanes = []
+
+    def _round(self, partner: Partner) -> _Round:
+        if partner.id not in self._rounds:
+            raise RefuseError(Refusal.STALE_PAGE)
+        return self._rounds[partner.id]
+
+    def _lane(self, number: int) -> Lane:
+        with self._lanes_turn:
+            self._lanes = self._lanes or self._start_lanes()
+            return self._lanes[number % len(self._lanes)]
+
+    def _lost(self, lane: Lane) -> RefuseError:
+        """A lane died with its blinds. The stores start their rounds again, on new lanes."""
+        if lane in self._lanes:
+            self.stop()
+        return RefuseError(Refusal.STALE_PAGE)

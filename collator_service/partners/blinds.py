@@ -1,0 +1,21 @@
+"""Runs in a lane: holds each open page's blinds from the moment they are made until they are used."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from shared import hashing
+from shared.wire.limits import MAX_OPEN_PAGES
+
+_held: defaultdict[str, dict[int, hashing.Blinds]] = defaultdict(dict)
+
+
+def blind(partner: str, page: int, identifiers: Sequence[bytes]) -> bytes:
+    pages = _held[partner]
+    if len(pages) >= MAX_OPEN_PAGES:  # the oldest belongs to an abandoned round
+        del pages[min(pages)]
+    pages[page], points = hashing.blind(identifiers)
+    return points
+
+
+def unblind(partner: str, page: int, proof_and_points: bytes, store_key: bytes) -> list[hashing.SaltedHash]:
+    return hashing.unblind(_held[partner].pop(page), proof_and_points, store_key)

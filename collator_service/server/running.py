@@ -1,0 +1,109 @@
+"""Starts the server, keeps house while it runs, and stops it cleanly."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from prometheus_client import start_http_server
+
+from collator_service import events
+from collator_service.jobs.queue import Queue
+from collator_service.jobs.scheduler import Scheduler
+from collator_service.partners.authority import Authority
+from collator_service.partners.registry import Registry
+from collator_service.server.dispatch import SERVICE, Dispatch
+from collator_service.server.service import Service
+from collator_service.settings import CollatorSettings
+from collator_service.state import State
+from shared import conditions
+from shared.address import Address
+from shared.conditions import DAY
+from shared.errors import StateError
+from shared.state import locked
+from shared.wire.transport import SERVER_OPTIONS
+from shared.worker import Worker
+
+THREADS = 1024
+"""Made only as needed: enough for 64 stores that each hold every call they may."""
+STOP_GRACE_SECONDS = 1
+HOUSEKEEPING_SECONDS = 3600
+
+
+@contextmanager
+def serving(state: State, settings: CollatorSettings) -> Iterator[None]:
+    """Serve for the length of the block."""
+    with ExitStack() as stack:
+        stack.enter_context(locked(state.lock("server"), busy=f"A collator is already serving {state.root}."))
+        scheduler = Scheduler(state, settings)
+        service = Service(state, settings, scheduler)
+        server = grpc.server(
+            ThreadPoolExecutor(THREADS),
+            handlers=[Dispatch(state, service).handler()],
+            options=SERVER_OPTIONS,
+            maximum_concurrent_rpcs=THREADS,
+        )
+        listen = settings.listen or settings.address
+        try:
+            server.add_secure_port(listen, _credentials(Authority(state.authority), settings.address))
+        except RuntimeError:
+            raise StateError(
+                f"Cannot listen on {listen}: the port is taken, or the address is not this machine's. "
+                "Free the port, or set `listen` in settings.toml."
+            ) from None
+        if settings.metrics_listen:
+            host, port = Address.parse(settings.metrics_listen)
+            stack.callback(start_http_server(port, host)[0].shutdown)
+        checks = health.HealthServicer()
+        checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+
+        stopping = threading.Event()
+        stack.callback(events.event, "stopped")
+        stack.callback(service.blinding.stop)
+        scheduler.start()
+        stack.callback(scheduler.stop)
+        server.start()
+        stack.callback(lambda: server.stop(STOP_GRACE_SECONDS).wait())
+        stack.callback(checks.enter_graceful_shutdown)
+        stack.callback(stopping.set)
+        threading.Thread(target=_keep_house, args=(state, scheduler, stopping), daemon=True).start()
+        events.event("serving", listen=listen)
+        yield
+
+
+def _credentials(authority: Authority, address: str) -> grpc.ServerCredentials:
+    """The server's own key lives in memory, and is replaced by the first connection of each day."""
+    issued = 0.0
+
+    def renewed() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal issued
+        if conditions.now() - issued < DAY:
+            return None
+        own, issued = authority.server_credential(Address.parse(address).host), conditions.now()
+        return grpc.ssl_server_certificate_configuration(
+            [(own.key.encode(), own.certificate.encode())], authority.certificate.encode()
+        )
+
+    first = renewed()
+    assert first
+    return grpc.dynamic_ssl_server_credentials(first, renewed, require_client_authentication=True)  # type: ignore[arg-type]
+
+
+def _keep_house(state: State, scheduler: Scheduler, stopping: threading.Event) -> None:
+    last = 0.0
+    while not stopping.wait(1):
+        if conditions.now() - last < HOUSEKEEPING_SECONDS:
+            continue
+        last = conditions.now()
+        worker = Worker()  # expiry and newcomers need memory that the server should not keep
+        try:
+            Registry(state).sweep()
+            Queue(state).sweep(spare=scheduler.arriving)
+            worker.call_named("collator_service.housekeeping:keep_house", state)
+        except Exception as error:
+            events.failure("housekeeping_error", error)
+        finally:
+            worker.stop()

@@ -1,0 +1,27 @@
+"""What a collator's operator can set."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from shared.settings import HostPort, PartySettings
+
+
+class CollatorSettings(PartySettings):
+    address: HostPort
+    """Where stores reach this collator. It goes into invites and the server's certificate."""
+    listen: HostPort | None = None
+    """Where the server binds, if not at `address`."""
+    metrics_listen: HostPort | None = None
+    workers: int = Field(default=1, ge=1, le=256)
+    """Jobs that train at once."""
+    job_memory_mb: int | None = Field(default=None, ge=1)
+    retention_days: int = Field(default=90, ge=1)
+    refresh_days: int = Field(default=180, ge=1)
+    invite_days: int = Field(default=7, ge=1, le=365)
+    deny_hosts: tuple[str, ...] = ()
+    deny_terms: tuple[str, ...] = ()
+    dask_scheduler: HostPort | None = None
+    dask_authority: Path | None = None
+    dask_certificate: Path | None = None
+    dask_key: Path | None = None

@@ -1,0 +1,45 @@
+"""Where a collator keeps what."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from shared.state import Format
+
+FORMAT = Format("collator", version=1, made_by="collator init")
+
+
+@dataclass(frozen=True)
+class State:
+    root: Path
+
+    @property
+    def authority(self) -> Path:
+        """The certificate authority's certificate and private key."""
+        return self.root / "authority.json"
+
+    @property
+    def registry(self) -> Path:
+        """Partners, their certificates and their jobs."""
+        return self.root / "registry.db"
+
+    @property
+    def editions(self) -> Path:
+        """The cohort table and the draws."""
+        return self.root / "editions.db"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def partners(self) -> Path:
+        """One folder for each partner: its cached hashes and a folder for each of its jobs."""
+        return self.root / "partners"
+
+    @property
+    def restored(self) -> Path:
+        """Exists only while `restore` moves its result into place."""
+        return self.root / "restored"
+
+    def lock(self, name: str) -> Path:
+        return self.root / f"{name}.lock"
