@@ -1,0 +1,209 @@
+"""The store's Python API for everything that involves its collator."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shared import certificates, identity
+from shared.errors import InputError
+from shared.modes import Matching, Release
+from shared.progress import Progress, silent
+from shared.recipe.options import TrainOptions
+from shared.recipe.settings import Settings
+from shared.state import locked
+from shared.tables.inputs import Inputs
+from store_agent.evaluation.options import EvaluationOptions, Hide
+from store_agent.orders.history import Orders
+from store_agent.orders.options import OrderOptions
+from store_agent.partnership import fitting, forgetting, inbound, joining, matching, outbound, training
+from store_agent.partnership.allowance import Allowance, Balance
+from store_agent.partnership.delivery import Delivery
+from store_agent.partnership.state import AgentState
+
+if TYPE_CHECKING:
+    from store_agent.evaluation.results import Evaluation
+
+
+@dataclass(frozen=True)
+class AgentStatus:
+    collator: str
+    release: Release
+    matching: Matching
+    shared_ids: bool
+    identifiers_at_join: int
+    """How many identifiers the collator said that it would ask about."""
+    allowance: Balance | None
+    """None under a shared salt, where the collator need not ask."""
+    certificate_expires: str
+    erased_customers: int
+
+
+class Agent:
+    """One store's partnership with one collator."""
+
+    def __init__(self, state: Path | str) -> None:
+        self.state = AgentState(Path(state))
+        self.state.partnership()
+        self._edition = 0
+
+    @classmethod
+    def join(
+        cls,
+        state: Path | str,
+        invite: Path | str,
+        *,
+        accept_shared_salt: bool = False,
+        progress: Progress = silent,
+    ) -> "Agent":
+        """Make this store's key, and trade the invite for a certificate."""
+        joining.join(Path(state), Path(invite), accept_shared_salt=accept_shared_salt, progress=progress)
+        return cls(state)
+
+    def status(self) -> AgentStatus:
+        agreed = self.state.partnership()
+        expires = certificates.expiry(certificates.load(agreed.credential.certificate))
+        return AgentStatus(
+            collator=agreed.address,
+            release=agreed.release,
+            matching=agreed.matching,
+            shared_ids=agreed.shared_ids,
+            identifiers_at_join=self.state.recall("identifiers_at_join"),
+            allowance=Allowance(self.state).balance() if agreed.matching == Matching.BLIND else None,
+            certificate_expires=datetime.fromtimestamp(expires, UTC).date().isoformat(),
+            erased_customers=len(self.state.erased()),
+        )
+
+    # Training
+
+    def read(
+        self,
+        sources: Inputs,
+        options: OrderOptions = OrderOptions(),
+        *,
+        needs_times: bool = False,
+        progress: Progress = silent,
+    ) -> Orders:
+        """The orders, without the customers who have been erased."""
+        from store_agent.orders.reading import read_orders
+
+        erased = self.state.erased()
+
+        def is_erased(key: str) -> bool:
+            return identity.identifier(key) in erased
+
+        return read_orders(
+            sources, options, needs_times=needs_times, erased=is_erased if erased else None, progress=progress
+        )
+
+    def train(
+        self,
+        orders: Inputs,
+        out: Path | str,
+        options: TrainOptions = TrainOptions(),
+        reading: OrderOptions = OrderOptions(),
+        *,
+        tune: bool = True,
+        allow_shrink: bool = False,
+        progress: Progress = silent,
+    ) -> training.Training:
+        """Train at the collator on the store's whole order history, and replace the model file `out`."""
+        read = self.read(orders, reading, needs_times=options.needs_times, progress=progress)
+        return training.train(
+            self.state, read, Path(out), options, tune=tune, allow_shrink=allow_shrink, progress=progress
+        )
+
+    def evaluate(
+        self,
+        orders: Inputs,
+        options: TrainOptions = TrainOptions(),
+        evaluation: EvaluationOptions = EvaluationOptions(),
+        reading: OrderOptions = OrderOptions(),
+        *,
+        progress: Progress = silent,
+    ) -> "Evaluation":
+        """Measure what browsing is worth to this store, on purchases hidden before any upload."""
+        from store_agent.evaluation.study import evaluate
+
+        read = self.read(
+            orders,
+            reading,
+            needs_times=options.needs_times or evaluation.hold_out == Hide.LATEST,
+            progress=progress,
+        )
+        return evaluate(read, self.fit, options, evaluation, progress=progress)
+
+    def fit(
+        self,
+        orders: Orders,
+        options: TrainOptions = TrainOptions(),
+        *,
+        settings: Settings | None = None,
+        placebo: bool = False,
+        progress: Progress = silent,
+    ) -> Delivery:
+        """Run one job and return its factors, without touching the stored settings or any model file.
+
+        `settings` from this agent's last `fit` skip the tuning.
+        """
+        if (erased := self.state.erased()) and not erased.isdisjoint(
+            map(identity.identifier, orders.customer_keys.tolist())
+        ):
+            raise InputError("These orders hold a customer who has been erased. Read them with `Agent.read`.")
+        delivery = fitting.fit(
+            self.state,
+            orders,
+            options,
+            settings=settings,
+            settings_edition=self._edition,
+            placebo=placebo,
+            progress=progress,
+        )
+        self._edition = delivery.edition
+        return delivery
+
+    def jobs(self) -> list[inbound.JobEntry]:
+        """This store's newest jobs at the collator."""
+        with joining.connected(self.state) as (client, _):
+            return inbound.job_entries(client.ask("ListJobs", outbound.nothing()))
+
+    def cancel(self, job: str) -> None:
+        if not re.fullmatch("[0-9a-f]{32}", job):
+            raise InputError("A job's ID is 32 hex digits. `store-agent jobs` lists them.")
+        with joining.connected(self.state) as (client, _):
+            client.ask("Close", outbound.job_reference(bytes.fromhex(job)))
+
+    # Matching and customers' rights
+
+    def set_allowance(self, *, first: int | None = None, monthly: int | None = None) -> Balance:
+        """Change how many identifiers the collator may ask about: at first, and more each month."""
+        self._require_blind("An allowance")
+        Allowance(self.state).change(first, monthly)
+        return Allowance(self.state).balance()
+
+    def rotate_key(self) -> None:
+        """Give every customer a new pseudonym. The next run matches afresh, and old link tokens lapse."""
+        self._require_blind("Rotating the key")
+        with locked(self.state.lock("collator")):
+            self.state.rotate_key()
+
+    def link_tokens(self, customers: Sequence[str], *, phone_region: str | None = None) -> list[str]:
+        """Each customer's `sl_id` value, for links to the store's own pages."""
+        return [
+            token.hex()
+            for token in matching.customer_hashes(
+                self.state, forgetting.keys_of(self.state, customers, phone_region)
+            )
+        ]
+
+    def forget(
+        self, customers: Sequence[str], model: Path | str | None = None, *, phone_region: str | None = None
+    ) -> int:
+        """Erase customers from the state and from `model` (by default the last one trained), for good."""
+        return forgetting.forget(self.state.root, customers, Path(model) if model else None, phone_region)
+
+    def _require_blind(self, what: str) -> None:
+        if self.state.partnership().matching != Matching.BLIND:
+            raise InputError(f"{what} applies to blind matching only, and this partnership shares its salt.")

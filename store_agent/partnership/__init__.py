@@ -1,0 +1,1 @@
+"""The store's dealings with its collator: joining, matching, uploading and downloading."""

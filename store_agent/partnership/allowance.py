@@ -1,0 +1,68 @@
+"""How many identifiers the collator may ask about. Each one could be a guess at a customer's address."""
+
+import sqlite3
+from dataclasses import dataclass
+
+from shared import conditions
+from shared.conditions import DAY
+from shared.database import transaction
+from shared.errors import InputError
+from store_agent.partnership.state import AgentState
+
+MONTH = 30 * DAY
+LEAST_MONTHLY = 10_000
+MOST_ALLOWED = 10**12
+
+
+@dataclass(frozen=True)
+class Balance:
+    first: int
+    monthly: int
+    """Added at the start of every month, the first included."""
+    spent: int
+    left: int
+
+
+class Allowance:
+    def __init__(self, state: AgentState) -> None:
+        self._path = state.path
+
+    def open(self, identifiers: int) -> None:
+        """The default for a collator that shows this many: twice that, plus a tenth of it a month."""
+        with transaction(self._path, write=True) as db:
+            db.execute("DELETE FROM allowance")
+            monthly = max(LEAST_MONTHLY, identifiers // 10)
+            db.execute(
+                "INSERT INTO allowance VALUES (?, ?, ?, 0)", (2 * identifiers, monthly, conditions.now())
+            )
+
+    def change(self, first: int | None, monthly: int | None) -> None:
+        if not all(0 <= amount <= MOST_ALLOWED for amount in (first, monthly) if amount is not None):
+            raise InputError(f"An allowance must be from 0 to {MOST_ALLOWED:,}.")
+        with transaction(self._path, write=True) as db:
+            db.execute(
+                "UPDATE allowance SET first = coalesce(?, first), monthly = coalesce(?, monthly)",
+                (first, monthly),
+            )
+
+    def balance(self) -> Balance:
+        with transaction(self._path) as db:
+            return _balance(db)
+
+    def take(self, most: int) -> int:
+        """Spend up to `most`. It is on the disk before any point is evaluated, so a crash gives none back."""
+        with transaction(self._path, write=True) as db:
+            taken = min(most, _balance(db).left)
+            db.execute("UPDATE allowance SET spent = spent + ?", (taken,))
+        return taken
+
+    def refund(self, unused: int) -> None:
+        if unused:
+            with transaction(self._path, write=True) as db:
+                db.execute("UPDATE allowance SET spent = spent - ?", (unused,))
+
+
+def _balance(db: sqlite3.Connection) -> Balance:
+    first, monthly, since, spent = db.execute("SELECT first, monthly, since, spent FROM allowance").fetchone()
+    months = 1 + int(max(0, conditions.now() - since) // MONTH)
+    return Balance(first, monthly, spent, max(0, first + months * monthly - spent))

@@ -1,0 +1,148 @@
+"""Calls to the collator: mutual TLS, a deadline on each, and patience while it restarts."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from shared import certificates, conditions
+from shared.certificates import Credential
+from shared.errors import UnreachableError
+from shared.progress import Progress, silent
+from shared.wire.codes import Refusal
+from shared.wire.collator_pb2_grpc import CollatorStub
+from shared.wire.traffic import Meter
+from shared.wire.transport import open_channel
+from store_agent.partnership import inbound
+from store_agent.partnership.refusals import RefusedError
+from store_agent.partnership.settings import AgentSettings
+
+Result = TypeVar("Result")
+
+CALL_SECONDS = 120
+STREAM_SECONDS = 3600
+LONGEST_PAUSE_SECONDS = 2
+MOST_REFUSED_TRIES = 20
+
+_BROKEN = {grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED}
+_PASSING = {
+    Refusal.MAX_CALL_RATE,
+    Refusal.MAX_OPEN_CALLS,
+    Refusal.MAX_OPEN_PAGES,
+    Refusal.STALE_PAGE,
+    Refusal.UPLOAD_INCOMPLETE,
+}
+
+
+class _NoAnswerError(UnreachableError):
+    """The kind of silence that may pass."""
+
+
+class Client:
+    def __init__(
+        self,
+        address: str,
+        authority: str,
+        credential: Credential,
+        settings: AgentSettings,
+        progress: Progress = silent,
+    ) -> None:
+        if certificates.expiry(certificates.load(credential.certificate)) < conditions.now():
+            raise RefusedError(Refusal.CERTIFICATE_EXPIRED)  # TLS would only close the socket
+        self.meter = Meter()
+        self._address, self._settings, self._progress = (
+            settings.collator_address or address,
+            settings,
+            progress,
+        )
+        self._channel = open_channel(self._address, authority, credential)
+        self._stub: Any = CollatorStub(self._channel)  # type: ignore[no-untyped-call]
+        self._give_up_at = time.monotonic() + settings.connect_seconds
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._channel.close()
+
+    def call(self, method: str, request: Message | Iterable[Message]) -> Any:
+        """One try at a call with one reply."""
+        with self._translating():
+            if isinstance(request, Message):
+                return self._received(getattr(self._stub, method)(self._sent(request), timeout=CALL_SECONDS))
+            return self._received(
+                getattr(self._stub, method)(map(self._sent, request), timeout=STREAM_SECONDS)
+            )
+
+    def stream(self, method: str, request: Message) -> Iterator[Any]:
+        """One try at a call with many replies."""
+        with self._translating():
+            replies = getattr(self._stub, method)(self._sent(request), timeout=STREAM_SECONDS)
+            try:
+                yield from map(self._received, replies)
+            finally:
+                replies.cancel()
+
+    def ask(self, method: str, request: Message) -> Any:
+        return self.patiently(lambda: self.call(method, request))
+
+    def patiently(self, attempt: Callable[[], Result]) -> Result:
+        """Repeat an idempotent `attempt`, with growing pauses, while the collator is away or busy."""
+        pause, refused_tries = 0.1, 0
+        while True:
+            try:
+                return attempt()
+            except _NoAnswerError:
+                if time.monotonic() > self._give_up_at:
+                    raise
+                self._progress("Waiting for the collator", 0)
+            except RefusedError as error:
+                refused_tries += 1
+                if error.refusal not in _PASSING or refused_tries > MOST_REFUSED_TRIES:
+                    raise
+            time.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def _sent(self, request: Message) -> Message:
+        self.meter.count("sent", request)
+        return request
+
+    def _received(self, reply: Message) -> Message:
+        self._give_up_at = time.monotonic() + self._settings.patience_seconds
+        self.meter.count("received", reply)
+        return inbound.reply(reply)
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise self._explain(error.code(), error.details() or "") from None
+
+    def _explain(self, code: grpc.StatusCode, details: str) -> Exception:
+        if refusal := inbound.refusal(details):
+            return RefusedError(refusal)
+        if re.search("CERTIFICATE_VERIFY_FAILED|hostname verification", details, re.IGNORECASE):
+            return UnreachableError(
+                f"The server at {self._address} is not the collator that made the invite, "
+                "or has another name "
+                "in its certificate. Check the address, and this machine's clock."
+            )
+        if code == grpc.StatusCode.UNIMPLEMENTED:
+            return RefusedError(Refusal.PROTOCOL_VERSION)
+        if code not in _BROKEN:
+            return inbound.broken(f"an answer outside the contract ({code.name})")
+        if "Socket closed" in details or "ALERT" in details:
+            return _NoAnswerError(
+                f"The collator at {self._address} closes the connection. "
+                "If it is running, it does not accept "
+                "this store's certificate: ask its operator for a new invite."
+            )
+        return _NoAnswerError(
+            f"The collator at {self._address} does not answer. Check the network, "
+            "and that `collator serve` is running."
+        )

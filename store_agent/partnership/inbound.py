@@ -1,0 +1,158 @@
+"""Checks everything that arrives from the collator. Nothing here does I/O."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from google.protobuf.message import Message
+
+from shared import certificates, hashing
+from shared.arrays import Factors
+from shared.certificates import Credential
+from shared.errors import ProtocolError
+from shared.modes import Matching, Release
+from shared.recipe.settings import Settings
+from shared.wire import collator_pb2 as pb
+from shared.wire import limits
+from shared.wire.codes import Refusal, Stage, from_wire, to_wire
+from shared.wire.contract import FACTOR_TYPE, check_reply
+from store_agent.partnership.state import Partnership
+
+Reply = TypeVar("Reply", bound=Message)
+
+MAX_IDENTIFIERS = 10**10
+MAX_FACTOR_VALUE = 1e15
+"""Below this, no dot product of two rows overflows."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    min_matched: int
+    max_factors: int
+    identifiers: int
+
+
+@dataclass(frozen=True)
+class Status:
+    stage: Stage
+    done: float
+    refusal: Refusal | None
+    matched: int
+    cap_reached: bool
+    edition: int
+    tuned: bool
+    settings: Settings | None
+
+
+@dataclass(frozen=True)
+class JobEntry:
+    job: str
+    stage: Stage
+    refusal: Refusal | None
+    submitted: int
+
+
+def reply(message: Reply) -> Reply:
+    """Every reply passes here first: the same rules that the collator's gate applies."""
+    with _or_broken("a reply outside the contract"):
+        check_reply(message)
+    return message
+
+
+def refusal(details: str | None) -> Refusal | None:
+    """The code of a failed call. Any other text is dropped unread, so none reaches a terminal."""
+    return next((code for code in Refusal if to_wire(code) == details), None)
+
+
+def credential(issued: pb.Certificate, key: str, authority: str) -> Credential:
+    with _or_broken("a certificate that is not for this store's key"):
+        certificate = x509.load_der_x509_certificate(issued.der)
+        certificates.check_issued(certificate, by=authority, to_key=key)
+    return Credential(certificates.pem(certificate), key)
+
+
+def terms(offered: pb.Terms, agreed: Partnership) -> Terms:
+    with _or_broken("terms without a release or a matching"):
+        modes = from_wire(Release, offered.release), from_wire(Matching, offered.matching)
+    _require(modes == (agreed.release, agreed.matching), "a release or matching other than the invite's")
+    _require(1 <= offered.max_factors <= limits.MAX_FACTORS, "an impossible limit on factors")
+    _require(offered.identifiers <= MAX_IDENTIFIERS, "an impossible number of people")
+    return Terms(offered.min_matched, offered.max_factors, offered.identifiers)
+
+
+def point_count(page: pb.BlindedPage, most: int) -> int:
+    count = len(page.points) // hashing.POINT_BYTES
+    _require(count <= most, "more points than the store offered to evaluate")
+    return count
+
+
+def job_id(reference: pb.JobRef) -> bytes:
+    _require(len(reference.job) == limits.ID_BYTES, "no job ID")
+    return reference.job
+
+
+def status(message: pb.JobStatus, customers: int) -> Status:
+    outcome = message.outcome
+    _require(message.percent <= 100 and outcome.matched <= customers, "an impossible count")
+    with _or_broken("an incomplete status"):
+        stage = from_wire(Stage, message.stage)
+        refused = from_wire(Refusal, message.refusal) if stage == Stage.FAILED else None
+        settings = Settings.from_numbers(tuple(outcome.settings)) if stage == Stage.DONE else None
+    return Status(
+        stage,
+        message.percent / 100,
+        refused,
+        outcome.matched,
+        outcome.cap_reached,
+        outcome.edition,
+        outcome.tuned,
+        settings,
+    )
+
+
+def job_entries(listed: pb.JobList) -> list[JobEntry]:
+    _require(all(entry.submitted < 2**35 for entry in listed.jobs), "an impossible time")
+    with _or_broken("a job without a stage"):
+        return [
+            JobEntry(
+                entry.job.hex(),
+                from_wire(Stage, entry.stage),
+                from_wire(Refusal, entry.refusal) if entry.refusal else None,
+                entry.submitted,
+            )
+            for entry in listed.jobs
+        ]
+
+
+def factors(chunks: Iterable[pb.FactorChunk], rows: int, width: int) -> Factors:
+    """Exactly the values that were asked for. Reading stops at the first one too many."""
+    values, filled = np.empty(rows * width, np.float32), 0
+    for chunk in chunks:
+        arrived = np.frombuffer(chunk.values, FACTOR_TYPE)
+        _require(0 < len(arrived) <= len(values) - filled, "factors of the wrong size")
+        _require(np.abs(arrived).max() < MAX_FACTOR_VALUE, "factors too large to score with")
+        values[filled : filled + len(arrived)] = arrived
+        filled += len(arrived)
+    _require(filled == len(values), "too few factors")
+    return values.reshape(rows, width)
+
+
+def broken(what: str) -> ProtocolError:
+    return ProtocolError(f"The collator sent {what}, so nothing was kept. Tell its operator.")
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise broken(what)
+
+
+@contextmanager
+def _or_broken(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        raise broken(what) from None

@@ -1,0 +1,139 @@
+"""The store's half of matching: its own customers' hashes, and the collator's blinded questions."""
+
+import hmac
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any
+
+from shared import hashing, identity
+from shared.hashing import SaltedHash
+from shared.identity import Identifier
+from shared.modes import Matching
+from shared.progress import Progress, silent
+from shared.spread import cores
+from shared.wire.limits import MAX_OPEN_CALLS, PAGE_POINTS
+from shared.worker import Worker
+from store_agent.partnership import inbound, outbound
+from store_agent.partnership.allowance import Allowance
+from store_agent.partnership.client import Client
+from store_agent.partnership.state import AgentState
+
+HASHING_PAGE = 4 * PAGE_POINTS
+
+_Compute = Callable[..., Any]
+
+
+def customer_hashes(state: AgentState, keys: Sequence[str], progress: Progress = silent) -> list[SaltedHash]:
+    """One hash for each normalised ID.
+
+    An ID that the two parties do not share gets a hash that the collator cannot reproduce or ask for.
+    """
+    partnership, key = state.partnership(), state.matching_key()
+    identifiers = [identity.identifier(customer) for customer in keys]
+    matchable = [partnership.shared_ids or identity.is_contact(customer) for customer in keys]
+    wanted = [identifier for identifier, can_match in zip(identifiers, matchable, strict=True) if can_match]
+    if partnership.matching == Matching.SHARED_SALT:
+        shared = iter(hashing.salted_hashes(partnership.salt, wanted))
+    else:
+        shared = iter(_keyed_hashes(state, key, wanted, progress))
+    private_salt = hmac.digest(key, b"unshared IDs", "sha256")
+    return [
+        next(shared) if can_match else hashing.salted_hashes(private_salt, [identifier])[0]
+        for identifier, can_match in zip(identifiers, matchable, strict=True)
+    ]
+
+
+def answer_questions(state: AgentState, client: Client, progress: Progress) -> int:
+    """Evaluate the collator's new identifiers, within the allowance. Returns how many were left over."""
+    return client.patiently(lambda: _Round(state, client, progress).run())
+
+
+class _Round:
+    def __init__(self, state: AgentState, client: Client, progress: Progress) -> None:
+        self._key, self._allowance = state.matching_key(), Allowance(state)
+        self._client, self._progress = client, progress
+        self._backlog: int = client.call("StartMatching", outbound.matching_key(self._key)).identifiers
+        self._answered, self._turn, self._over = 0, threading.Lock(), threading.Event()
+
+    def run(self) -> int:
+        if not self._backlog:
+            return 0
+        with _computing(-(-self._backlog // PAGE_POINTS)) as (threads, width, compute):
+            try:
+                for loop in [threads.submit(self._answer_pages, compute) for _ in range(width)]:
+                    loop.result()
+            finally:
+                self._over.set()
+        return max(0, self._backlog - self._answered)
+
+    def _answer_pages(self, compute: _Compute) -> None:
+        try:
+            while not self._over.is_set() and self._answer_page(compute):
+                pass
+        except BaseException:
+            self._over.set()
+            raise
+
+    def _answer_page(self, compute: _Compute) -> bool:
+        most, count = self._allowance.take(PAGE_POINTS), 0
+        try:
+            page = self._client.call("Blind", outbound.page_request(most)) if most else None
+            count = inbound.point_count(page, most) if page else 0
+        finally:
+            self._allowance.refund(most - count)
+        if not page or not count:
+            return False
+        evaluated = compute(hashing.evaluate, self._key, page.points)
+        self._client.call("Unblind", outbound.evaluated_page(page.page, evaluated))
+        with self._turn:
+            self._answered += count
+            self._progress("Matching", min(1, self._answered / self._backlog))
+        return True
+
+
+def _keyed_hashes(
+    state: AgentState, key: bytes, identifiers: list[Identifier], progress: Progress
+) -> list[SaltedHash]:
+    cached = state.cached_hashes()
+    new = [identifier for identifier in identifiers if identifier not in cached]
+    pages = [new[first : first + HASHING_PAGE] for first in range(0, len(new), HASHING_PAGE)]
+    with _computing(len(pages)) as (threads, _, compute):
+        hashed = threads.map(lambda page: compute(hashing.keyed_hashes, key, page), pages)
+        for number, (page, hashes) in enumerate(zip(pages, hashed, strict=True), 1):
+            state.cache_hashes(zip(page, hashes, strict=True))
+            cached.update(zip(page, hashes, strict=True))
+            progress("Hashing customers", number / len(pages))
+    return [cached[identifier] for identifier in identifiers]
+
+
+@contextmanager
+def _computing(pages: int) -> Iterator[tuple[ThreadPoolExecutor, int, _Compute]]:
+    """Threads, their number, and a function that runs curve arithmetic, which holds the GIL, in a process.
+
+    There are more threads than processes, so that no core waits for the network.
+    """
+    width = max(1, min(pages, 3 * cores(), MAX_OPEN_CALLS // 2))
+    workers = [Worker() for _ in range(min(width, cores()))] if pages > 1 else []
+    idle: SimpleQueue[Worker] = SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def compute(work: Callable[..., Any], *arguments: object) -> Any:
+        if not workers:
+            return work(*arguments)
+        worker = idle.get()
+        try:
+            return worker.call(work, *arguments)
+        finally:
+            idle.put(worker)
+
+    threads = ThreadPoolExecutor(width)
+    try:
+        yield threads, width, compute
+    finally:
+        for worker in workers:
+            worker.stop()
+        threads.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,121 @@
+"""Builds everything that leaves the store.
+
+Customers leave as salted hashes and items as numbers, both in an order that only the store knows. Nothing
+here is handed a customer's ID, a SKU or a title. Times leave only for the `last` imputation.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.serialization import Encoding
+from scipy.sparse import csr_array
+
+from shared import certificates, conditions, hashing
+from shared.arrays import Integers
+from shared.hashing import SaltedHash
+from shared.identity import RULES_VERSION
+from shared.recipe.options import TrainOptions
+from shared.recipe.settings import Settings
+from shared.wire import PROTOCOL_VERSION, payload
+from shared.wire import collator_pb2 as pb
+from shared.wire.codes import to_wire
+from shared.wire.limits import CHUNK_BYTES
+
+
+@dataclass(frozen=True)
+class Shuffled:
+    payload: bytes
+    customer_numbers: Integers
+    item_numbers: Integers
+    """The number under which each of the store's customers, and items, travels."""
+
+
+def nothing() -> pb.Nothing:
+    return pb.Nothing()
+
+
+def versions() -> pb.Versions:
+    return pb.Versions(protocol=PROTOCOL_VERSION, identity_rules=RULES_VERSION)
+
+
+def certificate_request(key: str) -> pb.CertificateRequest:
+    """Proof that the store holds a key. The key itself stays here."""
+    signed = x509.CertificateSigningRequestBuilder(x509.Name([])).sign(
+        certificates.load_key(key), hashes.SHA256()
+    )
+    return pb.CertificateRequest(signing_request=signed.public_bytes(Encoding.DER))
+
+
+def matching_key(key: bytes) -> pb.MatchingKey:
+    return pb.MatchingKey(public_key=hashing.public_key(key))
+
+
+def page_request(most: int) -> pb.PageRequest:
+    return pb.PageRequest(most=most)
+
+
+def evaluated_page(page: int, proof_and_points: bytes) -> pb.EvaluatedPage:
+    return pb.EvaluatedPage(page=page, proof_and_points=proof_and_points)
+
+
+def job_reference(job: bytes) -> pb.JobRef:
+    return pb.JobRef(job=job)
+
+
+def header(
+    key: bytes,
+    replaces: bytes,
+    purchases: csr_array,
+    options: TrainOptions,
+    *,
+    settings: Settings | None,
+    settings_edition: int,
+    placebo: bool,
+) -> pb.UploadHeader:
+    return pb.UploadHeader(
+        key=key,
+        replaces=replaces,
+        customers=purchases.shape[0],
+        items=purchases.shape[1],
+        purchases=purchases.nnz,
+        options=pb.Options(
+            method=to_wire(options.method),
+            imputation=to_wire(options.imputation),
+            engine=to_wire(options.engine),
+            preset=to_wire(options.preset),
+            factors=options.factors,
+            signals=[to_wire(signal) for signal in options.signal],
+            trials=options.trials,
+        ),
+        settings=settings.to_numbers() if settings else (),
+        settings_edition=settings_edition,
+        placebo=placebo,
+    )
+
+
+def shuffle(customers: Sequence[SaltedHash], purchases: csr_array, times: Integers | None) -> Shuffled:
+    """Sorted rows would show the order of the IDs, and sorted columns that of the SKUs."""
+    random = np.random.default_rng(conditions.secret_seed("upload"))
+    rows, item_numbers = random.permutation(purchases.shape[0]), random.permutation(purchases.shape[1])
+    cells = csr_array(
+        (np.arange(purchases.nnz), item_numbers[purchases.indices], purchases.indptr), purchases.shape
+    )[rows]
+    cells.sort_indices()
+    sections = [
+        b"".join([customers[row] for row in rows.tolist()]),
+        np.diff(cells.indptr).astype(payload.COUNT_TYPE).tobytes(),
+        cells.indices.astype(payload.COUNT_TYPE).tobytes(),
+        b"" if times is None else times[cells.data].astype(payload.TIME_TYPE).tobytes(),
+    ]
+    return Shuffled(b"".join(sections), np.argsort(rows), item_numbers)
+
+
+def upload(first: pb.UploadHeader, content: bytes) -> Iterator[pb.UploadPart]:
+    yield pb.UploadPart(header=first)
+    for chunk in hashing.split(content, CHUNK_BYTES):
+        yield pb.UploadPart(chunk=chunk)
+    yield pb.UploadPart(commit=pb.UploadCommit(size=len(content), sha256=hashlib.sha256(content).digest()))
