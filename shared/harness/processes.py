@@ -1,0 +1,84 @@
+"""One party's command line, run as real processes."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from shared.conditions import Conditions
+from shared.errors import SidelightError
+
+
+class CommandError(SidelightError):
+    """A command exited with a status other than 0."""
+
+    def __init__(self, result: subprocess.CompletedProcess[str]) -> None:
+        super().__init__((result.stderr or f"The command exited with {result.returncode}.").strip())
+        self.result = result
+
+
+@dataclass
+class Party:
+    """Call it with a command's arguments. `--state` is implied."""
+
+    command: str
+    state: Path
+    conditions: Conditions
+    environment: dict[str, str] = field(default_factory=dict)
+    """Added to each process's, for `SIDELIGHT_` settings."""
+    _started: list[subprocess.Popen[str]] = field(default_factory=list, repr=False)
+
+    def __call__(self, *arguments: object, check: bool = True) -> subprocess.CompletedProcess[str]:
+        return finish(self.start(*arguments), check=check)
+
+    def json(self, *arguments: object) -> Any:
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def start(
+        self, *arguments: object, stderr: int | IO[str] | None = subprocess.PIPE, tap: Path | None = None
+    ) -> subprocess.Popen[str]:
+        """Start a command and return at once."""
+        plan = {
+            "command": self.command,
+            "parent": os.getpid(),
+            "conditions": asdict(self.conditions),
+            "tap": tap,
+        }
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("SIDELIGHT_")}
+        process = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "shared.harness.launch",
+                json.dumps(plan, default=str),
+                *map(str, arguments),
+            ],
+            env=inherited
+            | {"SIDELIGHT_STATE": str(self.state), "no_grpc_proxy": "127.0.0.1"}
+            | self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            text=True,
+        )
+        self._started = [*(other for other in self._started if other.poll() is None), process]
+        return process
+
+    def kill(self) -> None:
+        """SIGKILL every running command of this party."""
+        for process in self._started:
+            process.kill()
+            process.wait()
+
+
+def finish(process: subprocess.Popen[str], *, check: bool = True) -> subprocess.CompletedProcess[str]:
+    """Wait for a started command."""
+    stdout, stderr = process.communicate()
+    result = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+    if check and result.returncode:
+        raise CommandError(result)
+    return result

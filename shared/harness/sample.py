@@ -1,0 +1,66 @@
+"""Generated orders and logs, in which browsing predicts buying by construction. They show no accuracy."""
+
+import csv
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+INTERESTS = (
+    "baking", "camping", "chess", "cycling", "fishing", "gardening",
+    "guitar", "knitting", "painting", "photography", "running", "woodwork",
+)  # fmt: skip
+WARES = ("starter kit", "handbook", "travel case", "gift set", "tool roll", "poster", "journal", "stand")
+PEOPLE_PER_INTEREST = 6
+START = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp())
+SPAN = 60 * 86_400
+
+
+@dataclass(frozen=True)
+class Sample:
+    orders: Path
+    logs: Path
+    customers: list[str]
+
+
+def write_sample(directory: Path, people: int = 2000, *, seed: int = 0) -> Sample:
+    """Write `orders.csv` and `logs.csv` for `people` people, whom both parties know."""
+    rng = random.Random(seed)
+    interests = INTERESTS[: max(2, people // PEOPLE_PER_INTEREST)]
+    variety = min(40, 4 + people // 50)
+    weights = [1 / (rank + 2) for rank in range(variety)]
+    customers = [f"customer{number:05}@example.com" for number in range(people)]
+    orders, logs = [], []
+
+    def pick(own: str, count: int) -> list[tuple[str, int, str]]:
+        """Mostly from the person's own interest, and the popular more often."""
+        return [
+            (
+                own if rng.random() < 0.75 else rng.choice(interests),
+                rank,
+                datetime.fromtimestamp(START + rng.randrange(SPAN), UTC).isoformat(),
+            )
+            for rank in rng.choices(range(variety), weights, k=count)
+        ]
+
+    for number, customer in enumerate(customers):
+        own = interests[number % len(interests)]
+        for interest, rank, time in pick(own, rng.randint(2, 4)):
+            title = f"{interest.capitalize()} {WARES[rank % len(WARES)]} {rank // len(WARES) + 1}"
+            orders.append((customer, f"{interest.upper()}-{rank:03}", title, time))
+        logs += [
+            (customer, f"https://{i}{rank}.example.com/page", "", "", time) for i, rank, time in pick(own, 16)
+        ]
+        logs += [(customer, "", f"{i} {WARES[rank % len(WARES)]}", i, time) for i, rank, time in pick(own, 4)]
+
+    directory.mkdir(parents=True, exist_ok=True)
+    sample = Sample(directory / "orders.csv", directory / "logs.csv", customers)
+    _write(sample.orders, ("customer_id", "item_id", "title", "timestamp"), orders)
+    _write(sample.logs, ("user_id", "url", "query", "topic", "timestamp"), logs)
+    return sample
+
+
+def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
