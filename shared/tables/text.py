@@ -95,9 +95,11 @@ class Text:
 def _encoding(sample: bytes) -> str:
     if len(sample) == SAMPLE_BYTES:
         sample = next((sample[:end] for end in range(len(sample), 0, -2) if sample[end - 1] < 0x80), sample)
-    best = charset_normalizer.from_bytes(
+    readings = charset_normalizer.from_bytes(
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
+    )
+    # Its ranking by language can put Windows-1252 above valid UTF-8 in a table with few words.
+    best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
     if best is None or str(best).count("\0") > len(sample) // 20:
         raise InputError(_UNREADABLE.format("UTF-8, UTF-16 or Windows-1252"))
-    return best.encoding
+    return "utf_8" if "utf_8" in best.could_be_from_charset else best.encoding

@@ -20,8 +20,9 @@ __all__ = ["DateOrder", "seconds"]
 
 _SAMPLED_ROWS = 2_000
 _SAMPLED_TIMES = 20
-# DuckDB's cast reads other text too, but wrongly: it drops ' +0200' and ' PM', and takes 07-10-25 for the year 7.
-_ISO = r"(19|20)\d\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?(Z|[+-]\d\d(:\d\d)?| UTC)?)?)?"
+# DuckDB's casts read other text too, but wrongly: they drop ' +0200' and ' PM', and take 07-10-25 for year 7.
+_ISO = r"(19|20)\d\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?({})?)?)?"
+_CASTS = {"TIMESTAMP": _ISO.format(r"Z| UTC|\+00(:00)?"), "TIMESTAMPTZ": _ISO.format(r"Z|[+-]\d\d(:?\d\d)?")}
 
 
 def seconds(table: Table, role: str, order: DateOrder | None = None, needed: bool = False) -> str:
@@ -54,47 +55,41 @@ def seconds(table: Table, role: str, order: DateOrder | None = None, needed: boo
         "BIGINT",  # type: ignore[arg-type]
         null_handling="special",  # type: ignore[arg-type]
     )
-    usual = _usual_spelling(cell, readable, order)
+    [(usual, _)] = Counter(_reader(cell, text, order) for text in readable or [""]).most_common(1)
     return f"CASE WHEN {cell} IS NOT NULL THEN coalesce({usual}, {fallback}({cell})) END"
 
 
-def _usual_spelling(cell: str, sample: list[str], order: DateOrder | None) -> str:
-    def read(text: str) -> str:
-        written = layout(text, order)
-        if written is None and text.replace(".", "", 1).isdecimal():
-            unit = next((unit for unit in EPOCH_UNITS if float(text) < MOST_EPOCH * unit), 1)
-            number = f"try_cast({cell} AS DOUBLE) / {unit}"
-            return f"CASE WHEN {number} >= {LEAST_EPOCH} AND {number} < {MOST_EPOCH} THEN floor({number})::BIGINT END"
-        if written is None or re.fullmatch(_ISO, text):
-            guard, moment = f"regexp_full_match({cell}, '{_ISO}')", f"try_cast({cell} AS TIMESTAMP)"
-        else:  # %Y would also accept a year of two digits
-            guard = f"regexp_matches({cell}, '(19|20)\\d\\d')" if "%Y" in written else "true"
-            moment = f"try_strptime({cell}, {literal(written)})"
-        return f"CASE WHEN {guard} THEN epoch_us({moment}) // 1000000 END"
-
-    return Counter(map(read, sample or [""])).most_common(1)[0][0]
+def _reader(cell: str, example: str, order: DateOrder | None) -> str:
+    """SQL that reads times written like `example`, and gives NULL for those that it might misread."""
+    written = layout(example, order)
+    if written is None and re.fullmatch(r"[0-9]+(\.[0-9]+)?", example):
+        unit = next((unit for unit in EPOCH_UNITS if float(example) < MOST_EPOCH * unit), 1)
+        number = f"floor(try_cast({cell} AS DOUBLE) / {unit})"
+        return f"CASE WHEN {number} BETWEEN {LEAST_EPOCH} AND {MOST_EPOCH - 1} THEN {number}::BIGINT END"
+    cast = next((kind for kind, pattern in _CASTS.items() if re.fullmatch(pattern, example)), None)
+    if cast or written is None:
+        cast = cast or "TIMESTAMP"
+        guard, moment = f"regexp_full_match({cell}, '{_CASTS[cast]}')", f"try_cast({cell} AS {cast})"
+    else:  # %Y would accept a year of two digits, and any format the word 'infinity'
+        guard = f"regexp_matches({cell}, '{'(19|20)' * ('%Y' in written)}[0-9][0-9]')"
+        moment = f"try_strptime({cell}, {literal(written)})"
+    return f"CASE WHEN {guard} THEN epoch_us({moment}) // 1000000 END"
 
 
 def _date_order(table: Table, role: str, needed: bool) -> DateOrder | None:
     """One date after the 12th settles the whole column."""
-    first, second = (
-        f"""try_cast(regexp_extract("{role}", '{NUMERIC_DATE}', {n}) AS INTEGER)""" for n in (1, 2)
-    )
+    a, b = (f"""try_cast(regexp_extract("{role}", '{NUMERIC_DATE}', {n}) AS INTEGER)""" for n in (1, 2))
+    signs = "max(a) > 12, max(b) > 12, bool_or(a <> b)"
     [(day_first, month_first, differ)] = table.scan(
-        lambda rows: (
-            f"SELECT max(a) > 12, max(b) > 12, bool_or(a <> b) FROM (SELECT {first} a, {second} b FROM {rows})"
-        )
+        lambda rows: f"SELECT {signs} FROM (SELECT {a} AS a, {b} AS b FROM {rows})"
     )
     if day_first != month_first or not differ:
         return DateOrder.MONTH_FIRST if month_first else DateOrder.DAY_FIRST
     if needed:
-        cause = (
-            "has some dates with the day first and some with the month first"
-            if day_first
-            else ("has dates such as 01/02/2025, in which the day could be first or second")
-        )
+        mixed = "some dates with the day first and some with the month first"
+        cause = mixed if day_first else "dates such as 01/02/2025, in which the day could be first or second"
         raise InputError(
-            f"Its column '{table.columns.get(role, role)}' {cause}. "
+            f"Its column '{table.columns.get(role, role)}' has {cause}. "
             "Give --date-order day-first or --date-order month-first."
         )
     return None

@@ -66,7 +66,8 @@ def _as_text(sql: str, kind: str) -> str:
     if kind in _EXACT_BELOW:
         # A larger number may have lost digits, and is written so that the rules for IDs see that.
         return (
-            f"CASE WHEN isnan({sql}) THEN NULL WHEN abs({sql}) >= {_EXACT_BELOW[kind]} THEN printf('%.17E', {sql}) "
+            f"CASE WHEN isnan({sql}) THEN NULL "
+            f"WHEN abs({sql}) >= {_EXACT_BELOW[kind]} THEN printf('%.17E', {sql}) "
             f"WHEN {sql} = trunc({sql}) THEN {sql}::BIGINT::VARCHAR ELSE {sql}::VARCHAR END"
         )
     if kind == "decimal":

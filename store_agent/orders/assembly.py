@@ -1,51 +1,68 @@
 """From the lines that are purchases to `Orders`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from shared.arrays import NO_TIME, Integers, Texts
-from store_agent.orders.groups import group, winners
-from store_agent.orders.history import Catalog, Referrals
+from shared.arrays import NO_TIME, Flags, Integers, Texts
+from store_agent.orders.customers import spelling
+from store_agent.orders.groups import group, or_alone, winners
+from store_agent.orders.history import Catalog, Orders, Referrals
+from store_agent.orders.ledger import Ledger
 from store_agent.orders.products import Product, Products
 
 MAX_TITLE = 200
 """Longer titles and categories are cut, since they are kept in arrays as wide as the longest."""
 
-
-@dataclass(frozen=True)
-class Pairs:
-    purchases: csr_array
-    first_times: Integers
-    last_times: Integers
+_SPACES_AND_CONTROLS = re.compile(r"(?:\x1b\[[\d;]*m|[\s\x00-\x1f\x7f-\x9f])+")
 
 
-def sorted_names(
-    texts: Sequence[str], numbers: Integers, extra: Mapping[str, str] = {}
-) -> tuple[list[str], Integers]:
-    """The distinct texts that `numbers` point at, with `extra` ones, sorted; and `numbers` pointing at those."""
+def assemble(ledger: Ledger, used: Flags, listed: Mapping[str, str], products: Products) -> Orders:
+    """`listed` holds the spellings, by key, of customers who belong in it even without a purchase."""
+    time, skus = ledger.lines.time[used], ledger.skus.texts
+    items = [*map(products.product_of, skus)] if products.by_id else skus
+    customer_keys, rows = _sorted(ledger.keys.texts, ledger.customer[used], listed)
+    item_ids, columns = _sorted(items, ledger.sku[used])
+    spelt = _latest(rows, len(customer_keys), time, ledger.spelt[used], ledger.keys.spellings)
+    titles = _latest(columns, len(item_ids), time, ledger.lines.title[used], ledger.skus.spellings)
+    customer_ids = [
+        spelling(raw, key) if raw else listed[key] for raw, key in zip(spelt, customer_keys, strict=True)
+    ]
+    named = {skus[sku]: items[sku] for sku in np.unique(ledger.sku[used]).tolist()} if products.by_id else {}
+    return Orders(
+        np.array(customer_ids, np.str_),
+        np.array(customer_keys, np.str_),
+        np.array(item_ids, np.str_),
+        *_pairs(rows, columns, time, (len(customer_keys), len(item_ids))),
+        _catalog(item_ids, titles, products, products.by_sku | named),
+        _referrals(ledger, used, columns, len(item_ids)),
+    )
+
+
+def _sorted(texts: Sequence[str], numbers: Integers, extra: Iterable[str] = ()) -> tuple[list[str], Integers]:
+    """The distinct texts that `numbers` point at, with `extra` ones, sorted; and `numbers` for that list."""
     used = np.flatnonzero(np.bincount(numbers, minlength=len(texts)))
     chosen = [texts[number] for number in used.tolist()]
-    names = sorted({*chosen, *extra})
+    names = list(dict.fromkeys(sorted([*chosen, *extra])))
     place = dict(zip(names, range(len(names)), strict=True))
     places = np.zeros(len(texts), np.int32)
     places[used] = [place[text] for text in chosen]
     return names, places[numbers]
 
 
-def latest_texts(
-    owner: Integers, size: int, time: Integers, numbers: Integers, texts: Sequence[str]
-) -> list[str]:
+def _latest(owner: Integers, size: int, time: Integers, numbers: Integers, texts: Sequence[str]) -> list[str]:
     """For each of `size` owners, the text of its latest line that has one."""
     given = numbers > 0
     lines = winners(owner[given], time[given], size=size)
-    latest = np.append(numbers[given], 0)[lines.clip(-1)]
-    return [texts[number] for number in latest.tolist()]
+    return [texts[number] for number in np.append(numbers[given], 0)[lines.clip(-1)].tolist()]
 
 
-def pairs(rows: Integers, columns: Integers, times: Integers, shape: tuple[int, int]) -> Pairs:
+def _pairs(
+    rows: Integers, columns: Integers, times: Integers, shape: tuple[int, int]
+) -> tuple[csr_array, Integers, Integers]:
+    """The purchases, and when each was first and last made."""
     keys = rows.astype(np.int64) * shape[1] + columns
     order = np.argsort(keys)
     keys, times = keys[order], times[order]
@@ -55,37 +72,39 @@ def pairs(rows: Integers, columns: Integers, times: Integers, shape: tuple[int, 
     distinct = keys[starts]
     offsets = np.searchsorted(distinct, np.arange(shape[0] + 1) * shape[1]).astype(np.int32)
     indices = (distinct % shape[1]).astype(np.int32)
-    return Pairs(csr_array((np.ones(len(indices), np.float32), indices, offsets), shape), first, last)
+    return csr_array((np.ones(len(indices), np.float32), indices, offsets), shape), first, last
 
 
-def catalog(
+def _catalog(
     items: Sequence[str], titles: Sequence[str], products: Products, variants: Mapping[str, str]
 ) -> Catalog:
     """An item that the product export does not list keeps the title from its orders, and is available."""
     unknown = Product()
     known = [products.by_id.get(item, unknown) for item in items]
-    bought = set(items)
+    bought = set(items) if products.by_id else set()
     return Catalog(
         titles=_shown([product.title or title for product, title in zip(known, titles, strict=True)]),
         links=np.array([product.link for product in known], np.str_),
         categories=_shown([product.category for product in known]),
         available=np.array([product.available for product in known], bool),
         variants={sku: item for sku, item in sorted(variants.items()) if item in bought and sku != item},
-        unlisted=len(bought - products.by_id.keys()) if products.by_id else 0,
+        unlisted=len(bought - products.by_id.keys()),
     )
 
 
-def referrals(
-    texts: Sequence[str], arrivals: Sequence[Integers], order: Integers, item: Integers, items: int
-) -> Referrals:
-    """Each of `arrivals` gives every line a referrer or a campaign. An order counts once for an item."""
-    lines = np.concatenate([np.flatnonzero(arrival) for arrival in arrivals])
-    names, name = sorted_names(texts, np.concatenate([arrival[arrival > 0] for arrival in arrivals]))
-    orders = np.where(order[lines] != 0, order[lines], -1 - lines)
-    once = np.unique(group(orders, name, item[lines]), return_index=True)[1]
-    counts = csr_array((np.ones(len(once), np.float32), (name[once], item[lines][once])), (len(names), items))
+def _referrals(ledger: Ledger, used: Flags, columns: Integers, items: int) -> Referrals:
+    """An order counts once for each of its items, under its referrer and under its campaign."""
+    arrivals = np.stack([ledger.lines.referrer[used], ledger.lines.campaign[used]])
+    kinds, lines = np.nonzero(arrivals)
+    names, name = _sorted(ledger.referrals, arrivals[kinds, lines])
+    order, customer, item = ledger.lines.order[used][lines], ledger.customer[used][lines], columns[lines]
+    once = np.unique(group(or_alone(order), customer, name, item), return_index=True)[1]
+    counts = csr_array((np.ones(len(once), np.float32), (name[once], item[once])), (len(names), items))
     return Referrals(np.array(names, np.str_), counts)
 
 
 def _shown(texts: Sequence[str]) -> Texts:
-    return np.array([text and " ".join(text[:MAX_TITLE].split()) for text in texts], np.str_)
+    """One line each, with nothing that a terminal would act on."""
+    return np.array(
+        [text and _SPACES_AND_CONTROLS.sub(" ", text).strip()[:MAX_TITLE] for text in texts], np.str_
+    )

@@ -2,29 +2,32 @@
 
 import math
 import re
-from enum import IntEnum
+import unicodedata
+from collections.abc import Sequence
+from enum import IntEnum, auto
 
+import numpy as np
+
+from shared.arrays import Floats
 from store_agent.orders.names import is_blank
 
 
 class Skip(IntEnum):
-    """Where several apply to a line, the first is counted."""
-
-    OTHER_EVENT = 1
-    NO_CUSTOMER = 2
-    ERASED = 3
-    PART = 4
-    NO_ITEM = 5
-    LONG_ID = 6
-    BAD_QUANTITY = 7
-    CANCELLED = 8
-    REFUNDED = 9
-    NOT_PAID = 10
-    REPEATED = 11
-    RETURN = 12
-    NO_QUANTITY = 13
-    RETURNED = 14
-    CHARGE = 15
+    OTHER_EVENT = auto()
+    NO_CUSTOMER = auto()
+    ERASED = auto()
+    LONG_ID = auto()
+    PART = auto()
+    NO_ITEM = auto()
+    BAD_QUANTITY = auto()
+    CANCELLED = auto()
+    REFUNDED = auto()
+    NOT_PAID = auto()
+    REPEATED = auto()
+    RETURNED = auto()
+    RETURN = auto()
+    NO_QUANTITY = auto()
+    CHARGE = auto()
 
 
 REASONS = {
@@ -72,50 +75,53 @@ _STATUS_WORDS = {
     Status.FAILED: r"\b(fail|expired|declined|denied|rejected|draft|abandoned|fraud)",
     Status.PENDING: r"\b(pending|on hold|holded|authori[sz]ed|awaiting|unpaid|new$|open$)",
 }
-_QUANTITY = re.compile(r"([(+-]?)\s*(\d[\d.,' ]*|\.\d+)(e[+-]?\d+)?\s*([)-]?)(?:[a-z]{1,6}\.?)?")
+_PURCHASE = re.compile(
+    r"|(ecommerce |in app )?purchased?|buy|order|order (completed|placed)|sale|transaction"
+)
+_QUANTITY = re.compile(r"([(+-]?) *([\d.,' ]*\d)\.?(e[+-]?\d+)? *([)-]?)(?:[a-z]{1,6}\.?)?")
+_GROUPED = r"[1-9]\d{{0,2}}([{0}]\d{{3}})+([^{0}]\d+)?"
+_LONGEST_QUANTITY = 40
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _CHARGE = re.compile(
-    r"(dotcom )?postage( (and|&) pack(ag)?ing)?|carriage|freight|(shipping|delivery)( (fee|charge|cost)s?)?"
-    r"|shipping (and|&) handling|bank charges|discount|manual|tip|gratuity|(service|handling|amazon) fee"
+    r"\s*((dotcom )?postage( (and|&) pack(ag)?ing)?|carriage|freight|(shipping|delivery)( (fee|charge|cost)s?)?"
+    r"|shipping (and|&) handling|bank charges|discount|manual|tip|gratuity|(service|handling|amazon) fee)\s*",
+    re.IGNORECASE,
 )
 
 
 def status(text: str) -> Status:
-    words = re.sub(r"[\W_]+", " ", text.lower()).strip()
     if is_blank(text):
         return Status.UNKNOWN
+    words = _words(text)
     return next((found for found, pattern in _STATUS_WORDS.items() if re.search(pattern, words)), Status.PAID)
 
 
 def event(text: str) -> Event:
-    name = text.strip().lower()
-    if name in ("refund", "return"):
+    words = _words(text)
+    if words in ("refund", "return"):
         return Event.REFUND
-    bought = (
-        "",
-        "purchase",
-        "purchased",
-        "ecommerce_purchase",
-        "in_app_purchase",
-        "buy",
-        "order",
-        "sale",
-        "transaction",
-    )
-    return Event.PURCHASE if name in bought else Event.OTHER
+    return Event.PURCHASE if _PURCHASE.fullmatch(words) else Event.OTHER
 
 
-def quantity(text: str, blank: float = 1.0) -> float:
+def quantities(texts: Sequence[str], blank: float = 1.0) -> Floats:
+    """One column's numbers. 1.200 and 1,200 are 1200, unless the column shows that mark to be a decimal one."""
+    written = [match[2] for text in texts if (match := _match_quantity(text))]
+    marked = [digits for digits in written if not digits.isdecimal()]
+    grouping = [
+        mark
+        for mark in ",."
+        if all(re.fullmatch(_GROUPED.format(mark), digits) for digits in marked if mark in digits)
+        and not all(re.fullmatch(rf"\d+[{mark}]\d+", digits) for digits in written)
+    ]
+    return np.array([blank if is_blank(text) else quantity(text, "".join(grouping)) for text in texts])
+
+
+def quantity(text: str, grouping: str = "") -> float:
     """NaN if it cannot be read. Ledgers write a negative number as -3, 3- or (3)."""
-    if is_blank(text):
-        return blank
-    spelt = " ".join(text.lower().replace("\u2212", "-").replace("\u2019", "'").split()).strip("='\"")
-    if not (parts := _QUANTITY.fullmatch(spelt)):
+    if not (parts := _match_quantity(text)):
         return math.nan
-    digits = re.sub("[' ]", "", parts[2])
-    grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", digits)
-    digits = digits.replace(",", "") if grouped else digits.replace(".", "" if "," in digits else ".")
     try:
-        amount = float(digits.replace(",", ".") + (parts[3] or ""))
+        amount = float(re.sub(f"[{grouping}' ]", "", parts[2]).replace(",", ".") + (parts[3] or ""))
     except ValueError:
         return math.nan
     if not math.isfinite(amount):
@@ -124,16 +130,18 @@ def quantity(text: str, blank: float = 1.0) -> float:
 
 
 def is_set(text: str) -> bool:
-    return not is_blank(text) and text.strip().lower() not in (
-        "0",
-        "0.0",
-        "false",
-        "na",
-        "nat",
-        "0000-00-00 00:00:00",
-    )
+    return not is_blank(text) and _words(text).strip("0 ") not in ("", "false", "nat")
 
 
 def is_charge(title: str) -> bool:
     """Whether a whole title names something that tills ring up but nobody would be recommended."""
-    return bool(_CHARGE.fullmatch(title.lower()))
+    return bool(_CHARGE.fullmatch(title))
+
+
+def _words(text: str) -> str:
+    return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", text).lower()).strip()
+
+
+def _match_quantity(text: str) -> re.Match[str] | None:
+    spelt = unicodedata.normalize("NFKC", text).lower().translate(_TYPOGRAPHY).strip().strip("='\"")
+    return _QUANTITY.fullmatch(spelt) if len(spelt) <= _LONGEST_QUANTITY else None

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from shared import identity
 from shared.errors import InputError
-from shared.tables.inputs import expand
+from shared.tables.inputs import Input
 from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected, Headerless, Source
 from shared.tables.tally import Tally
 from shared.tables.workspace import Workspace
 from store_agent.orders.cells import REASONS, Skip
+from store_agent.orders.ledger import Ledger
 from store_agent.orders.names import MAX_ID
 from store_agent.orders.sources import CUSTOMER_COLUMNS, EMAIL_COLUMNS, NUMBER_COLUMNS, PHONE_COLUMNS
 
@@ -41,10 +41,8 @@ def fault(raw: str, key: str | None, erased: Erased | None) -> Skip | None:
 
 def read_customers(
     space: Workspace,
-    path: Path,
-    *,
-    columns: Sequence[str],
-    buyers: Sequence[str],
+    lists: Sequence[Input],
+    ledger: Ledger,
     phone_region: str | None,
     erased: Erased | None,
     tally: Tally,
@@ -52,14 +50,16 @@ def read_customers(
     """Each listed customer's spelling, by key.
 
     A list often has several IDs for each person. The one to take is the one that the orders have:
-    a column of the same name as theirs (`columns`), or else of the same kind as the keys of `buyers`.
+    a column with the same kind of ID, or else with the same name.
     """
+    buyers = ledger.keys.texts[1:]
+    same_names = [table.columns["customer"] for table in ledger.tables if "customer" in table.columns]
     kinds = Counter(map(identity.kind, buyers[:: len(buyers) // _SAMPLED_KEYS + 1]))
     alike = _COLUMNS_OF_KIND.get(kinds.most_common(1)[0][0], ())
-    names = (*columns, *alike, *CUSTOMER_COLUMNS, "id")
+    names = (*alike, *same_names, *CUSTOMER_COLUMNS, "id")
     expected = Expected([_BARE_LIST, Source("customers", {"customer": names}, (("customer",),))], flag="")
     spellings = {}
-    for given in expand(path):
+    for given in lists:
         table = load_table(space, given, expected)
         skipped: Counter[str] = Counter()
         first: dict[str, int] = {}

@@ -8,11 +8,21 @@ _LEAST = np.iinfo(np.int64).min
 
 
 def group(*keys: Integers) -> Integers:
-    """A number from 0 for each distinct combination. Keys after the first are small and not negative."""
-    numbers = np.unique(keys[0], return_inverse=True)[1]
+    """A number from 0 for each distinct combination. Keys after the first are below 2**31, and not negative."""
+    numbers, combinations = keys[0].astype(np.int64), 2**62
+    if len(numbers) and numbers.min() >= 0:
+        combinations = int(numbers.max()) + 1
     for key in keys[1:]:
-        numbers = np.unique(numbers * (int(key.max(initial=0)) + 1) + key, return_inverse=True)[1]
-    return numbers
+        span = int(key.max(initial=0)) + 1
+        if combinations * span > 2**62:
+            numbers, combinations = np.unique(numbers, return_inverse=True)[1], len(numbers)
+        numbers, combinations = numbers * span + key, combinations * span
+    return np.unique(numbers, return_inverse=True)[1]
+
+
+def or_alone(keys: Integers) -> Integers:
+    """Keys under which each line that has none, or 0, is a group by itself."""
+    return np.where(keys != 0, keys, _LEAST + np.arange(len(keys)))
 
 
 def highest(groups: Integers, values: Integers, size: int | None = None) -> Integers:

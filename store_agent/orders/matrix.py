@@ -43,8 +43,7 @@ class Matrix:
         }
         return pyarrow.table(lines).__arrow_c_stream__(requested_schema)
 
-    def customers(self) -> Frame:
-        """Those whose rows are empty."""
+    def cold_customers(self) -> Frame:
         import pyarrow
 
         cold = np.setdiff1d(np.arange(len(self.customer_ids)), coo_array(self.values).row)

@@ -11,13 +11,15 @@ MAX_ID = 255
 CAMPAIGN = "campaign:"
 """Starts a campaign's name among referrer hosts."""
 
-_BLANKS = frozenset({"", "-", "null", "none", "nan", "n/a", "#n/a", "\\n", "(not set)", "(none)", "(direct)"})
+BLANKS = frozenset(
+    {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", "\\n", "(not set)", "(none)", "(direct)"}
+)
 _HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d][\w-]+")
 
 
 def is_blank(text: str) -> bool:
     """Whether a cell is some program's way to write nothing."""
-    return text.strip().lower() in _BLANKS
+    return text.strip().lower() in BLANKS
 
 
 def item_name(raw: str) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,7 +84,11 @@ def _rows(table: Table) -> list[Row]:
         raise InputError(f"Cannot read {table.place(line)}: {reason}. Mend it, or export the products again.")
     rows = []
     for record in records:
-        row = {role: cell.strip() for role, cell in zip(roles, record, strict=True) if cell}
+        row = {
+            role: unicodedata.normalize("NFC", cell).strip()
+            for role, cell in zip(roles, record, strict=True)
+            if cell
+        }
         row |= {role: item_name(row[role]) for role in ("product", "sku", "row_id") if role in row}
         row = {role: cell for role, cell in row.items() if cell}
         if "row_id" in row:
@@ -128,4 +133,4 @@ def _product(name: str, rows: list[Row]) -> Product:
 
 @functools.lru_cache(maxsize=1024)
 def _says_no(cell: str) -> bool:
-    return plain(cell) in _NO or quantity(cell) <= 0
+    return plain(cell) in _NO or quantity(cell, ",") <= 0

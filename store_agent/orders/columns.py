@@ -1,0 +1,93 @@
+"""A table's columns out of DuckDB: times and order numbers as integers, and the rest as distinct texts."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from shared.arrays import NO_TIME, Integers
+from shared.errors import InputError
+from shared.tables import times
+from shared.tables.spellings import DateOrder
+from shared.tables.table import Table
+from shared.tables.workspace import literal
+from store_agent.orders.names import BLANKS
+
+_NOT_TEXTS = ("time", "updated", "order", "items")
+_ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity"}
+
+
+class Columns:
+    def __init__(self, table: Table, date_order: DateOrder | None, needs_times: bool) -> None:
+        table.keep()
+        rows, roles = table.rows, set(table.roles)
+        selected = {
+            "time": f"coalesce({times.seconds(table, 'time', date_order, needs_times)}, {NO_TIME})",
+            "updated": times.seconds(table, "updated", date_order),
+            "order": f"""CASE WHEN {_says_something('"order"')} THEN (hash(trim("order")) >> 1)::BIGINT END""",
+        }
+        selected = {role: sql for role, sql in selected.items() if role in roles}
+        if needs_times and "time" in roles:
+            selected["dated"] = f"({_says_something('time')})::INTEGER"
+        if "items" in roles:
+            rows, selected["record"] = _one_row_per_item(rows, roles), "record"
+            roles.update(_ITEM_FIELDS)
+        self._texts: dict[str, list[str]] = {}
+        for role in sorted(roles.difference(_NOT_TEXTS)):
+            self._texts[role], selected[role] = _distinct(table, rows, f'"{role}"')
+        query = ", ".join(f'coalesce({sql}, 0) AS "_{role}"' for role, sql in selected.items())
+        found = table.space.db.execute(f"SELECT {query} FROM {rows}").fetchnumpy()
+        table.release()
+
+        self._arrays = {name[1:]: np.asarray(array) for name, array in found.items()}
+        self.size = len(next(iter(found.values())))
+        self.record: Integers = self._arrays.get("record", np.arange(self.size))
+        if needs_times and self.size:
+            self._check_times(table)
+
+    def numbers(self, role: str, blank: int = 0) -> Integers:
+        return self._arrays.get(role, np.broadcast_to(blank, self.size))
+
+    def each(self, role: str, meaning: Callable[[str], Any], dtype: type = np.int8) -> Any:
+        """What each line's cell means."""
+        return self.together(role, lambda texts: np.array([meaning(text) for text in texts], dtype))
+
+    def together(self, role: str, meanings: Callable[[Sequence[str]], Any]) -> Any:
+        """`each`, where the meanings come from all of the column's distinct texts at once."""
+        values = meanings(self._texts.get(role, [""]))
+        return values[self._arrays[role]] if role in self._texts else np.broadcast_to(values, self.size)
+
+    def _check_times(self, table: Table) -> None:
+        untimed = self.numbers("time", NO_TIME) == NO_TIME
+        if len(unread := self.record[untimed & (self.numbers("dated") > 0)]):
+            [place] = table.places([int(unread.min())], self.size)
+            raise InputError(f"The time at {place} cannot be read. Write it like 2025-10-07 09:50:26.")
+        if untimed.all():
+            raise InputError(
+                "This method needs the time of each purchase. Name its column with --time-column."
+            )
+
+
+def _distinct(table: Table, rows: str, cell: str) -> tuple[list[str], str]:
+    """A column's texts, after '', and SQL for a cell's place among them."""
+    db, kind = table.space.db, table.space.name()
+    db.execute(f"CREATE TYPE {kind} AS ENUM (SELECT DISTINCT {cell} FROM {rows} WHERE {cell} IS NOT NULL)")
+    [texts] = db.execute(f"SELECT unnest(enum_range(NULL::{kind}))").fetchnumpy().values()
+    return ["", *texts.tolist()], f"enum_code({cell}::{kind})::INTEGER + 1" if len(texts) else "0"
+
+
+def _says_something(cell: str) -> str:
+    return f"lower(trim({cell})) NOT IN ({', '.join(map(literal, sorted(BLANKS | {'0'})))})"
+
+
+def _one_row_per_item(rows: str, roles: set[str]) -> str:
+    """An event that is no purchase or refund, or that lists no items, stays one row."""
+    listed = "json_extract(try_cast(items AS JSON), '$[*]')"
+    counts = "event ILIKE '%purchase%' OR event ILIKE '%refund%'"
+    entries = f"CASE WHEN ({counts}) AND len({listed}) > 0 THEN {listed} ELSE [NULL] END"
+    cells = {role: f'"{role}"' for role in roles} | {
+        role: f"entry->>'{key}'" for role, key in _ITEM_FIELDS.items()
+    }
+    selected = ", ".join(f'{sql} AS "{role}"' for role, sql in cells.items())
+    numbered = f"(SELECT row_number() OVER () - 1 AS record, * FROM {rows})"
+    return f"(SELECT record, {selected} FROM (SELECT *, unnest({entries}) AS entry FROM {numbered}))"
