@@ -115,9 +115,9 @@ class _Service:
 
     async def forget(self, request: Request) -> Response:
         self._guard.admit(request, privileged=True)
+        customers = (await read(request, Forget)).customers
         if self._eraser is None:
             raise HTTPException(403, "This operation is off until the server is started with --state.")
-        customers = (await read(request, Forget)).customers
         async with self._erasing:
             erased = await asyncio.to_thread(self._eraser, customers)
             await asyncio.to_thread(self._live.refresh)

@@ -27,7 +27,7 @@ _REFUSALS = {
 
 def document(*, needs_token: bool) -> dict[str, Any]:
     asked: dict[str, type[Asked]] = {**QUESTIONS, **EXPORTS}
-    kinds = [*asked.values(), Forget, Ranking, Explanation, Health, Forgotten, Problem]
+    kinds: list[Any] = [*asked.values(), Forget, Ranking, Explanation, Health, Forgotten, Problem]
     _, schemas = TypeAdapter.json_schemas(
         [(kind, "validation", TypeAdapter(kind)) for kind in kinds],
         ref_template="#/components/schemas/{model}",

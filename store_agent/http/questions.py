@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from store_agent.http.options import MOST_FILTER_IDS, MOST_ID_LENGTH, MOST_ITEMS, MOST_OFFSET
 from store_agent.model.contents import Model
@@ -18,11 +18,18 @@ from store_agent.recommending.search import MOST_RESULTS, rerank
 from store_agent.recommending.similar import similar_items
 from store_agent.recommending.why import explain
 
+# To JSON Schema, 10.0 is an integer.
+_WHOLE = BeforeValidator(
+    lambda value: int(value) if isinstance(value, float) and value.is_integer() else value
+)
+
 Id = Annotated[str, Field(max_length=MOST_ID_LENGTH)]
 Ids = Annotated[tuple[Id, ...], Field(max_length=MOST_ITEMS, fail_fast=True)]
 FilterIds = Annotated[tuple[Id, ...], Field(max_length=MOST_FILTER_IDS, fail_fast=True)]
-Count = Annotated[int, Field(ge=1, le=MOST_ITEMS, description="How many items.")]
-Offset = Annotated[int, Field(ge=0, le=MOST_OFFSET, description="The `next_offset` of the page before.")]
+Count = Annotated[int, Field(ge=1, le=MOST_ITEMS, description="How many items."), _WHOLE]
+Offset = Annotated[
+    int, Field(ge=0, le=MOST_OFFSET, description="The `next_offset` of the page before."), _WHOLE
+]
 Customer = Annotated[Id | None, Field(description="The store's own ID, in any spelling.")]
 Basket = Annotated[Ids, Field(description="Items chosen since training.")]
 
@@ -137,7 +144,7 @@ class Rerank(Question):
 class ExportRecommendations(Filtered, Export):
     """Download every customer's recommendations."""
 
-    n: int = Field(10, ge=1, le=100, description="How many items for each customer.")
+    n: Annotated[int, Field(ge=1, le=100, description="How many items for each customer."), _WHOLE] = 10
     format: Literal["csv", "parquet"] = "csv"
     verbatim: bool = Field(False, description="Do not guard CSV cells against formulas.")
 

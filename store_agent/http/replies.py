@@ -19,7 +19,7 @@ class Problem:
 
 @dataclass
 class Health:
-    """`stale` means that the model file was replaced by one that cannot be used; the old model still serves."""
+    """`stale` means that the model file now cannot be used, and the previous model still serves."""
 
     status: Literal["ok", "stale"]
 

@@ -41,8 +41,8 @@ def _tables(model: Model, n: int, filters: Filters, progress: Progress) -> Itera
     customer_ids, item_ids = (
         pa.array(ids.tolist(), pa.string()) for ids in (model.customer_ids, model.item_ids)
     )
-    details = {"title": model.titles, "link": model.links}
-    details = {name: pa.array(texts) for name, texts in details.items() if any(texts)}
+    catalog = {"title": model.titles, "link": model.links}
+    details = {name: pa.array(texts) for name, texts in catalog.items() if any(texts)}
     total, step = len(customer_ids), max(_ROWS_AT_ONCE // n, 1)
     for first in range(0, max(total, 1), step):
         progress("Recommending", first / max(total, 1))
@@ -66,11 +66,11 @@ def _rank(
     model: Model, customers: Integers, n: int, allowed: Flags, repeats: bool
 ) -> tuple[Integers, Factors, Flags]:
     rows = model.customer_factors[customers]
-    learnt = rows.any(axis=1)
+    learnt = np.asarray(rows.any(axis=1))
     items, scores = np.empty((len(rows), n), np.int32), np.empty((len(rows), n), np.float32)
     for ranker, queries, chosen in (
         (model.ranker, rows[learnt], learnt),
-        (model.popular, np.tile(POPULAR_ROW, (np.count_nonzero(~learnt), 1)), ~learnt),
+        (model.popular, np.tile(POPULAR_ROW, (int(np.count_nonzero(~learnt)), 1)), ~learnt),
     ):
         starts, purchases = ragged.take(model.purchase_starts, customers[chosen])
         if repeats:

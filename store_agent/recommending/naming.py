@@ -11,7 +11,7 @@ from store_agent.model.contents import Model
 from store_agent.recommending.answers import UnknownItemError
 from store_agent.recommending.options import Filters
 
-NO_ITEMS = np.zeros(0, np.int32)
+NO_ITEMS: Integers = np.zeros(0, np.int32)
 
 
 def listed(texts: Iterable[str]) -> Iterable[str]:

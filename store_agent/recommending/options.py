@@ -28,10 +28,10 @@ NO_FILTERS = Filters()
 class SearchOptions:
     """Each is a number from 0 to 1, apart from the half-life."""
 
-    personal: float = option(0.6, "The profile's share of a score, against the search engine's order.")
+    personal: float = option(0.7, "The profile's share of a score, against the search engine's order.")
     recency: float = option(0.5, "The session's share of the profile, against past purchases.")
-    half_life_days: float = option(365.0, "The age at which a purchase counts half. 0 turns decay off.")
-    promote: float = option(0.5, "How far to lift results that this customer bought or chose before.")
+    half_life_days: float = option(180.0, "The age at which a purchase counts half. 0 turns decay off.")
+    promote: float = option(0.3, "How far to lift results that this customer bought or chose before.")
     diversity: float = option(0.0, "How far to hold back results that resemble those above them.")
 
     def __post_init__(self) -> None:

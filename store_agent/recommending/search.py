@@ -60,7 +60,7 @@ def rerank(
     bought = NO_ITEMS if number is None else model.purchases_of(number)
     scores += FULL_PROMOTION * options.promote * (np.isin(items, [*bought, *picked]) | _named(ids, chosen))
 
-    order = np.argsort(-scores, kind="stable")
+    order: Integers = np.argsort(-scores, kind="stable")
     if options.diversity:
         order = _diversify(scores, model.likeness.factors[items] * known[:, None], options.diversity)
     sunk = np.isin(items, disliked) | _named(ids, rejected)
@@ -89,13 +89,14 @@ def _profile(
     fold = model.folding
     if len(seen):
         rows.append(fold.row(seen))
-    mixed = (1 - options.recency) * rows[0] + options.recency * rows[-1] if rows else fold.origin
+    mixed: Floats = (1 - options.recency) * rows[0] + options.recency * rows[-1] if rows else fold.origin
     return mixed + CLICKED_WEIGHT * fold.taste(liked) - REJECTED_WEIGHT * fold.taste(disliked)
 
 
 def _long_term(model: Model, customer: int, half_life_days: float) -> Floats:
     """The trained row, with the part that purchases explain folded in again under decay."""
-    trained, bought = model.customer_factors[customer], model.purchases_of(customer)
+    trained: Floats = model.customer_factors[customer]
+    bought = model.purchases_of(customer)
     times = model.purchase_times[ragged.span(model.purchase_starts, customer)]
     dated = times != NO_TIME
     if not half_life_days or not dated.any():

@@ -4,6 +4,7 @@ It multiplies 16-bit integers and adds neighbouring products, which LLVM turns i
 `pmaddwd` on x86, and into plain widening arithmetic elsewhere.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
@@ -18,10 +19,11 @@ _LANES = 16 if "+avx512bw" in _FEATURES else 8
 BLOCK = 32
 """Items that are screened at once."""
 
+_intrinsic: Callable[[Any], Any] = intrinsic
 _I8, _I16, _I32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 
 
-@intrinsic
+@_intrinsic
 def mark_reaching(
     context: Any, codes: Any, block: Any, queries: Any, floors: Any, marks: Any, rows: Any
 ) -> Any:
@@ -74,7 +76,7 @@ def mark_reaching(
     return types.uint32(codes, types.intp, queries, floors, marks, rows), generate
 
 
-@intrinsic
+@_intrinsic
 def lowest_bit(context: Any, mark: Any) -> Any:
     """The place of the lowest bit that is set."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)

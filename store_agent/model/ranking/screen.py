@@ -9,6 +9,7 @@ q = s c + e for an item and p = t d + f for the query, Cauchy-Schwarz gives
 An item is scored in full only if both bounds reach the n-th best score so far, so none is missed.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numba
@@ -56,7 +57,17 @@ def build_screen(factors: Factors) -> Screen:
     return Screen(factors, column_scales, order, np.ascontiguousarray(paired), bounds)
 
 
-@numba.njit(cache=True, nogil=True)
+def _compiled(**options: Any) -> Callable[[Any], Any]:
+    def compile_(function: Any) -> Any:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # no folder can be written to, as in a read-only container
+            return numba.njit(**options)(function)
+
+    return compile_
+
+
+@_compiled(nogil=True)
 def search(
     factors: Factors,
     column_scales: Floats,
@@ -113,7 +124,7 @@ def search(
     return best, scores
 
 
-@numba.njit(cache=True)
+@_compiled()
 def _round(query: Factors, column_scales: Floats, rounded: Integers) -> tuple[float, float, float]:
     """Fill in d, and return |p|, |f| and 1 / t."""
     scaled = query * column_scales
@@ -126,7 +137,7 @@ def _round(query: Factors, column_scales: Floats, rounded: Integers) -> tuple[fl
     return length**0.5, error**0.5 + _ROUNDING * length**0.5, 1 / step
 
 
-@numba.njit(cache=True, fastmath={"reassoc", "contract"})
+@_compiled(fastmath={"reassoc", "contract"})
 def _score(queries: Factors, query: int, factors: Factors, item: int) -> Any:
     total = np.float64(0)
     for column in range(factors.shape[1]):
@@ -134,14 +145,14 @@ def _score(queries: Factors, query: int, factors: Factors, item: int) -> Any:
     return np.float32(total)
 
 
-@numba.njit(cache=True, inline="always")
+@_compiled(inline="always")
 def _owns(starts: Integers, items: Integers, query: int, item: int) -> Any:
     low, high = starts[query], starts[query + 1]
     place = low + np.searchsorted(items[low:high], item)
     return place < high and items[place] == item
 
 
-@numba.njit(cache=True, inline="always")
+@_compiled(inline="always")
 def _insert(best: Integers, scores: Factors, query: int, item: int, score: float) -> None:
     for place in range(best.shape[1] - 1, -1, -1):
         if scores[query, place] > score or (scores[query, place] == score and best[query, place] < item):

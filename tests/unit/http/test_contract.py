@@ -20,7 +20,10 @@ def schema(tmp_path_factory):
     path = tmp_path_factory.mktemp("contract") / "model.npz"
     shop.model().save(path)
     with serving(path, token=TOKEN) as client:
-        yield schemathesis.openapi.from_url(str(client.base_url.join("/openapi.json")), headers=AUTHORIZED)
+        refusals = {"negative_data_rejection": {"expected-statuses": [400, 401, 415, 431]}}
+        config = schemathesis.Config.from_dict({"checks": refusals})
+        url = str(client.base_url.join("/openapi.json"))
+        yield schemathesis.openapi.from_url(url, headers=AUTHORIZED, config=config)
 
 
 def test_the_document_is_valid_openapi(schema):

@@ -10,8 +10,10 @@ import httpx
 import pyarrow.parquet as pq
 import pytest
 
+from shared.identity import identifier, normalize
 from store_agent.http.options import MOST_BODY_BYTES, MOST_HEAD_BYTES
 from store_agent.model.erasing import erase_customers
+from store_agent.partnership.state import AgentState
 from store_agent.recommending.options import Filters, SearchOptions
 from store_agent.recommending.recommend import recommend
 from store_agent.recommending.search import rerank
@@ -124,10 +126,11 @@ def test_without_a_token_a_web_page_cannot_read_answers_and_nobody_can_export(cl
     assert client.post("/v1/forget", json={"customers": [customer(1)]}).status_code == 403
 
 
-def test_a_token_guards_every_route_but_health_and_opens_exports(tmp_path):
+def test_a_token_guards_every_route_but_health_and_opens_exports_and_erasure(tmp_path):
     MODEL.save(tmp_path / "model.npz")
     (tmp_path / "token").write_text(f"{TOKEN}\r\n", "utf-8-sig")
-    with serving(tmp_path / "model.npz", "--token-file", tmp_path / "token") as client:
+    state = AgentState.open_or_create(tmp_path / "state")
+    with serving(tmp_path / "model.npz", "--token-file", tmp_path / "token", "--state", state.root) as client:
         routes = client.get("/openapi.json", headers=AUTHORIZED).json()["paths"] | {"/openapi.json": ["get"]}
         for wrong in (b"", b"Bearer", f"Bearer {TOKEN}x".encode(), f"Basic {TOKEN}".encode(), b"Bearer \xff"):
             for route, methods in routes.items():
@@ -137,6 +140,11 @@ def test_a_token_guards_every_route_but_health_and_opens_exports(tmp_path):
         client.headers = AUTHORIZED | {"Host": "shop.example"}
         assert len(client.get("/v1/exports/recommendations?n=2").text.splitlines()) == 1 + 2 * shop.CUSTOMERS
         assert len(pq.read_table(io.BytesIO(client.get("/v1/exports/factors").content))) == shop.ITEMS
+
+        assert client.post("/v1/forget", json={"customers": [customer(1), "other"]}).json() == {"erased": 1}
+        assert client.get(ASK, params={"customer": customer(1)}).json()["customer"] is None
+        assert customer(1) not in client.get("/v1/exports/recommendations").text
+    assert identifier(normalize(customer(1))) in state.erased()
 
 
 def test_slow_fast_and_failing_requests_are_contained_and_no_id_is_recorded(tmp_path):

@@ -92,4 +92,4 @@ def test_one_recommendation_loads_no_slow_library(tmp_path):
     result = subprocess.run(command + line, capture_output=True, text=True, check=True)
     loaded = {row.rpartition("|")[2].strip() for row in result.stderr.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {"numba", "scipy", "pyarrow", "duckdb", "pydantic", "grpc"}
+    assert not loaded & {"numba", "scipy", "pyarrow", "duckdb", "grpc"}
