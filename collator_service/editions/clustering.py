@@ -4,11 +4,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Integers
-from shared.recipe.views import unit
+from shared.recipe.rows import unit
 
 ROUNDS = 25
 BIDS = 3
 BID = 0.03
+"""The most that a bonus changes at once, as a cosine."""
+SAMPLE = 30_000
+"""The centres are placed among so many points."""
 
 
 def membership(members: Integers, count: int) -> csr_array:
@@ -20,15 +23,15 @@ def membership(members: Integers, count: int) -> csr_array:
 
 def cluster(points: Factors, count: int, least: int, seed: int) -> tuple[Integers, Factors, Factors]:
     """Each point's cluster, the centres, and the bonus with which each small cluster attracts points."""
-    centres = points[np.random.default_rng(seed).choice(len(points), count, replace=False)]
-    bonuses = np.zeros(count, np.float32)
+    sample = points[np.random.default_rng(seed).permutation(len(points))[:SAMPLE]]
+    centres, bonuses, quota = sample[:count], np.zeros(count, np.float32), least * len(sample) / len(points)
     for _ in range(ROUNDS):
-        likeness = points @ centres.T
+        likeness = sample @ centres.T
         for _ in range(BIDS):
             members = (likeness + bonuses).argmax(axis=1)
-            shortfall = np.clip(1 - np.bincount(members, minlength=count) / least, -1, 1)
+            shortfall = np.clip(1 - np.bincount(members, minlength=count) / quota, -1, 1)
             bonuses = np.maximum(bonuses + BID * shortfall, 0).astype(np.float32)
-        centres = unit(membership(members, count) @ points + 1e-3 * centres)
+        centres = unit(membership(members, count) @ sample + 1e-3 * centres)
     return _fill(points @ centres.T + bonuses, least), centres, bonuses
 
 

@@ -19,7 +19,8 @@ from shared.arrays import Factors, Floats, Integers
 from shared.errors import InputError
 from shared.recipe.model import one_thread
 from shared.recipe.options import Signal
-from shared.recipe.views import unit
+from shared.recipe.rows import unit
+from shared.recipe.views import Profiles
 from shared.spread import Spread, here
 
 __all__ = ["EPSILON", "CohortTable", "Cohorts", "Sorter", "build_cohorts", "random_share"]
@@ -28,6 +29,8 @@ MOST_COHORTS = 300
 EPSILON = 8.0
 LEAST_RANDOM_SHARE = 0.05
 TYPICAL_TERMS = 20
+STRONGEST = 24
+"""Cohorts are cut along so many dimensions. One number out of 300 cannot carry the weaker ones."""
 
 
 def random_share(count: int) -> float:
@@ -49,7 +52,7 @@ class Sorter:
 
     def assign(self, browsing: Browsing) -> Integers:
         with one_thread():
-            likeness = _points(self.space.places(browsing)) @ self.centres.T
+            likeness = _points(self.space.profiles(browsing)) @ self.centres.T
         likeness += self.bonuses
         members: Integers = likeness.argmax(axis=1)
         return members
@@ -59,14 +62,14 @@ class Sorter:
             "centres": self.centres,
             "bonuses": self.bonuses,
             **{f"directions_{signal}": self.space.directions[signal] for signal in Signal},
-            **{f"centre_{signal}": self.space.centres[signal] for signal in Signal},
+            **{f"origin_{signal}": self.space.origins[signal] for signal in Signal},
         }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         space = Space(
             {signal: arrays[f"directions_{signal}"] for signal in Signal},
-            {signal: arrays[f"centre_{signal}"] for signal in Signal},
+            {signal: arrays[f"origin_{signal}"] for signal in Signal},
         )
         return cls(space, arrays["centres"], arrays["bonuses"])
 
@@ -86,9 +89,9 @@ def build_cohorts(browsing: Browsing, *, least: int, seed: int, spread: Spread =
         raise InputError(f"A cohort needs {least} people. The collator must ingest more logs.")
     count = min(MOST_COHORTS, population // least)
     space = fit_space(browsing, seed)
-    places = space.places(browsing)
+    profiles = space.profiles(browsing)
     with one_thread():
-        members, centres, bonuses = cluster(_points(places), count, least, seed)
+        members, centres, bonuses = cluster(_points(profiles), count, least, seed)
 
     merges = linkage(centres, "ward")[:, :2].astype(np.int32) if count > 1 else np.zeros((0, 2), np.int32)
     leaves = np.eye(2 * count - 1, count, dtype=np.float32)
@@ -98,14 +101,19 @@ def build_cohorts(browsing: Browsing, *, least: int, seed: int, spread: Spread =
     sizes = nodes @ cohorts.sum(axis=1)
     table = CohortTable(
         merges,
-        {signal: nodes @ (cohorts @ place) / sizes[:, None] for signal, place in places.items()},
+        {
+            signal: Profiles(
+                nodes @ (cohorts @ part.places) / sizes[:, None], nodes @ (cohorts @ part.activity) / sizes
+            )
+            for signal, part in profiles.items()
+        },
         {signal: _typical(nodes @ (cohorts @ terms), sizes) for signal, terms in browsing.items()},
     )
     return Cohorts(members, table, Sorter(space, centres, bonuses))
 
 
-def _points(places: dict[Signal, Factors]) -> Factors:
-    return unit(np.sum(list(places.values()), axis=0))
+def _points(profiles: dict[Signal, Profiles]) -> Factors:
+    return unit(np.sum([part.places[:, :STRONGEST] for part in profiles.values()], axis=0))
 
 
 def _typical(counts: csr_array, sizes: Floats) -> Integers:

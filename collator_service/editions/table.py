@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.arrays import Factors, Integers
+from shared.arrays import Integers
 from shared.recipe.options import Signal
+from shared.recipe.views import Profiles
 
 NO_TERM = -1
 
@@ -19,8 +20,8 @@ class CohortTable:
 
     merges: Integers
     """The most alike come first."""
-    places: dict[Signal, Factors]
-    """The mean place of each node's people in the space of browsing."""
+    profiles: dict[Signal, Profiles]
+    """The mean over each node's people."""
     typical: dict[Signal, Integers]
     """The terms that set each node apart, filled up with `NO_TERM`."""
 
@@ -38,7 +39,8 @@ class CohortTable:
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {
             "merges": self.merges,
-            **{f"places_{signal}": self.places[signal] for signal in Signal},
+            **{f"places_{signal}": self.profiles[signal].places for signal in Signal},
+            **{f"activity_{signal}": self.profiles[signal].activity for signal in Signal},
             **{f"typical_{signal}": self.typical[signal] for signal in Signal},
         }
 
@@ -46,6 +48,6 @@ class CohortTable:
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         return cls(
             arrays["merges"],
-            {signal: arrays[f"places_{signal}"] for signal in Signal},
+            {signal: Profiles(arrays[f"places_{signal}"], arrays[f"activity_{signal}"]) for signal in Signal},
             {signal: arrays[f"typical_{signal}"] for signal in Signal},
         )

@@ -9,8 +9,9 @@ from collator_service.browsing import Browsing, Timeline
 from collator_service.editions.table import NO_TERM, CohortTable
 from collator_service.methods.space import fit_space
 from shared import conditions
-from shared.arrays import Factors, Integers
+from shared.arrays import Integers
 from shared.recipe.options import Signal
+from shared.recipe.views import Profiles
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class ExactSide:
     def terms(self) -> Browsing:
         return self.browsing
 
-    def places(self, terms: Browsing, seed: int) -> dict[Signal, Factors]:
-        return fit_space(terms, seed).places(terms)
+    def profiles(self, terms: Browsing, seed: int) -> dict[Signal, Profiles]:
+        return fit_space(terms, seed).profiles(terms)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class CohortSide:
             ]
         return browsing
 
-    def places(self, terms: Browsing, seed: int) -> dict[Signal, Factors]:
-        nodes = self.nodes()
-        return {signal: self.table.places[signal][nodes] for signal in terms}
+    def profiles(self, terms: Browsing, seed: int) -> dict[Signal, Profiles]:
+        nodes, means = self.nodes(), self.table.profiles
+        return {
+            signal: Profiles(means[signal].places[nodes], means[signal].activity[nodes]) for signal in terms
+        }

@@ -1,4 +1,4 @@
-"""The space of browsing, in which people who browse alike lie close together."""
+"""The space of browsing, in which people who browse alike lie in the same direction."""
 
 from dataclasses import dataclass
 
@@ -9,43 +9,50 @@ from collator_service.browsing import Browsing
 from shared.arrays import Factors
 from shared.recipe.model import one_thread
 from shared.recipe.options import Signal
+from shared.recipe.rows import summed
+from shared.recipe.views import Profiles
 
-DIMENSIONS = 24
-SPARE = 8
-ROUNDS = 5
+DIMENSIONS = 64
+ROUNDS = 4
 PERSON_POWER, TERM_POWER = 0.25, 0.35
+"""A cell is divided by these powers of its row's and its column's sum, or giants would set every axis."""
 
 
 @dataclass(frozen=True)
 class Space:
     directions: dict[Signal, Factors]
-    """Terms by dimensions."""
-    centres: dict[Signal, Factors]
-    """The average person's place."""
+    """Terms by dimensions, the strongest dimension first."""
+    origins: dict[Signal, Factors]
+    """Where the average person would lie if it were not subtracted."""
 
-    def places(self, browsing: Browsing) -> dict[Signal, Factors]:
-        """What each signal adds to each person's place."""
-        parts = {signal: browsing[signal] @ directions for signal, directions in self.directions.items()}
-        lengths = np.maximum(
-            np.linalg.norm(np.sum(list(parts.values()), axis=0), axis=1, keepdims=True), 1e-20
-        )
-        return {signal: part / lengths - self.centres[signal] for signal, part in parts.items()}
+    def profiles(self, browsing: Browsing) -> dict[Signal, Profiles]:
+        """What each signal adds to each person's profile."""
+        sums = {signal: summed(browsing[signal], rows) for signal, rows in self.directions.items()}
+        lengths = np.maximum(np.linalg.norm(sum(sums.values()), axis=1, keepdims=True), 1e-15)
+        return {
+            signal: Profiles(
+                total / lengths - self.origins[signal], np.float32(np.diff(browsing[signal].indptr))
+            )
+            for signal, total in sums.items()
+        }
 
 
 def fit_space(browsing: Browsing, seed: int) -> Space:
-    """A truncated SVD of browsing in which busy people and common terms count for less."""
-    matrix = hstack(list(browsing.values()), format="csr", dtype=np.float32)
-    people = ((matrix.sum(axis=1) + 1) ** (-2 * PERSON_POWER))[:, None]
-    terms = ((matrix.sum(axis=0) + 1) ** -TERM_POWER)[:, None]
-    axes = np.random.default_rng(seed).standard_normal((matrix.shape[1], DIMENSIONS + SPARE), np.float32)
+    """A truncated SVD by subspace iteration (Halko, Martinsson and Tropp, SIAM Review 2011)."""
+    by_person = hstack(list(browsing.values()), format="csr")
+    by_term = by_person.T.tocsr()
+    people = np.float32(np.diff(by_person.indptr) + 1)[:, None] ** (-2 * PERSON_POWER)
+    terms = np.float32(np.diff(by_term.indptr) + 1)[:, None] ** -TERM_POWER
+    axes = np.random.default_rng(seed).standard_normal((len(terms), DIMENSIONS), np.float32)
     with one_thread():
         for _ in range(ROUNDS):
-            axes = terms * (matrix.T @ (people * (matrix @ (terms * axes))))
+            axes = terms * summed(by_term, people * summed(by_person, terms * axes))
             values, turn = np.linalg.eigh((axes.T @ axes).astype(np.float64))
-            values = np.maximum(values, 1e-7 * values[-1] + 1e-20)
-            axes = axes @ (turn / np.sqrt(values)).astype(np.float32)
-    directions = (terms * axes * (values / values[-1]).astype(np.float32) ** 0.125)[:, -DIMENSIONS:]
-    ends = np.cumsum([part.shape[1] for part in browsing.values()])
-    by_signal = dict(zip(browsing, np.split(np.ascontiguousarray(directions), ends[:-1]), strict=True))
-    uncentred = Space(by_signal, {signal: np.zeros(DIMENSIONS, np.float32) for signal in browsing})
-    return Space(by_signal, {s: place.mean(axis=0) for s, place in uncentred.places(browsing).items()})
+            values = np.maximum(values[::-1], 1e-7 * values[-1] + 1e-20)
+            axes = axes @ (turn[:, ::-1] / np.sqrt(values)).astype(np.float32)
+    # `values` are the singular values to the fourth power; a dimension gains the root of its own.
+    directions = terms * axes * (values / values[0]).astype(np.float32) ** 0.125
+    ends = np.cumsum([matrix.shape[1] for matrix in browsing.values()])
+    by_signal = dict(zip(browsing, np.split(directions, ends[:-1]), strict=True))
+    uncentred = Space(by_signal, dict.fromkeys(browsing, np.zeros(DIMENSIONS, np.float32))).profiles(browsing)
+    return Space(by_signal, {signal: part.places.mean(axis=0) for signal, part in uncentred.items()})

@@ -16,6 +16,7 @@ from shared.recipe.expansion import Expansion
 from shared.recipe.options import Method, Preset, Signal, TrainOptions
 from shared.recipe.settings import Settings
 from shared.recipe.training import Trained, train_with
+from shared.recipe.views import Profiles
 from shared.spread import Spread, here
 
 PAPER_SUPPORT = {Signal.HOST: (15, 400), Signal.QUERY: (5, 2000)}
@@ -54,33 +55,25 @@ def train(
     spread: Spread = here,
 ) -> Trained:
     """The joined model. It is tuned unless `settings` are given. `times` align with `purchases.indices`."""
-    wanted = [
-        s
-        for s in Signal
-        if s in options.signal
-        and (settings is None or s in settings.signals or options.preset == Preset.PAPER)
-    ]
-    browsing = side.terms()
-    columns = {
-        signal: _supported(browsing[signal], signal, options) for signal in wanted if signal in browsing
-    }
-    browsing = {signal: browsing[signal][:, kept] for signal, kept in columns.items() if len(kept)}
+    tuned = options.preset == Preset.TUNED
+    if tuned and settings is not None and not settings.signals:
+        return train_with(Expansion(options, seed), purchases, settings, progress, spread)
 
+    seen = side.terms()
+    columns = {s: _supported(seen[s], s, options) for s in Signal if s in options.signal and s in seen}
+    browsing = {signal: seen[signal][:, kept] for signal, kept in columns.items() if len(kept)}
     matched = np.zeros(purchases.shape[0], bool)
     matched[side.rows] = True
     terms = {signal: Cells(_among_all(matrix, matched), matched) for signal, matrix in browsing.items()}
-    places = {}
-    if browsing and options.preset == Preset.TUNED:
-        for signal, place in side.places(browsing, seed).items():
-            places[signal] = np.zeros((len(matched), place.shape[1]), np.float32)
-            places[signal][side.rows] = place
+    profiles = side.profiles(browsing, seed) if browsing and tuned else {}
+    profiles = {signal: _for_all(part, matched) for signal, part in profiles.items()}
 
-    method = Expansion(options, seed, terms, places)
+    method = Expansion(options, seed, terms, profiles)
     if options.method == Method.IMPUTE:
         timelines = {}
         if options.needs_times and isinstance(side, ExactSide):
             timelines = {s: _renumbered(side.timelines.get(s), side.rows, columns[s]) for s in terms}
-        method = Imputing(options, seed, terms, places, timelines, times)
+        method = Imputing(options, seed, terms, profiles, timelines, times)
     return train_with(method, purchases, settings, progress, spread)
 
 
@@ -95,6 +88,14 @@ def _among_all(terms: csr_array, matched: Flags) -> csr_array:
     """The same rows, with an empty one for each unmatched customer."""
     starts = terms.indptr[np.concatenate([[0], np.cumsum(matched)])]
     return csr_array((terms.data, terms.indices, starts), shape=(len(matched), terms.shape[1]))
+
+
+def _for_all(profiles: Profiles, matched: Flags) -> Profiles:
+    """The same profiles, with zeros for each unmatched customer."""
+    places = np.zeros((len(matched), profiles.places.shape[1]), np.float32)
+    activity = np.zeros(len(matched), np.float32)
+    places[matched], activity[matched] = profiles.places, profiles.activity
+    return Profiles(places, activity)
 
 
 def _renumbered(timeline: Timeline | None, rows: Integers, columns: Integers) -> Timeline:

@@ -49,25 +49,40 @@ def learn(gaps: Floats, counted: Floats, parts: Sequence[str]) -> Floats:
     return weights
 
 
-def weigh(views: Sequence[View], blend: Sequence[float]) -> tuple[Factors, Factors]:
-    weights = dict(zip(BLEND, map(np.float32, blend), strict=True))
-    items = [sum(weights[part] * rows for part, rows in view.items.items()) for view in views]
-    return np.hstack([view.customers for view in views]), np.hstack(items)
+def item_scales(view: View, blend: Sequence[float]) -> Factors:
+    """The weighted sum of a view's parts, as a column."""
+    weights = dict(zip(BLEND, blend, strict=True))
+    scales: Factors = np.sum([weights[part] * scale for part, scale in view.parts.items()], axis=0)[:, None]
+    return scales
 
 
-def compress(customers: Factors, items: Factors, factors: int) -> tuple[Factors, Factors]:
-    """The best product of rank `factors`."""
-    left, right = (rows[:: len(rows) // SAMPLE + 1] for rows in (customers, items))
-    (left_root, left_back), (right_root, right_back) = _roots(left), _roots(right)
-    u, values, vt = np.linalg.svd(left_root.T @ right_root, full_matrices=False)
+def fold(views: Sequence[View], blend: Sequence[float], factors: int) -> tuple[Factors, Factors]:
+    """Two matrices, at most `factors` wide, whose product is nearest to the weighted sum of the views.
+
+    Side by side the views are L and R, and the scores L R'. If L'L = A A' and R'R = B B', then the
+    singular values of the scores are those of the small matrix A'B. A sample of rows gives A and B.
+    """
+    customers, items = (
+        [view.customers for view in views],
+        [view.items * item_scales(view, blend) for view in views],
+    )
+    (left, from_left), (right, from_right) = _root(customers), _root(items)
+    u, values, vt = np.linalg.svd(left.T @ right, full_matrices=False)
     scale = np.sqrt(values[:factors])
-    return (
-        customers @ (left_back @ u[:, :factors] * scale).astype(np.float32),
-        items @ (right_back @ vt[:factors].T * scale).astype(np.float32),
+    return _times(customers, from_left @ u[:, :factors] * scale), _times(
+        items, from_right @ vt[:factors].T * scale
     )
 
 
-def _roots(rows: Factors) -> tuple[Floats, Floats]:
+def _root(blocks: list[Factors]) -> tuple[Floats, Floats]:
+    """A, and the inverse of A'."""
+    rows = np.hstack([block[:: len(block) // SAMPLE + 1] for block in blocks])
     values, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64) / len(rows))
     roots = np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-12))
     return axes * roots, axes / roots
+
+
+def _times(blocks: list[Factors], matrix: Floats) -> Factors:
+    """`hstack(blocks) @ matrix`, without the memory for all of the left side at once."""
+    single, starts = matrix.astype(np.float32), range(0, len(blocks[0]), SAMPLE)
+    return np.vstack([np.hstack([block[at : at + SAMPLE] for block in blocks]) @ single for at in starts])

@@ -9,8 +9,11 @@ from shared.arrays import Factors, Flags
 from shared.factorization import Block, Cells, factorize
 from shared.recipe.options import DEFAULT_FACTORS, Engine, Preset, Signal, TrainOptions
 from shared.recipe.settings import Settings
+from shared.recipe.views import Profiles
 
 ITERATIONS = 10
+GROWTH = 0.7
+"""A row's ridge grows as this power of its number of cells (Rendle et al., RecSys 2022)."""
 CUSTOMER_PADDING, COLUMN_PADDING = 2, 3
 """Added to counts, so that the rarest rows, about which least is known, are shrunk the most."""
 
@@ -23,8 +26,8 @@ class Expansion:
     seed: int
     terms: dict[Signal, Cells] = field(default_factory=dict)
     """Customers by terms, for each signal that has any."""
-    places: dict[Signal, Factors] = field(default_factory=dict)
-    """What each signal adds to a customer's place in the space of browsing; zero if unmatched."""
+    profiles: dict[Signal, Profiles] = field(default_factory=dict)
+    """What each of those signals adds to a customer's profile. It is zero for the unmatched."""
 
     @property
     def factors(self) -> int:
@@ -35,6 +38,12 @@ class Expansion:
         """Whether the factors are delivered as they are: the paper's, or those that give probabilities."""
         return self.options.preset == Preset.PAPER or self.options.engine == Engine.BAYES
 
+    def profile(self, settings: Settings) -> Profiles | None:
+        used = [self.profiles[signal] for signal in settings.signals]
+        if not used:
+            return None
+        return Profiles(np.sum([p.places for p in used], axis=0), np.sum([p.activity for p in used], axis=0))
+
     def embed(self, purchases: csr_array, settings: Settings, kept: Flags | None) -> tuple[Factors, Factors]:
         """Customer and item factors. In a trial, `kept` says which of all purchases these are."""
         bought = Cells(purchases)
@@ -43,7 +52,9 @@ class Expansion:
         buyers, load = purchases.sum(axis=0), purchases.sum(axis=1)
         by_frequency = self.options.engine == Engine.ALS and self.options.preset == Preset.TUNED
         if not by_frequency:
-            ridge *= float(np.sqrt((load.mean() + CUSTOMER_PADDING) * (buyers.mean() + COLUMN_PADDING)))
+            ridge *= float((load.mean() + CUSTOMER_PADDING) * (buyers.mean() + COLUMN_PADDING)) ** (
+                GROWTH / 2
+            )
 
         blocks = []
         for signal, weight in settings.signals.items():
@@ -54,7 +65,7 @@ class Expansion:
             # What one cell of this block is worth in purchases.
             worth = weight * max(purchases.nnz, 1) * float(cells.rows.mean()) / cells.by_row.nnz
             own_alpha = _alpha(cells, settings)
-            people = np.diff(cells.by_column.indptr) + COLUMN_PADDING if by_frequency else 1.0
+            people = (np.diff(cells.by_column.indptr) + COLUMN_PADDING) ** GROWTH if by_frequency else 1.0
             blocks.append(Block(cells, own_alpha, ridge * worth * people, worth * alpha / own_alpha))
             load = load + worth * np.diff(cells.by_row.indptr)
 
@@ -67,8 +78,8 @@ class Expansion:
             blocks=blocks,
             engine=self.options.engine,
             seed=self.seed,
-            row_regularization=ridge * (load + CUSTOMER_PADDING) if by_frequency else None,
-            column_regularization=ridge * (buyers + COLUMN_PADDING) if by_frequency else None,
+            row_regularization=ridge * (load + CUSTOMER_PADDING) ** GROWTH if by_frequency else None,
+            column_regularization=ridge * (buyers + COLUMN_PADDING) ** GROWTH if by_frequency else None,
         )
         return factors
 

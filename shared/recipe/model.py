@@ -21,23 +21,19 @@ def one_thread() -> AbstractContextManager[object]:
     return limit
 
 
-def taste_views(
-    method: Expansion, purchases: csr_array, settings: Settings, customers: Factors, items: Factors
-) -> list[views.View]:
-    places = [method.places[signal] for signal in settings.signals if signal in method.places]
-    return views.tastes(purchases, customers, items, views.unit(np.sum(places, axis=0)) if places else None)
-
-
 def fit_model(method: Expansion, purchases: csr_array, settings: Settings) -> tuple[Factors, Factors]:
     with one_thread():
         customers, items = method.embed(purchases, settings, None)
         if method.plain:
             customers[~customers.any(axis=1)] = customers.mean(axis=0)
         else:
-            tastes = blend.weigh(taste_views(method, purchases, settings, customers, items), settings.blend)
-            biases = blend.weigh(views.popularity(purchases), settings.blend)
-            customers, items = map(
-                np.hstack, zip(blend.compress(*tastes, method.factors), biases, strict=True)
-            )
+            biases, tastes = views.read(purchases, customers, items, method.profile(settings))
+            customers, items = blend.fold(tastes, settings.blend, method.factors)
+            customers = np.hstack([customers, *(view.customers for view in biases)])
+            items = np.hstack([items, *(blend.item_scales(view, settings.blend) for view in biases)])
+            # Tuning cannot judge an item without buyers, so it is taken for an average one with the fewest.
+            buyers = purchases.sum(axis=0)
+            if buyers.any():
+                items[buyers == 0] = items[buyers == buyers[buyers > 0].min()].mean(axis=0)
     padding = ((0, 0), (0, method.factors + EXTRA_COLUMNS - items.shape[1]))
     return np.pad(customers, padding), np.pad(items, padding)

@@ -7,18 +7,23 @@ from typing import Self
 from shared.recipe.options import Signal
 
 BLEND = {
-    "buyers": 0.0,
-    "buyers by purchases": 0.0,
-    "shares": 0.8,
-    "shares by purchases": 0.0,
-    "fine": 1.5,
-    "fine by buyers": 0.3,
+    "buyers": 0.2,
+    "buyers by purchases": -0.1,
+    "shares": 0.5,
+    "shares by purchases": -0.1,
+    "buyers' purchases": 0.0,
+    "buyers' purchases by purchases": 0.0,
+    "buyers' activity": 0.0,
+    "buyers by activity": 0.0,
+    "fine": 2.0,
+    "fine by buyers": 0.6,
     "broad": 0.5,
-    "broad by buyers": 0.1,
-    "coarse": 0.3,
-    "neighbours": 0.3,
+    "broad by buyers": 0.2,
+    "coarse": 0.0,
+    "neighbours": 0.0,
     "browsing": 0.5,
-    "browsing of neighbours": 0.3,
+    "browsing by buyers": 0.1,
+    "browsing of neighbours": 0.2,
 }
 """The parts of a score (see `shared.recipe.views`), each with the weight it has until data says otherwise."""
 
@@ -39,7 +44,7 @@ RANGES = {
 class Settings:
     confidence: float = 0.3
     """How much all purchases together weigh against all blanks."""
-    regularization: float = 0.2
+    regularization: float = 0.3
     """The ridge of a row, as a share of the weight of its purchases."""
     signal_weights: tuple[float, ...] = (0.0,) * len(Signal)
     """How much each `Signal` weighs against the purchases of the same customers. Zero leaves it out."""

@@ -5,39 +5,42 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from shared.arrays import Factors, Flags, Floats, Integers
-from shared.recipe import blend
+from shared.arrays import Floats, Integers
+from shared.recipe import blend, views
 from shared.recipe.expansion import Expansion
-from shared.recipe.model import one_thread, taste_views
+from shared.recipe.model import one_thread
 from shared.recipe.ranking import Holdout, hide_one
 from shared.recipe.settings import BLEND, Settings
-from shared.recipe.views import View, popularity
 
 HIDDEN = 8000
-"""How many hidden purchases are enough."""
-HIDDEN_SHARE = 1 / 8
+"""So many hidden purchases are enough. A small store reaches them by several folds, if at all."""
 MOST_FOLDS = 4
+HIDDEN_SHARE = 1 / 8
+"""A fold hides no more of the purchases, so that its model is much like the final one."""
 RIVALS = 48
 GROUP = 8
-"""This many customers share their rivals, so that scoring them is a matrix product."""
+"""So many customers share their rivals, which makes scoring them a matrix product."""
 
 
 @dataclass(frozen=True)
 class Fold:
     holdout: Holdout
     rivals: Integers
-    """For each group of test customers, a sample of items."""
-    unbought: Flags
-    """Test customers by rivals."""
+    """A sample of items for each group of test customers."""
+    votes: Floats
+    """Test customers by rivals: equal shares of one, and zero for a rival that the customer bought."""
 
-    def gaps(self, customers: Factors, items: Factors) -> Floats:
-        """Test customers by rivals: how far the rival scores above the hidden item."""
-        count = len(self.holdout.items)
-        rows = customers[np.resize(self.holdout.customers, (len(self.rivals), GROUP))]
-        scores = (rows @ items[self.rivals].transpose(0, 2, 1)).reshape(-1, RIVALS)[:count]
-        hidden = np.einsum("ij,ij->i", customers[self.holdout.customers], items[self.holdout.items])
-        gaps: Floats = scores - hidden[:, None]
-        return gaps
+    def gaps(self, view: views.View) -> list[Floats]:
+        """For each part, test customers by rivals: how far the rival scores above the hidden item."""
+        customers, hidden = self.holdout.customers, self.holdout.items
+        groups = view.customers[np.resize(customers, (len(self.rivals), GROUP))]
+        theirs = groups @ view.items[self.rivals].transpose(0, 2, 1)
+        own = np.einsum("ij,ij->i", view.customers[customers], view.items[hidden])
+        return [
+            (theirs * scale[self.rivals][:, None]).reshape(-1, RIVALS)[: len(own)]
+            - (own * scale[hidden])[:, None]
+            for scale in view.parts.values()
+        ]
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Outcome:
     settings: Settings
     """With the blend that the trial learnt."""
     percentiles: Floats
+    """Of each hidden purchase."""
 
     @property
     def mpr(self) -> float:
@@ -52,41 +56,47 @@ class Outcome:
 
 
 def make_folds(purchases: csr_array, seed: int) -> list[Fold]:
+    """The folds that all trials share. There are none if no item has two buyers."""
     rng = np.random.default_rng(seed)
-    most = min(HIDDEN, int(purchases.nnz * HIDDEN_SHARE) + 1, np.count_nonzero(np.diff(purchases.indptr)))
+    most = min(HIDDEN, int(purchases.nnz * HIDDEN_SHARE), np.count_nonzero(np.diff(purchases.indptr)))
     folds = []
-    for _ in range(min(round(HIDDEN / most), MOST_FOLDS)):
+    for _ in range(min(round(HIDDEN / most), MOST_FOLDS) if most else 0):
         holdout = hide_one(purchases, most=most, seed=int(rng.integers(2**63)), least=1)
-        rivals = rng.integers(purchases.shape[1], size=(-(-most // GROUP), RIVALS))
-        each = np.repeat(rivals, GROUP, axis=0)[:most]
-        bought = purchases[np.repeat(holdout.customers, RIVALS), each.ravel()]
-        folds.append(Fold(holdout, rivals, bought.reshape(each.shape) == 0))
+        # An item left without buyers must have been hidden. Counting it would teach that the unsold sells.
+        sold = holdout.training.sum(axis=0) > 0
+        fair = sold[holdout.items]
+        if not fair.any():
+            continue
+        holdout = replace(holdout, customers=holdout.customers[fair], items=holdout.items[fair])
+        count = len(holdout.items)
+        rivals = rng.choice(np.flatnonzero(sold), (-(-count // GROUP), RIVALS))
+        pairs = np.repeat(holdout.customers, RIVALS), np.repeat(rivals, GROUP, axis=0)[:count].ravel()
+        unbought = 1 - purchases[pairs].reshape(count, RIVALS)
+        folds.append(Fold(holdout, rivals, unbought / np.maximum(unbought.sum(axis=1, keepdims=True), 1)))
     return folds
 
 
 def run_trial(method: Expansion, folds: list[Fold], settings: Settings) -> Outcome:
     with one_thread():
-        by_fold = []
-        for fold in folds:
-            training = fold.holdout.training
-            factors = method.embed(training, settings, fold.holdout.kept)
-            if method.plain:
-                views = [View(factors[0], {"": factors[1]})]
-            else:
-                views = popularity(training) + taste_views(method, training, settings, *factors)
-            by_fold.append(
-                [fold.gaps(view.customers, rows) for view in views for rows in view.items.values()]
-            )
-        gaps = np.concatenate(by_fold, axis=1)
-        unbought = np.concatenate([fold.unbought for fold in folds])
-        counted = (unbought / np.maximum(unbought.sum(axis=1, keepdims=True), 1)).astype(np.float32)
-
+        measured = [_measure(method, fold, settings) for fold in folds]
+        parts = list(measured[0])
+        gaps = np.concatenate([list(by_part.values()) for by_part in measured], axis=1)
+        votes = np.concatenate([fold.votes for fold in folds])
         weights: Floats = np.ones(1)
         if not method.plain:
-            parts = [part for view in views for part in view.items]
-            weights = blend.learn(gaps, counted, parts)
-            settings = replace(
-                settings, blend=tuple((BLEND | dict(zip(parts, weights.tolist(), strict=True))).values())
-            )
+            weights = blend.learn(gaps, votes, parts)
+            learnt = BLEND | dict(zip(parts, weights.tolist(), strict=True))
+            settings = replace(settings, blend=tuple(learnt.values()))
         ahead = (np.sign(np.tensordot(weights.astype(np.float32), gaps, 1)) + 1) / 2
-        return Outcome(settings, (ahead * counted).sum(axis=1))
+    return Outcome(settings, (ahead * votes).sum(axis=1))
+
+
+def _measure(method: Expansion, fold: Fold, settings: Settings) -> dict[str, Floats]:
+    purchases = fold.holdout.training
+    customers, items = method.embed(purchases, settings, fold.holdout.kept)
+    if method.plain:
+        readings = [views.View(customers, items, {"whole": np.ones(len(items), np.float32)})]
+    else:
+        biases, tastes = views.read(purchases, customers, items, method.profile(settings))
+        readings = biases + tastes
+    return {part: gaps for view in readings for part, gaps in zip(view.parts, fold.gaps(view), strict=True)}

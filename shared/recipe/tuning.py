@@ -1,9 +1,9 @@
 """Choosing settings on hidden purchases: first for the store alone, then with browsing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count, cycle
+from itertools import count
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,52 +16,81 @@ from shared.spread import Spread
 
 FIRST_WEIGHT = 0.5
 STANDARD_ERRORS = 2.0
+"""Browsing is used only if its gain on the hidden purchases is this far above zero."""
 
-Move = Callable[[Settings, float], Settings]
+Move = Callable[[Settings], list[Settings]]
+"""Gives settings to try next to the best so far. Their trials are independent."""
 
 
 def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None], spread: Spread) -> Settings:
-    trials = method.options.trials
-    if not purchases.nnz or not trials:
+    """Coordinate search. `reach` is told the fraction of the trials that is done."""
+    folds, trials = make_folds(purchases, method.seed), method.options.trials
+    if not folds or not trials:
         return Settings()
-    trial = partial(run_trial, method, make_folds(purchases, method.seed))
+    trial = partial(run_trial, method, folds)
 
-    def search(start: Settings, moves: Sequence[Move], stage: int) -> Outcome:
+    def improve(best: Outcome, candidates: Iterable[Settings]) -> Outcome:
+        return min([best, *spread(trial, candidates)], key=lambda outcome: outcome.mpr)
+
+    def search(start: Settings, moves: Iterator[Move], halves_done: int) -> Outcome:
         (best,), done = spread(trial, [start]), 1
-        for turn, move in zip(count(), cycle(moves)):
-            reach((stage + done / trials) / 2)
-            if done == trials:
-                break
-            step = 0.7 ** (turn // len(moves))
-            batch = [move(best.settings, -step), move(best.settings, step)][: trials - done]
-            best = min([best, *spread(trial, batch)], key=lambda outcome: outcome.mpr)
-            done += len(batch)
+        while done < trials:
+            reach((halves_done + done / trials) / 2)
+            candidates = next(moves)(best.settings)[: trials - done]
+            best, done = improve(best, candidates), done + len(candidates)
         return best
 
     if method.options.preset == Preset.PAPER:
-        return search(
-            Settings().weighing(dict.fromkeys(method.terms, 1.0)), [_ridge, _confidence], 1
-        ).settings
-    alone = search(Settings(), [_ridge, _confidence], 0)
+        start = Settings().weighing(dict.fromkeys(method.terms, 1.0))
+        return search(start, _ever_finer(_ridge, _confidence), 1).settings
+
+    alone = search(Settings(), _ever_finer(_ridge, _confidence), 0)
     if not method.terms:
         return alone.settings
-    start = alone.settings.weighing(dict.fromkeys(method.terms, FIRST_WEIGHT / len(method.terms)))
-    joined = search(start, [*(partial(_weight, signal) for signal in method.terms), _ridge], 1)
+    sizes = {signal: cells.by_row.nnz**0.5 for signal, cells in method.terms.items()}
+    weights = {signal: FIRST_WEIGHT * size / sum(sizes.values()) for signal, size in sizes.items()}
+    joined = search(alone.settings.weighing(weights), _ever_finer(_all_weights, _ridge, _confidence), 1)
+    for signal in method.terms if len(method.terms) > 1 else ():
+        joined = improve(joined, _one_weight(signal, joined.settings))
+
     gains = alone.percentiles - joined.percentiles
     sure = gains.mean() > STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
     return joined.settings if sure else alone.settings
 
 
+def _ever_finer(*axes: Callable[[Settings, float], Settings]) -> Iterator[Move]:
+    """A step down and a step up along each axis in turn, then again with shorter steps."""
+    for turn in count():
+        for axis in axes:
+            yield partial(_both_ways, axis, 0.7**turn)
+
+
+def _both_ways(
+    axis: Callable[[Settings, float], Settings], step: float, settings: Settings
+) -> list[Settings]:
+    return [axis(settings, -step), axis(settings, step)]
+
+
+def _scaled(value: float, factor: float, limits: tuple[float, float]) -> float:
+    return float(np.clip(value * factor, *limits))
+
+
 def _ridge(settings: Settings, step: float) -> Settings:
-    return replace(
-        settings, regularization=float(np.clip(settings.regularization * 1.5**step, *REGULARIZATION))
-    )
+    return replace(settings, regularization=_scaled(settings.regularization, 1.5**step, REGULARIZATION))
 
 
 def _confidence(settings: Settings, step: float) -> Settings:
-    return replace(settings, confidence=float(np.clip(settings.confidence * 3**step, *CONFIDENCE)))
+    return replace(settings, confidence=_scaled(settings.confidence, 3**step, CONFIDENCE))
 
 
-def _weight(signal: Signal, settings: Settings, step: float) -> Settings:
-    weight = float(np.clip(settings.signals[signal] * 4**step, *SIGNAL_WEIGHT))
-    return settings.weighing(settings.signals | {signal: weight})
+def _all_weights(settings: Settings, step: float) -> Settings:
+    return settings.weighing(
+        {s: _scaled(weight, 4**step, SIGNAL_WEIGHT) for s, weight in settings.signals.items()}
+    )
+
+
+def _one_weight(signal: Signal, settings: Settings) -> list[Settings]:
+    weights = settings.signals
+    return [
+        settings.weighing(weights | {signal: _scaled(weights[signal], by, SIGNAL_WEIGHT)}) for by in (0, 3)
+    ]
