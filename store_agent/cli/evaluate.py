@@ -7,10 +7,9 @@ from typing import Annotated
 import typer
 
 from shared.console import JsonFlag, StateOption, expands_options, say, showing_progress
-from shared.errors import InputError
 from shared.recipe.options import TrainOptions
 from store_agent.cli.orders import OrdersArgument
-from store_agent.evaluation.options import EvaluationOptions, Hide
+from store_agent.evaluation.options import EvaluationOptions
 from store_agent.orders.options import OrderOptions
 
 commands = typer.Typer()
@@ -30,17 +29,12 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure what browsing is worth, on purchases hidden from every model."""
-    from store_agent import Agent
-    from store_agent.evaluation import page, study
+    from store_agent.agent import Agent
+    from store_agent.evaluation import page
 
     figures = page.json_path(out)
-    if {out.resolve(), figures.resolve()} & {path.resolve() for path in orders}:
-        raise InputError("The report would overwrite a file of orders. Give --out another name.")
-    agent = Agent(state)
     with showing_progress() as progress:
-        needs_times = training.needs_times or evaluation.hold_out == Hide.LATEST
-        history = agent.read(orders, reading, needs_times=needs_times, progress=progress)
-        result = study.evaluate(history, agent.fit, training, evaluation, progress=progress)
+        result = Agent(state).evaluate(orders, training, evaluation, reading, progress=progress)
     page.save(result, out)
     paragraphs = (result.verdict.headline, *result.verdict.explanation)
     print(result.to_json() if as_json else "\n\n".join(textwrap.fill(text, 100) for text in paragraphs))

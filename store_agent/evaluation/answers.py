@@ -39,7 +39,7 @@ def unsold_last(scorer: Scorer, sold: Flags) -> Scorer:
     unsold = np.flatnonzero(~sold)
 
     def score(customers: Integers) -> Floats:
-        scores = scorer(customers).take(columns, axis=1)
+        scores: Floats = scorer(customers).take(columns, axis=1)
         scores[:, unsold] = -np.inf
         return scores
 

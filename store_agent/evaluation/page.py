@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from shared.errors import InputError
 from shared.files import write_private
 from store_agent.evaluation import charts
-from store_agent.evaluation.results import Evaluation
+from store_agent.evaluation.results import KIND, Evaluation
 
 
 def render(evaluation: Evaluation) -> str:
@@ -32,7 +32,12 @@ def json_path(page: Path) -> Path:
         raise InputError("The report's name must end in .html; the JSON is written beside it.")
     if not page.parent.is_dir():
         raise InputError(f"The folder {page.parent} does not exist. Create it, or name another.")
-    return page.with_suffix(".json")
+    beside = page.with_suffix(".json")
+    if beside.exists():
+        with beside.open("rb") as file:
+            if KIND.encode() not in file.read(100):
+                raise InputError(f"{beside} is not a report and would be lost. Give the report another name.")
+    return beside
 
 
 def save(evaluation: Evaluation, page: Path) -> None:

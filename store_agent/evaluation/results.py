@@ -9,7 +9,7 @@ from shared.modes import Matching, Release
 from shared.wire.traffic import Traffic
 from store_agent.evaluation.options import EvaluationOptions
 
-FORMAT = 1
+KIND, FORMAT = "sidelight-evaluation", 1
 JOINED, ALONE, PLACEBO = "joined", "alone", "placebo"
 
 
@@ -126,4 +126,4 @@ class Evaluation:
     exchange: Exchange
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1, allow_nan=False)
+        return json.dumps({"kind": KIND, "format": FORMAT, **asdict(self)}, indent=1, allow_nan=False)

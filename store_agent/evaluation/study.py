@@ -88,9 +88,8 @@ def evaluate(
     for done, (name, baseline) in enumerate(BASELINES.items()):
         progress("Running the classic baselines", done / len(BASELINES))
         value = baseline.tune(known.purchases, seed)
-        answers[name] = answer(
-            unsold_last(baseline.train(known.purchases, value, seed), sold), test.questions, k
-        )
+        scorer = unsold_last(baseline.train(known.purchases, value, seed), sold)
+        answers[name] = answer(scorer, test.questions, k)
         settings[name] = {baseline.setting: value} if baseline.setting else {}
 
     # 4. Compare. Cold customers count only in the breakdown by purchases.

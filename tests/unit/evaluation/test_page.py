@@ -36,6 +36,15 @@ def test_a_path_that_cannot_take_the_report_is_refused(tmp_path, name, cause):
         page.json_path(tmp_path / name)
 
 
+def test_only_an_earlier_report_is_overwritten_beside_the_page(result, tmp_path):
+    for _ in range(2):
+        page.save(result, tmp_path / "report.html")
+    (tmp_path / "orders.json").write_text("[]")
+    with pytest.raises(InputError, match="not a report"):
+        page.save(result, tmp_path / "orders.html")
+    assert (tmp_path / "orders.json").read_text() == "[]"
+
+
 def test_what_held_back_the_matching_is_said_above_the_verdict(result):
     html = page.render(result)
     assert html.index("The allowance is spent.") < html.index("<h1>")
