@@ -53,11 +53,12 @@ class Table:
         self._rows = self._rows.tidied(lambda done: report(stage, done))
         return self.scan(statement, progress)
 
-    def keep(self) -> None:
-        """Read the rows into DuckDB, for a caller who will go over them several times."""
+    def keep(self) -> str:
+        """Read the rows into a table, for a caller who goes over them often. Its `rowid` is the record's number."""
         name, roles = self.space.name(), ", ".join(f'"{role}"' for role in sorted(self.roles))
         self.scan(lambda rows: f"CREATE TEMP TABLE {name} AS SELECT {roles} FROM {rows}")
         self._kept = name
+        return name
 
     def release(self) -> None:
         if self._kept:

@@ -20,9 +20,8 @@ __all__ = ["DateOrder", "seconds"]
 
 _SAMPLED_ROWS = 2_000
 _SAMPLED_TIMES = 20
-# DuckDB's casts read other text too, but wrongly: they drop ' +0200' and ' PM', and take 07-10-25 for year 7.
-_ISO = r"(19|20)\d\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?({})?)?)?"
-_CASTS = {"TIMESTAMP": _ISO.format(r"Z| UTC|\+00(:00)?"), "TIMESTAMPTZ": _ISO.format(r"Z|[+-]\d\d(:?\d\d)?")}
+# DuckDB's casts misread other text: 07-10-25 is the year 7, and TIMESTAMP drops an offset or ' PM'.
+_ISO = r"(19|20)\d\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:[0-5]\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?)?"
 
 
 def seconds(table: Table, role: str, order: DateOrder | None = None, needed: bool = False) -> str:
@@ -66,10 +65,8 @@ def _reader(cell: str, example: str, order: DateOrder | None) -> str:
         unit = next((unit for unit in EPOCH_UNITS if float(example) < MOST_EPOCH * unit), 1)
         number = f"floor(try_cast({cell} AS DOUBLE) / {unit})"
         return f"CASE WHEN {number} BETWEEN {LEAST_EPOCH} AND {MOST_EPOCH - 1} THEN {number}::BIGINT END"
-    cast = next((kind for kind, pattern in _CASTS.items() if re.fullmatch(pattern, example)), None)
-    if cast or written is None:
-        cast = cast or "TIMESTAMP"
-        guard, moment = f"regexp_full_match({cell}, '{_CASTS[cast]}')", f"try_cast({cell} AS {cast})"
+    if written is None or re.fullmatch(_ISO, example):
+        guard, moment = f"regexp_full_match({cell}, '{_ISO}')", f"try_cast({cell} AS TIMESTAMPTZ)"
     else:  # %Y would accept a year of two digits, and any format the word 'infinity'
         guard = f"regexp_matches({cell}, '{'(19|20)' * ('%Y' in written)}[0-9][0-9]')"
         moment = f"try_strptime({cell}, {literal(written)})"

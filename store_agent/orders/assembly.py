@@ -12,6 +12,7 @@ from store_agent.orders.groups import group, or_alone, winners
 from store_agent.orders.history import Catalog, Orders, Referrals
 from store_agent.orders.ledger import Ledger
 from store_agent.orders.products import Product, Products
+from store_agent.orders.vocabulary import distinct
 
 MAX_TITLE = 200
 """Longer titles and categories are cut, since they are kept in arrays as wide as the longest."""
@@ -44,11 +45,9 @@ def assemble(ledger: Ledger, used: Flags, listed: Mapping[str, str], products: P
 def _sorted(texts: Sequence[str], numbers: Integers, extra: Iterable[str] = ()) -> tuple[list[str], Integers]:
     """The distinct texts that `numbers` point at, with `extra` ones, sorted; and `numbers` for that list."""
     used = np.flatnonzero(np.bincount(numbers, minlength=len(texts)))
-    chosen = [texts[number] for number in used.tolist()]
-    names = list(dict.fromkeys(sorted([*chosen, *extra])))
-    place = dict(zip(names, range(len(names)), strict=True))
     places = np.zeros(len(texts), np.int32)
-    places[used] = [place[text] for text in chosen]
+    names, found = distinct([*(texts[number] for number in used.tolist()), *extra])
+    places[used] = found[: len(used)]
     return names, places[numbers]
 
 
@@ -69,9 +68,9 @@ def _pairs(
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     last = np.maximum.reduceat(times, starts)
     first = np.minimum(np.minimum.reduceat(np.where(times == NO_TIME, 2**62, times), starts), last)
-    distinct = keys[starts]
-    offsets = np.searchsorted(distinct, np.arange(shape[0] + 1) * shape[1]).astype(np.int32)
-    indices = (distinct % shape[1]).astype(np.int32)
+    keys = keys[starts]
+    offsets = np.searchsorted(keys, np.arange(shape[0] + 1) * shape[1]).astype(np.int32)
+    indices = (keys % shape[1]).astype(np.int32)
     return csr_array((np.ones(len(indices), np.float32), indices, offsets), shape), first, last
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from duckdb import DuckDBPyConnection
 
 from shared.arrays import NO_TIME, Integers
 from shared.errors import InputError
@@ -19,29 +20,28 @@ _ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity"}
 
 class Columns:
     def __init__(self, table: Table, date_order: DateOrder | None, needs_times: bool) -> None:
-        table.keep()
-        rows, roles = table.rows, set(table.roles)
+        db, kept, roles = table.space.db, table.keep(), set(table.roles)
         selected = {
             "time": f"coalesce({times.seconds(table, 'time', date_order, needs_times)}, {NO_TIME})",
             "updated": times.seconds(table, "updated", date_order),
             "order": f"""CASE WHEN {_says_something('"order"')} THEN (hash(trim("order")) >> 1)::BIGINT END""",
         }
-        selected = {role: sql for role, sql in selected.items() if role in roles}
+        selected = {"record": "rowid"} | {role: sql for role, sql in selected.items() if role in roles}
         if needs_times and "time" in roles:
             selected["dated"] = f"({_says_something('time')})::INTEGER"
         if "items" in roles:
-            rows, selected["record"] = _one_row_per_item(rows, roles), "record"
+            db.execute(f"CREATE OR REPLACE TEMP TABLE item_rows AS {_one_row_per_item(kept, roles)}")
+            kept, selected["record"] = "item_rows", "record"
             roles.update(_ITEM_FIELDS)
-        self._texts: dict[str, list[str]] = {}
-        for role in sorted(roles.difference(_NOT_TEXTS)):
-            self._texts[role], selected[role] = _distinct(table, rows, f'"{role}"')
         query = ", ".join(f'coalesce({sql}, 0) AS "_{role}"' for role, sql in selected.items())
-        found = table.space.db.execute(f"SELECT {query} FROM {rows}").fetchnumpy()
-        table.release()
-
+        found = db.execute(f"SELECT {query} FROM {kept}").fetchnumpy()
         self._arrays = {name[1:]: np.asarray(array) for name, array in found.items()}
-        self.size = len(next(iter(found.values())))
-        self.record: Integers = self._arrays.get("record", np.arange(self.size))
+        self.record: Integers = self._arrays["record"]
+        self.size = len(self.record)
+        self._texts: dict[str, list[str]] = {}
+        for role in roles.difference(_NOT_TEXTS):
+            self._texts[role], self._arrays[role] = _distinct(db, kept, f'"{role}"', self.size)
+        table.release()
         if needs_times and self.size:
             self._check_times(table)
 
@@ -68,12 +68,18 @@ class Columns:
             )
 
 
-def _distinct(table: Table, rows: str, cell: str) -> tuple[list[str], str]:
-    """A column's texts, after '', and SQL for a cell's place among them."""
-    db, kind = table.space.db, table.space.name()
-    db.execute(f"CREATE TYPE {kind} AS ENUM (SELECT DISTINCT {cell} FROM {rows} WHERE {cell} IS NOT NULL)")
-    [texts] = db.execute(f"SELECT unnest(enum_range(NULL::{kind}))").fetchnumpy().values()
-    return ["", *texts.tolist()], f"enum_code({cell}::{kind})::INTEGER + 1" if len(texts) else "0"
+def _distinct(db: DuckDBPyConnection, rows: str, cell: str, size: int) -> tuple[list[str], Integers]:
+    """A column's texts, after '', and each line's place among them."""
+    db.execute(
+        f"CREATE OR REPLACE TEMP TABLE texts AS SELECT DISTINCT {cell} FROM {rows} WHERE {cell} <> '' ORDER BY 1"
+    )
+    [texts] = db.execute("FROM texts").fetchnumpy().values()
+    places = np.zeros(size, np.int32)
+    if len(texts):
+        joined = f"SELECT {rows}.rowid AS line, texts.rowid::INTEGER + 1 AS place FROM {rows} JOIN texts USING ({cell})"
+        found = db.execute(joined).fetchnumpy()
+        places[found["line"]] = found["place"]
+    return ["", *texts.tolist()], places
 
 
 def _says_something(cell: str) -> str:
@@ -89,5 +95,6 @@ def _one_row_per_item(rows: str, roles: set[str]) -> str:
         role: f"entry->>'{key}'" for role, key in _ITEM_FIELDS.items()
     }
     selected = ", ".join(f'{sql} AS "{role}"' for role, sql in cells.items())
-    numbered = f"(SELECT row_number() OVER () - 1 AS record, * FROM {rows})"
-    return f"(SELECT record, {selected} FROM (SELECT *, unnest({entries}) AS entry FROM {numbered}))"
+    return (
+        f"SELECT record, {selected} FROM (SELECT rowid AS record, *, unnest({entries}) AS entry FROM {rows})"
+    )

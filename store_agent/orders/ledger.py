@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ class Ledger:
     def __init__(self, files: Sequence[tuple[Table, Lines]], words: Words, phone_region: str | None) -> None:
         self.tables = [table for table, _ in files]
         self._ends = np.cumsum([len(lines.record) for _, lines in files])
-        self.keys = keys = Names(words.customers, partial(identity.normalize, phone_region=phone_region))
+        self.keys = keys = Names(words.customers, lambda raw: identity.normalize(raw, phone_region))
         self.skus = skus = Names(words.items, item_name)
         self.referrals = words.referrals.texts
 

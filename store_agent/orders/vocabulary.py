@@ -10,6 +10,18 @@ from shared.errors import InputError
 _REFUSED = "\0"
 
 
+def distinct(texts: Sequence[str]) -> tuple[list[str], Integers]:
+    """The texts sorted and without repeats, and each one's place in that list. Quick if nearly sorted."""
+    array = np.array(texts, object)
+    order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)
+    array = array[order]
+    is_new = np.ones(len(texts), bool)
+    is_new[1:] = array[1:] != array[:-1]
+    places = np.empty(len(texts), np.int32)
+    places[order] = np.cumsum(is_new) - 1
+    return array[is_new].tolist(), places
+
+
 class Vocabulary:
     """Numbers for texts, the same in every file. The empty text is 0."""
 
@@ -38,13 +50,7 @@ class Names:
             except InputError as error:
                 self._refusal = str(error)
                 names.append(_REFUSED)
-        if names == self.spellings:
-            self.numbers: Integers = np.arange(len(names), dtype=np.int32)
-            self.texts = names
-        else:
-            vocabulary = Vocabulary()
-            self.numbers = vocabulary.numbers(names)
-            self.texts = vocabulary.texts
+        self.texts, self.numbers = distinct(names)
 
     def named(self, spelt: Integers) -> Integers:
         """The spellings, with 0 for those that name nothing."""

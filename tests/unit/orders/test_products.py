@@ -1,0 +1,106 @@
+import pytest
+
+from shared.errors import InputError
+from store_agent.orders.assembly import MAX_TITLE
+from store_agent.orders.options import OrderOptions
+from store_agent.orders.reading import read_orders
+from tests.unit.orders.exports import SHOPIFY, bought
+
+SHOPIFY_PRODUCTS = """\
+Handle,Title,Type,Published,Option1 Value,Variant SKU,Variant Inventory Tracker,Variant Inventory Qty,\
+Variant Inventory Policy,Image Src,Status
+shirt,Shirt,Tops,true,M,SH-M,shopify,0,deny,a.png,active
+shirt,,,,S,SH-S,shopify,4,deny,,
+shirt,,,,L,SH-L,shopify,0,deny,,
+mug,Mug,Kitchen,true,Default Title,'007,shopify,-1,deny,a.png,active
+mug,,,,,,,,,b.png,
+poster,Poster,,true,Large,,,0,deny,,active
+"""
+WOOCOMMERCE_PRODUCTS = """\
+ID,Type,SKU,Name,Published,In stock?,Categories,Parent
+11,variation,SH-M,Shirt - M,1,0,,id:10
+10,variable,shirt,Shirt,1,1,Tops,
+12,variation,SH-S,Shirt - S,1,1,,shirt
+13,variation,SH-L,Shirt - L,1,0,,id:10
+14,variable,mug,Mug,1,1,Kitchen,
+15,variation,007,Mug - Red,1,0,,mug
+"""
+VARIANTS = [
+    ("SH-M", "shirt", "Shirt", "Tops", "out_of_stock"),
+    ("SH-S", "shirt", "Shirt", "Tops", "in stock"),
+    ("SH-L", "shirt", "Shirt", "Tops", "out of stock"),
+    ("007", "mug", "Mug", "Kitchen", "out of stock"),
+]
+FIELDS = ("id", "item_group_id", "title", "product_type", "availability", "link")
+LINKED = [(*row, f"https://shop.example/products/{row[1]}") for row in VARIANTS]
+ENTRIES = ["".join(f"<g:{k}>{v}</g:{k}>" for k, v in zip(FIELDS, row, strict=True)) for row in LINKED]
+CATALOGS = {
+    "Shopify": SHOPIFY_PRODUCTS,
+    "WooCommerce": WOOCOMMERCE_PRODUCTS,
+    "Merchant TSV": "\n".join(map("\t".join, [FIELDS, *LINKED])),
+    "Merchant XML": '<rss xmlns:g="http://base.google.com/ns/1.0"><channel><title>Shop</title>'
+    f"<item>{'</item><item>'.join(ENTRIES)}</item></channel></rss>",
+    "plain": "\n".join(["sku,product_id,name,category,available,url", *map(",".join, LINKED)]),
+}
+
+
+def with_catalog(save, text, orders=SHOPIFY):
+    return read_orders(save(orders), OrderOptions(catalog=save(text)))
+
+
+@pytest.mark.parametrize("name", CATALOGS)
+def test_variants_become_products(save, name):
+    orders = with_catalog(save, CATALOGS[name])
+    assert bought(orders) >= {("a@example.com", "shirt"), ("a@example.com", "mug"), ("+14155552671", "shirt")}
+    catalog, both = orders.catalog, orders.item_ids.searchsorted(["mug", "shirt"])
+    assert catalog.variants.items() >= {sku: product for sku, product, *_ in VARIANTS}.items()
+    assert catalog.titles[both].tolist() == ["Mug", "Shirt"]
+    assert catalog.categories[both].tolist() == ["Kitchen", "Tops"]
+    assert catalog.available[both].tolist() == [False, True]
+    assert name == "WooCommerce" or catalog.links[both[1]].endswith("/products/shirt")
+
+
+def test_a_line_without_a_sku_finds_its_product_by_name(save):
+    orders = with_catalog(save, SHOPIFY_PRODUCTS)
+    assert (orders.item_ids.tolist(), orders.catalog.unlisted) == (["mug", "poster", "shirt"], 0)
+    assert orders.catalog.available[1]  # its stock is not tracked
+
+
+def test_a_draft_product_is_not_available_in_any_size(save):
+    orders = with_catalog(save, SHOPIFY_PRODUCTS.replace("a.png,active", "a.png,draft"))
+    assert orders.catalog.available.tolist() == [False, True, False]
+
+
+def test_an_unlisted_item_keeps_what_its_orders_say(save):
+    catalog = with_catalog(save, "item_id,in stock\n007,0\n").catalog
+    assert (catalog.titles[0], catalog.available.tolist(), catalog.unlisted) == (
+        "Mug",
+        [False, *[True] * 3],
+        3,
+    )
+
+
+def test_a_listed_product_is_never_taken_for_postage(save):
+    orders = "user,sku,title\na,1,Manual\na,2,Postage\n"
+    assert bought(with_catalog(save, "sku\n1\n", orders)) == {("a", "1")}
+
+
+def test_texts_are_bounded_and_harmless(save):
+    catalog = with_catalog(
+        save, f'sku,title,link\n007,"a\n\x1b[31m{"b" * 9_999}",javascript:alert(1)\n'
+    ).catalog
+    assert (catalog.titles[0], catalog.links[0]) == ("a " + "b" * (MAX_TITLE - 2), "")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("sku\nother\n", "none of the items"),
+        ("sku,title\n007,a,b\n", "line 2"),
+        ("Farbe,Preis\nrot,1\n", "called sku"),
+        ("<rss><item>", "XML"),
+    ],
+)
+def test_a_catalog_that_cannot_be_used(save, text, cause):
+    with pytest.raises(InputError, match=cause):
+        with_catalog(save, text)
