@@ -58,8 +58,12 @@ def describe_ingest(report: "IngestReport") -> list[str]:
 
 
 def describe_link(report: "LinkReport") -> list[str]:
+    from collator_service.logs.reports import Skip
+
     lines = [*_tally(report), f"People: {report.people:,} linked, {report.merged:,} merged into another"]
     lines += (f"Values left out: {count:,} ({reason})" for reason, count in report.unused_contacts.items())
+    if Skip.BAD_CONTACT in report.unused_contacts:
+        lines.append("If phones lack a country code, run this again with --phone-region.")
     if report.forgotten.people:
         lines.append(f"Erased, as they asked under another ID: {len(report.forgotten.people):,}")
     return lines

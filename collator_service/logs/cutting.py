@@ -1,8 +1,9 @@
 """One pass over a log, which keeps of each URL only its front, its search terms and its link token."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import cast
 
 import duckdb
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow
 
 from collator_service.logs import hosts, queries
 from shared.arrays import NO_TIME, Integers
+from shared.errors import InputError
 from shared.recipe.options import Signal
 from shared.tables import times
 from shared.tables.table import Table
@@ -22,8 +24,11 @@ _URL_OR_HOST = """CASE WHEN coalesce(url, '-') = '-' THEN host
     WHEN url ^@ '/' AND NOT url ^@ '//' THEN host || url ELSE url END"""
 
 
-class Irregular(Exception):
-    """The file has a row that DuckDB cannot read in place."""
+class Irregular(InputError):
+    """The file has a row that DuckDB cannot read in place. DuckDB's own message would quote it."""
+
+    def __init__(self, message: str = "It is damaged, or changed while being read. Copy it again.") -> None:
+        super().__init__(message)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Column:
 @dataclass(frozen=True)
 class Batch:
     texts: dict[str, Column]
-    """'person', and whichever of 'host', 'query', 'topic' and 'token' the file can give. No value is ''."""
+    """'person', and those of 'host', 'query', 'topic' and 'token' that the file has. A blank cell is ''."""
     times: Integers
     checksum: int
     """Of the rows' content, whatever their order."""
@@ -47,11 +52,15 @@ class Cut:
     def __init__(self, table: Table, order: times.DateOrder | None, with_tokens: bool) -> None:
         self._table = table
         roles = table.roles
-        self._visited = _URL_OR_HOST if {"url", "host"} <= roles else "url" if "url" in roles else "host"
+        self._visited = (
+            _URL_OR_HOST if {"url", "host"} <= roles else min(roles & {"url", "host"}, default="NULL")
+        )
         cells = {"person": "person"}
         if roles & {"url", "host"}:
             cells[Signal.HOST] = f"regexp_extract(visited, '{hosts.FRONT}')"
-        if asked := ["query"] * ("query" in roles) + [queries.search_terms("visited")] * ("url" in roles):
+        if asked := ["nullif(query, '-')"] * ("query" in roles) + [queries.search_terms("visited")] * (
+            "url" in roles
+        ):
             cells[Signal.QUERY] = ", ".join(asked)
         if "topic" in roles:
             cells[Signal.TOPIC] = "topic"
@@ -63,7 +72,7 @@ class Cut:
         self._selected = f"coalesce({seconds}, {NO_TIME}) AS time, {texts}"
         self._names = list(cells)
 
-    def batches(self, report: Callable[[float], None]) -> Iterator[Batch]:
+    def batches(self, report: Callable[[float], None]) -> Generator[Batch, None, None]:
         """The rows in the file's order. The next batch is read while the caller works on this one."""
         db = self._table.space.db
         rows = f"(SELECT *, {self._visited} AS visited FROM {self._table.rows})"
@@ -96,8 +105,10 @@ class Cut:
             return None
         rows = pyarrow.Table.from_batches(pieces)
         encoded = {name: rows[name].dictionary_encode().combine_chunks() for name in self._names}
-        texts = {
-            name: Column(text.dictionary, np.from_dlpack(text.indices)) for name, text in encoded.items()
-        }
-        seconds, checksums = (np.from_dlpack(rows[name].combine_chunks()) for name in ("time", "checksum"))
+        texts = {name: Column(text.dictionary, _numbers(text.indices)) for name, text in encoded.items()}
+        seconds, checksums = (_numbers(rows[name].combine_chunks()) for name in ("time", "checksum"))
         return Batch(texts, seconds, int(checksums.sum()))
+
+
+def _numbers(array: pyarrow.Array) -> Integers:
+    return cast(Integers, np.from_dlpack(array))  # `to_numpy` would import pandas

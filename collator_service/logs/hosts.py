@@ -17,14 +17,17 @@ FRONT = r"^(?:[^/?#]*//)?[^/?#]*"
 """Scheme, user, host and port. It has no group, which lets RE2 run it as a plain automaton."""
 
 _AUTHORITY = re.compile(
-    r"""(?: (?P<scheme>[a-z][a-z0-9+.:-]*) : (?: // | (?=\D) (?!.*:\d+$) | (?<=:)$ ) | // )?
-        (?: [^\\]* @ )?  (?P<name> \[.*\] | [^:\\]* )  (?: :\d* )?  (?: \\.* )?""",
+    r"""(?: (?: (?P<scheme> [a-z][a-z0-9+.:-]* ) : )? // (?: [^\\]* @ )?   # https://user@
+          | (?P<bare> [a-z][a-z0-9+-]* ) : (?! \d{1,5}$ )                  # mailto:, but not localhost:80
+        )?
+        (?P<name> \[.*\] | [^:\\]* )  (?: :\d* )?  (?: \\.* )?             # browsers read \ as /
+    """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _BARE_IPV6 = re.compile(r"[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", re.IGNORECASE)
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _NUMBER = re.compile(r"\d+|0x[0-9a-f]*")
-_WEB_SCHEMES = {None, "http", "https", "ws", "wss"}
+_WEB_SCHEMES = {"", "http", "https", "ws", "wss"}
 _LONGEST_NAME = 253
 _LONGEST_FRONT = 2048
 
@@ -42,7 +45,7 @@ def host_of(front: str) -> str | Skip:
         return Skip.ADDRESS
     parts = _AUTHORITY.match(front[:_LONGEST_FRONT])
     assert parts is not None  # every part is optional
-    if (parts["scheme"] and parts["scheme"].lower()) not in _WEB_SCHEMES:
+    if (parts["scheme"] or parts["bare"] or "").lower() not in _WEB_SCHEMES:
         return Skip.SCHEME
     if parts["name"].startswith("["):
         return Skip.ADDRESS

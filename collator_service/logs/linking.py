@@ -14,7 +14,7 @@ from collator_service.logs import merging
 from collator_service.logs.options import LinkOptions, named_columns
 from collator_service.logs.parts import engine
 from collator_service.logs.reports import LinkReport, Skip
-from collator_service.logs.sources import ID_TABLES
+from collator_service.logs.sources import ID_TABLES, NOBODYS_MAILBOX
 from shared.arrays import Integers
 from shared.identity import identifier, is_contact, normalize
 from shared.progress import Progress
@@ -24,10 +24,8 @@ from shared.tables.table import Table
 from shared.tables.tally import Tally
 
 _ROWS_AT_ONCE = 50_000
-_SEVERAL = re.compile(r'[;,|\n\[\]"]|(?<=\w)\s+(?=[^\s@<]+@)')
-_NOBODYS_MAILBOX = re.compile(
-    r"(?:(?:do[._-]?not|no)[._-]?(?:reply|e?mail)|none|null|n/?a|unknown|anonymous|postmaster|mailer-daemon)@"
-)
+_SEVERAL = re.compile(r'[;|\n\[\]"]|,(?!\d+E\+)|(?<=\w)\s+(?=[^\s@<]+@)')
+"""What parts the values in one cell, also in a JSON list. The comma of 4,42079E+11 does not."""
 _SKIPS = list(Skip)
 _USED = -1
 
@@ -35,8 +33,9 @@ _USED = -1
 class _Reader:
     """Collects pairs in flat buffers, since a table may have tens of millions."""
 
-    def __init__(self, phone_region: str | None) -> None:
-        self._region = phone_region
+    def __init__(self, options: LinkOptions) -> None:
+        self._region = options.phone_region
+        self._own_region = options.phone_region if options.ids_are_phones else None
         self._digests = bytearray()
         self._is_contact = bytearray()
         self.pair_rows = array("q")
@@ -45,12 +44,12 @@ class _Reader:
         self.unused: Counter[str] = Counter()
 
     def add(self, row: Sequence[str | None]) -> None:
-        own = normalize(row[0] or "", self._region)
+        own = normalize(row[0] or "", self._own_region)
         skip = Skip.NO_CONTACT if own else Skip.NO_PERSON
         for contact in self._keys(row[1:]) if own else ():
             if not is_contact(contact):
-                self.unused[Skip.NO_CONTACT.value] += 1
-            elif _NOBODYS_MAILBOX.match(contact):
+                self.unused[(skip := Skip.BAD_CONTACT).value] += 1
+            elif NOBODYS_MAILBOX.match(contact):
                 self.unused[(skip := Skip.SHARED).value] += 1
             elif own:
                 self._digests += identifier(own) + identifier(contact)
@@ -75,7 +74,7 @@ class _Reader:
 def link(
     db: sqlite3.Connection, inputs: list[Input], options: LinkOptions, scratch: Path, progress: Progress
 ) -> LinkReport:
-    reader, tally = _Reader(options.phone_region), Tally()
+    reader, tally = _Reader(options), Tally()
     with engine(scratch) as space, ExitStack() as tables:
         spans = []
         for given in inputs:

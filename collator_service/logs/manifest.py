@@ -39,7 +39,7 @@ Answer = TypeVar("Answer")
 
 
 class Part(NamedTuple):
-    """The rows of one ingested file, sorted by person, and the text of their terms."""
+    """Rows of one ingest, sorted by person, and the text of their terms."""
 
     stem: Path
     expires: float
@@ -103,7 +103,8 @@ class Manifest:
     @contextmanager
     def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
         """The one writer's transaction. The system frees the lock of a process that is killed."""
-        with (self.folder / "writer.lock").open("a") as lock:
+        (path := self.folder / "writer.lock").touch(mode=0o600)
+        with path.open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._sweep()
             try:

@@ -9,7 +9,6 @@ from shared.tables.spellings import DateOrder
 @dataclass(frozen=True)
 class FileOptions:
     person_column: str | None = option(None, "The column of the collator's person IDs.")
-    phone_region: str | None = option(None, "The country of phones without a country code, such as GB.")
     encoding: str | None = option(None, "The encoding, if it is not UTF-8, UTF-16 or Windows-1252.")
     sheet: str | None = option(None, "The sheet of an xlsx file.")
 
@@ -22,12 +21,15 @@ class LogOptions(FileOptions):
     topic_column: str | None = option(None, "The column of topics.")
     time_column: str | None = option(None, "The column of times.")
     date_order: DateOrder | None = option(None, "How to read 01/02/2025.")
+    phone_region: str | None = option(None, "If person IDs are phones without a country code: GB, US, ...")
 
 
 @dataclass(frozen=True)
 class LinkOptions(FileOptions):
     email_column: str | None = option(None, "The column of e-mail addresses.")
     phone_column: str | None = option(None, "The column of phones.")
+    phone_region: str | None = option(None, "The country of phones without a country code, such as GB.")
+    ids_are_phones: bool = option(False, "Read the person IDs under --phone-region too, as `ingest` does.")
     most_sharers: int = option(10, "An address or phone that more person IDs give is nobody's.")
 
 

@@ -23,6 +23,7 @@ class Skip(StrEnum):
     BAD_URL = "unreadable URL"
     REPEATED = "already ingested"
     NO_CONTACT = "no e-mail address or phone"
+    BAD_CONTACT = "not an e-mail address or a phone with its country"
     SHARED = "address or phone of too many people"
     TANGLED = "too many IDs for one person"
 

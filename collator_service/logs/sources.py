@@ -1,6 +1,13 @@
 """The logs and ID tables that are recognised by their columns. The first that fits is taken."""
 
+import re
+
 from shared.tables.sources import Headerless, Source
+
+NOBODYS_MAILBOX = re.compile(
+    r"(?:(?:do[._-]?not|no)[._-]?(?:reply|e?mail)|non_identity|none|null|n/a|unknown|anonymous|postmaster)@"
+)
+"""Addresses that stand in for a missing one. `non_identity` is Cloudflare's."""
 
 _NEEDS = (("person",), ("url", "host", "query", "topic"))
 
@@ -12,7 +19,7 @@ _PHONES = ("phone", "phone_number", "telephone", "msisdn")
 _PLAIN = {
     "url": ("url", "full_url", "page_url", "request_url", "page_location", "uri"),
     "host": ("host", "hostname", "http_host", "domain", "private_domain", "site", "website"),
-    "query": ("query", "search_query", "search_term", "search_terms", "search", "keywords"),
+    "query": ("query", "search_query", "search_term", "search_terms", "keywords"),
     "topic": ("topic", "query_topic"),
     "time": ("timestamp", "datetime", "event_time", "visited_at", "used_at", "ts", "date", "time"),
 }

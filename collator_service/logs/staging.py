@@ -3,7 +3,8 @@
 import functools
 import tempfile
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from shared.progress import Progress
 from shared.recipe.options import Signal
 from shared.tables.inputs import Input
 from shared.tables.reading import open_table
-from shared.tables.table import Table, unreadable
+from shared.tables.table import Table
 from shared.tables.tally import Tally
 from shared.tables.workspace import Workspace
 
@@ -41,19 +42,33 @@ class Rules:
 
 
 @dataclass(frozen=True)
+class Chunk:
+    """The used rows of one batch."""
+
+    rows: Path
+    """A NumPy archive: place, time, and a key or a negative number for each of `signals`."""
+    count: int
+    signals: list[Signal]
+    terms: list[Path]
+    """Parquet files that hold the text of these keys, and of others."""
+    people: Path
+    """Where the caller saves the person at each place."""
+
+
+@dataclass(frozen=True)
 class Staged:
-    """A person is a place in `digests`. Those whose rows were all skipped are not among `present`."""
+    """A file's `people` are numbered by place. `digests` and what follows it describe those `present`."""
 
     label: str
     fingerprint: str
     """The same for any file with the same rows."""
     tally: Tally
     untimed: int
-    batches: list[Path]
-    """NumPy archives of used rows: place, time, and a key or a negative number for each signal."""
-    terms: list[Path]
+    chunks: list[Chunk]
+    people_file: Path
     people: int
     present: Integers
+    """The places that have a used row."""
     digests: list[bytes]
     is_contact: list[bool]
     first_seen: Integers
@@ -75,16 +90,14 @@ def stage(rules: Rules, given: Input) -> Staged:
         except Irregular:
             # A scan by the table itself moves it to a tidy copy, or says what is wrong with the file.
             table.scan(lambda rows: f"SELECT count(COLUMNS(*)) FROM {rows}")
-        try:
-            return _Stage(table, rules).run(cut)
-        except Irregular as error:
-            raise unreadable(error) from None
+        return _Stage(table, rules).run(cut)
 
 
 class _Stage:
     def __init__(self, table: Table, rules: Rules) -> None:
         self._table, self._rules = table, rules
         self._folder = Path(tempfile.mkdtemp(dir=rules.scratch))
+        self._people_file = self._folder / "people.npy"
         # The table's own connection is busy with the stream.
         self._writer = Workspace(table.space.db.cursor(), self._folder)
         self._people = People(rules.options.phone_region, rules.blocked)
@@ -94,11 +107,14 @@ class _Stage:
         self._first_seen = np.empty(0, np.int64)
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, int] = {}
+        self._chunks: list[Chunk] = []
         self._read = self._untimed = self._checksum = 0
 
     def run(self, cut: Cut) -> Staged:
-        for batch in cut.batches(functools.partial(self._rules.progress, f"Reading {self._table.label}")):
-            self._add(batch)
+        report = functools.partial(self._rules.progress, f"Reading {self._table.label}")
+        with closing(cut.batches(report)) as batches:
+            for batch in batches:
+                self._add(batch)
         tally, used = Tally(), self._read - self._skipped.total()
         tally.add(self._table, used=used, skipped=self._skipped, first=self._first_skipped)
         present = np.flatnonzero(self._first_seen != _NEVER)
@@ -108,8 +124,8 @@ class _Stage:
             f"{self._read} {self._checksum % 2**64} {self._rules.options.phone_region}",
             tally,
             self._untimed,
-            sorted(self._folder.glob("*.npz")),
-            sorted(self._folder.glob("*.terms")),
+            self._chunks,
+            self._people_file,
             len(digests),
             present,
             [digests[place] for place in present.tolist()],
@@ -127,9 +143,9 @@ class _Stage:
         self._count_skips(places, np.flatnonzero(~used))
         if "token" in batch.texts:
             self._keep_tokens(batch, places, keys[Signal.HOST])
+        self._keep_terms()
         if used.any():
             self._keep_rows(places[used], batch.times[used], {signal: keys[signal][used] for signal in keys})
-        self._keep_terms()
         self._read += len(places)
         self._checksum += batch.checksum
 
@@ -146,8 +162,11 @@ class _Stage:
             if host := self._link_hosts.get(int(hosts[row])):
                 self._tokens.add((host, bytes.fromhex(values[found[row]]), int(places[row])))
 
-    def _keep_rows(self, places: Integers, times: Integers, keys: dict[Signal, Integers]) -> None:
-        np.savez(self._folder / f"{self._read:015}.npz", place=places.astype(np.int32), time=times, **keys)
+    def _keep_rows(self, places: Integers, times: Integers, keys: Mapping[Signal, Integers]) -> None:
+        columns = {"place": places.astype(np.int32), "time": times} | {str(s): keys[s] for s in keys}
+        np.savez(file := self._folder / f"{self._read}.npz", allow_pickle=False, **columns)
+        terms = [path for terms in self._terms.values() for path in terms.saved]
+        self._chunks.append(Chunk(file, len(places), list(keys), terms, self._people_file))
         newcomers = np.full(len(self._people.places) - len(self._first_seen), _NEVER)
         self._first_seen = np.concatenate([self._first_seen, newcomers])
         np.minimum.at(self._first_seen, places, np.where(times == NO_TIME, _UNTIMED, times))
@@ -158,12 +177,13 @@ class _Stage:
             if terms.new:
                 keys = np.fromiter(terms.new, np.int64)
                 self._writer.load("terms", {"key": keys, "text": list(terms.new.values())})
-                file = self._folder / f"{self._read:015}.{signal}.terms"
+                file = self._folder / f"{self._read}.{signal}.terms"
                 self._writer.run(save(f"SELECT '{signal}' AS signal, key, text FROM terms", file))
+                terms.saved.append(file)
                 terms.new.clear()
 
 
-def _row_verdicts(people: Integers, keys: dict[Signal, Integers]) -> Integers:
+def _row_verdicts(people: Integers, keys: Mapping[Signal, Integers]) -> Integers:
     """A row is used if it has a person and any term. One denied term keeps out the whole row."""
     denied = np.any([verdicts == CODES[Skip.DENIED] for verdicts in keys.values()], axis=0)
     has_term = np.any([verdicts >= 0 for verdicts in keys.values()], axis=0)

@@ -5,6 +5,7 @@ A verdict is a person's place in the file, or a term's key, or else negative: th
 
 import hashlib
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from collator_service.logs import hosts, queries
 from collator_service.logs.cutting import Column
 from collator_service.logs.deny import Denied
 from collator_service.logs.reports import Skip
+from collator_service.logs.sources import NOBODYS_MAILBOX
 from shared.identity import identifier, is_contact, normalize
 from shared.recipe.options import Signal
 
@@ -44,7 +46,7 @@ class People(Verdicts):
         self.is_contact: list[bool] = []
 
     def __missing__(self, raw: str) -> int:
-        if (key := normalize(raw, self._region)) is None:
+        if (key := normalize(raw, self._region)) is None or NOBODYS_MAILBOX.match(key):
             verdict = CODES[Skip.NO_PERSON]
         elif (digest := identifier(key)) in self._blocked:
             verdict = CODES[Skip.FORGOTTEN]
@@ -59,6 +61,12 @@ class Terms(Verdicts):
         self._signal, self._denied, self._spell = signal, denied, _SPELLINGS[signal]
         self.new: dict[int, str] = {}
         """The text of each key that was given out since the caller last emptied this."""
+        self.saved: list[Path] = []
+        """Where the caller put the text of all other keys that are remembered."""
+
+    def clear(self) -> None:
+        super().clear()
+        self.saved.clear()
 
     def __missing__(self, raw: str) -> int:
         text = self._spell(raw) or Skip.EMPTY
