@@ -1,6 +1,7 @@
 """What the commands that read a model have in common: their flags, and how they print items."""
 
-import csv
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,10 @@ from shared.options import option
 from store_agent.recommending.options import Filters
 
 if TYPE_CHECKING:
+    from store_agent.model.contents import Model
     from store_agent.recommending.answers import Explanation, Ranking, Scored
+
+_ONE_CELL = re.compile(r'(?:"((?:[^"]|"")*)"|([^,;\t]*))[,;]*')
 
 ModelOption = Annotated[Path, typer.Option("--model", metavar="FILE", help="The file that `train` wrote.")]
 CountOption = Annotated[int, typer.Option("-n", min=1, help="How many items.")]
@@ -39,6 +43,15 @@ class FilterFlags:
         return Filters(self.repeats, allow, deny, self.category or None, self.deny_category)
 
 
+def open_model(path: Path) -> "Model":
+    """Load a model for one question. Call it before anything imports NumPy."""
+    # Starting BLAS's threads would take longer than all the arithmetic.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from store_agent.model.file import load_model
+
+    return load_model(path)
+
+
 def read_ids(path: Path | None) -> list[str]:
     """The IDs in a file of one column. A header is harmless: it names no item."""
     if path is None:
@@ -48,14 +61,17 @@ def read_ids(path: Path | None) -> list[str]:
     text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise InputError(f"{path} is not a text file. Save it as UTF-8, with one item ID a line.")
-    try:
-        rows = [row for row in csv.reader(str(text).splitlines()) if row]
-    except csv.Error:
-        raise InputError(f"{path} is not a list. Give one item ID a line.") from None
-    # A table read as a list would match no item, and a deny list would then fail in silence.
-    if any(any(row[1:]) or "\t" in row[0].strip() or ";" in row[0] for row in rows):
-        raise InputError(f"{path} has more than one column. Give one item ID a line.")
-    return [row[0] for row in rows]
+    ids = []
+    for line in filter(None, map(str.strip, str(text).splitlines())):
+        # A table read as a list would match no item, and a deny list would then fail in silence.
+        cell = _ONE_CELL.fullmatch(line)
+        if cell is None:
+            raise InputError(
+                f"{path} has more than one column. Give one item ID a line, in double quotes if it "
+                "has a comma, a semicolon or a tab."
+            )
+        ids.append(cell[2] if cell[1] is None else cell[1].replace('""', '"'))
+    return ids
 
 
 def show(answer: "Ranking | Explanation", items: "list[Scored]", as_json: bool) -> None:

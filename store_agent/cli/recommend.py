@@ -12,6 +12,7 @@ from store_agent.cli.asking import (
     FilterFlags,
     ModelOption,
     OffsetOption,
+    open_model,
     read_ids,
     show,
 )
@@ -37,11 +38,11 @@ def recommend(
     as_json: JsonFlag = False,
 ) -> None:
     """Recommend items to a customer, for a basket, or to an anonymous visitor."""
-    from store_agent.model.file import load_model
+    loaded = open_model(model)
     from store_agent.recommending.recommend import recommend
 
     answer = recommend(
-        load_model(model),
+        loaded,
         customer,
         n,
         offset=offset,
@@ -66,10 +67,10 @@ def similar(
     as_json: JsonFlag = False,
 ) -> None:
     """List the items most like a given one."""
-    from store_agent.model.file import load_model
+    loaded = open_model(model)
     from store_agent.recommending.similar import similar_items
 
-    answer = similar_items(load_model(model), item, n, offset=offset, filters=filters.read())
+    answer = similar_items(loaded, item, n, offset=offset, filters=filters.read())
     show(answer, answer.items, as_json)
 
 
@@ -83,10 +84,10 @@ def why(
     as_json: JsonFlag = False,
 ) -> None:
     """List the customer's purchases that add most to an item's score."""
-    from store_agent.model.file import load_model
+    loaded = open_model(model)
     from store_agent.recommending.why import explain
 
-    answer = explain(load_model(model), customer, item, n, basket=basket or ())
+    answer = explain(loaded, customer, item, n, basket=basket or ())
     say(f"The score is {answer.score:.4f}, of which purchases give {answer.from_purchases:.4f}.")
     show(answer, answer.because, as_json)
 
@@ -109,11 +110,11 @@ def rerank(
     as_json: JsonFlag = False,
 ) -> None:
     """Reorder the results of the shop's search engine for one visitor."""
-    from store_agent.model.file import load_model
+    loaded = open_model(model)
     from store_agent.recommending.search import rerank
 
     answer = rerank(
-        load_model(model),
+        loaded,
         [*(results or ()), *read_ids(results_file)],
         customer,
         session=session or (),

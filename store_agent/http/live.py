@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from pathlib import Path
 
 from shared.conditions import now
@@ -10,6 +11,8 @@ from store_agent.model.contents import Model
 from store_agent.model.file import load_model
 
 POLL_SECONDS = 0.2
+RETRY_SECONDS = 30
+"""A load can fail for a passing reason, such as a lack of memory."""
 
 log = logging.getLogger("sidelight.http")
 
@@ -25,7 +28,7 @@ class LiveModel:
         self.stale = False
         self.loads = self.failures = 0
         self._lock = threading.Lock()
-        self._seen = self._stamp()
+        self._seen, self._tried = self._stamp(), time.monotonic()
         self._load()
 
     def follow(self, stop: threading.Event) -> None:
@@ -37,15 +40,17 @@ class LiveModel:
         with self._lock:
             # Stamped before reading: a file that changes meanwhile is read again.
             stamp = self._stamp()
-            if stamp == self._seen:
+            retry = self.stale and time.monotonic() - self._tried >= RETRY_SECONDS
+            if stamp == self._seen and not retry:
                 return
-            self._seen = stamp
+            self._seen, self._tried = stamp, time.monotonic()
             try:
                 self._load()
-            except (StateError, OSError, MemoryError) as error:
+            except Exception as error:  # whatever it is, this thread must live to see the next file
                 self.stale = True
                 self.failures += 1
-                log.error("Still serving the previous model. %s", str(error) or "Memory ran out.")
+                cause = error if isinstance(error, StateError | OSError) else type(error).__name__
+                log.error("Still serving the previous model. %s", cause)
 
     def _load(self) -> None:
         model = load_model(self.path)

@@ -3,6 +3,7 @@
 import gc
 import socket
 import ssl
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,7 @@ def serve(
         raise InputError("The TLS certificate and key are missing, not PEM files, or not a pair.") from None
     # Spare threads in BLAS, and collections that walk every library's objects, both stall requests.
     gc.freeze()
+    sys.setswitchinterval(0.0002)  # or each request waits 5 ms at a time for a thread that loads a model
     with socket.create_server(address, family=family) as listener, threadpool_limits(1, "blas"):
         log.info("Listening on %s://%s", "https" if config.is_ssl else "http", listen)
         uvicorn.Server(config).run([listener])

@@ -143,12 +143,12 @@ class Model:
         return learn_folding(self.customer_factors, self.item_factors, buyers, self.purchases_of)
 
     @cached_property
-    def titles(self) -> list[str]:
-        return ragged.unpack(self.title_starts, self.title_bytes)
+    def titles(self) -> ragged.PackedTexts:
+        return ragged.PackedTexts(self.title_starts, self.title_bytes)
 
     @cached_property
-    def links(self) -> list[str]:
-        return ragged.unpack(self.link_starts, self.link_bytes)
+    def links(self) -> ragged.PackedTexts:
+        return ragged.PackedTexts(self.link_starts, self.link_bytes)
 
     @cached_property
     def categories(self) -> dict[str, list[int]]:

@@ -1,6 +1,6 @@
 """Rows of unequal length, stored end to end. Row `r` is `values[starts[r]:starts[r + 1]]`."""
 
-from itertools import pairwise
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -25,9 +25,17 @@ def pack(texts: Texts) -> tuple[Integers, Integers]:
     return _starts(lengths), np.frombuffer(b"".join(encoded), np.uint8)
 
 
-def unpack(starts: Integers, packed: Integers) -> list[str]:
-    content, bounds = packed.tobytes(), starts.tolist()
-    return [content[start:end].decode(errors="replace") for start, end in pairwise(bounds)]
+class PackedTexts:
+    """Reads what `pack` made, one text at a time."""
+
+    def __init__(self, starts: Integers, packed: Integers) -> None:
+        self._starts, self._content = starts.data, packed.tobytes()
+
+    def __getitem__(self, row: int) -> str:
+        return self._content[self._starts[row] : self._starts[row + 1]].decode(errors="replace")
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self._starts) - 1))
 
 
 def _starts(lengths: Integers) -> Integers:

@@ -41,7 +41,7 @@ def _tables(model: Model, n: int, filters: Filters, progress: Progress) -> Itera
     customer_ids, item_ids = (
         pa.array(ids.tolist(), pa.string()) for ids in (model.customer_ids, model.item_ids)
     )
-    catalog = {"title": model.titles, "link": model.links}
+    catalog = {"title": list(model.titles), "link": list(model.links)}
     details = {name: pa.array(texts) for name, texts in catalog.items() if any(texts)}
     total, step = len(customer_ids), max(_ROWS_AT_ONCE // n, 1)
     for first in range(0, max(total, 1), step):

@@ -23,8 +23,8 @@ def export_factors(model: Model, out: Path | str, side: Side = Side.ITEMS) -> Wr
     if Side(side) is Side.ITEMS:
         ids, factors = model.item_ids, model.item_factors
         details = {
-            "title": model.titles,
-            "link": model.links,
+            "title": list(model.titles),
+            "link": list(model.links),
             "category": pa.array(model.category_names.tolist()).take(model.item_categories),
             "available": model.item_available,
         }

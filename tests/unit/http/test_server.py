@@ -1,6 +1,9 @@
 import io
 import json
+import shutil
 import socket
+import ssl
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -145,6 +148,19 @@ def test_a_token_guards_every_route_but_health_and_opens_exports_and_erasure(tmp
         assert client.get(ASK, params={"customer": customer(1)}).json()["customer"] is None
         assert customer(1) not in client.get("/v1/exports/recommendations").text
     assert identifier(normalize(customer(1))) in state.erased()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs the openssl command")
+def test_it_serves_https(tmp_path):
+    MODEL.save(tmp_path / "model.npz")
+    make = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test -addext"
+    subprocess.run(
+        [*make.split(), "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True, capture_output=True
+    )
+    flags = "--tls-certificate", tmp_path / "cert", "--tls-key", tmp_path / "key"
+    trust = ssl.create_default_context(cafile=tmp_path / "cert")
+    with serving(tmp_path / "model.npz", *flags, scheme="https", verify=trust) as client:
+        assert client.get(ASK).json() == asdict(recommend(MODEL))
 
 
 def test_slow_fast_and_failing_requests_are_contained_and_no_id_is_recorded(tmp_path):

@@ -3,6 +3,7 @@ import socket
 import pytest
 
 from shared.errors import InputError, StateError
+from store_agent.http import live
 from store_agent.http.options import ServeOptions
 from store_agent.http.server import serve
 from tests.unit.http.running import TOKEN
@@ -50,3 +51,19 @@ def test_a_bad_model_or_certificate_stops_the_start(model):
     model.write_text("not a model")
     with pytest.raises(StateError, match="damaged"):
         serve(model)
+
+
+def test_a_load_that_failed_for_a_passing_reason_is_tried_again(model, monkeypatch):
+    served = live.LiveModel(model)
+    first = served.model
+    first.save(model)
+    with monkeypatch.context() as patch:
+        patch.setattr(live, "load_model", lambda path: bytes(2**62))
+        served.refresh()
+    served.refresh()
+    assert served.stale
+    assert served.model is first
+    monkeypatch.setattr(live, "RETRY_SECONDS", 0)
+    served.refresh()
+    assert not served.stale
+    assert served.model is not first
