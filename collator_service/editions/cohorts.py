@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,16 +17,16 @@ from collator_service.editions.table import NO_TERM, CohortTable
 from collator_service.methods.space import Space, fit_space
 from shared.arrays import Factors, Floats, Integers
 from shared.errors import InputError
+from shared.modes import EPSILON
 from shared.recipe.model import one_thread
 from shared.recipe.options import Signal
 from shared.recipe.rows import unit
 from shared.recipe.views import Profiles
 from shared.spread import Spread, here
 
-__all__ = ["EPSILON", "CohortTable", "Cohorts", "Sorter", "build_cohorts", "random_share"]
+__all__ = ["CohortTable", "Cohorts", "Sorter", "build_cohorts", "random_share"]
 
 MOST_COHORTS = 300
-EPSILON = 8.0
 LEAST_RANDOM_SHARE = 0.05
 TYPICAL_TERMS = 20
 STRONGEST = 24
@@ -61,6 +61,7 @@ class Sorter:
         return {
             "centres": self.centres,
             "bonuses": self.bonuses,
+            **{f"columns_{signal}": self.space.columns[signal] for signal in Signal},
             **{f"directions_{signal}": self.space.directions[signal] for signal in Signal},
             **{f"origin_{signal}": self.space.origins[signal] for signal in Signal},
         }
@@ -68,6 +69,7 @@ class Sorter:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         space = Space(
+            {signal: arrays[f"columns_{signal}"] for signal in Signal},
             {signal: arrays[f"directions_{signal}"] for signal in Signal},
             {signal: arrays[f"origin_{signal}"] for signal in Signal},
         )
@@ -87,7 +89,11 @@ def build_cohorts(browsing: Browsing, *, least: int, seed: int, spread: Spread =
     population = browsing[Signal.HOST].shape[0]
     if population < least:
         raise InputError(f"A cohort needs {least} people. The collator must ingest more logs.")
-    count = min(MOST_COHORTS, population // least)
+    (cohorts,) = spread(partial(_build, min(MOST_COHORTS, population // least), least, seed), [browsing])
+    return cohorts
+
+
+def _build(count: int, least: int, seed: int, browsing: Browsing) -> Cohorts:
     space = fit_space(browsing, seed)
     profiles = space.profiles(browsing)
     with one_thread():
@@ -107,7 +113,7 @@ def build_cohorts(browsing: Browsing, *, least: int, seed: int, spread: Spread =
             )
             for signal, part in profiles.items()
         },
-        {signal: _typical(nodes @ (cohorts @ terms), sizes) for signal, terms in browsing.items()},
+        {signal: _typical(nodes, cohorts @ terms, sizes) for signal, terms in browsing.items()},
     )
     return Cohorts(members, table, Sorter(space, centres, bonuses))
 
@@ -116,14 +122,14 @@ def _points(profiles: dict[Signal, Profiles]) -> Factors:
     return unit(np.sum([part.places[:, :STRONGEST] for part in profiles.values()], axis=0))
 
 
-def _typical(counts: csr_array, sizes: Floats) -> Integers:
+def _typical(nodes: csr_array, counts: csr_array, sizes: Floats) -> Integers:
     """The terms whose count in each node lies the most standard deviations above the population's rate."""
-    rates = counts[[-1]].toarray()[0] / sizes[-1]
+    rates = counts.sum(axis=0) / sizes[-1]
     typical = np.full((len(sizes), TYPICAL_TERMS), NO_TERM, np.int32)
-    for node, (first, last) in enumerate(pairwise(counts.indptr)):
-        terms = counts.indices[first:last]
-        expected = sizes[node] * rates[terms]
-        excess = (counts.data[first:last] - expected) / np.sqrt(expected + 1)
-        best = np.argsort(-excess, kind="stable")[:TYPICAL_TERMS]
-        typical[node, : len(best)] = terms[best]
+    for node, size in enumerate(sizes):
+        found = nodes[[node]] @ counts
+        expected = size * rates[found.indices]
+        excess = (found.data - expected) / np.sqrt(expected + 1)
+        if many := min(TYPICAL_TERMS, found.nnz):
+            typical[node, :many] = found.indices[np.argpartition(-excess, many - 1)[:many]]
     return typical

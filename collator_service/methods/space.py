@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import hstack
+from scipy.sparse import csr_array, hstack
 
 from collator_service.browsing import Browsing
-from shared.arrays import Factors
+from shared.arrays import Factors, Integers
 from shared.recipe.model import one_thread
 from shared.recipe.options import Signal
 from shared.recipe.rows import summed
 from shared.recipe.views import Profiles
 
 DIMENSIONS = 64
+MOST_TERMS = 100_000
+"""Of each signal, the commonest. Rarer ones add little but memory."""
 ROUNDS = 4
 PERSON_POWER, TERM_POWER = 0.25, 0.35
 """A cell is divided by these powers of its row's and its column's sum, or giants would set every axis."""
@@ -20,14 +22,18 @@ PERSON_POWER, TERM_POWER = 0.25, 0.35
 
 @dataclass(frozen=True)
 class Space:
+    columns: dict[Signal, Integers]
     directions: dict[Signal, Factors]
-    """Terms by dimensions, the strongest dimension first."""
+    """Those terms by dimensions, the strongest dimension first."""
     origins: dict[Signal, Factors]
     """Where the average person would lie if it were not subtracted."""
 
     def profiles(self, browsing: Browsing) -> dict[Signal, Profiles]:
         """What each signal adds to each person's profile."""
-        sums = {signal: summed(browsing[signal], rows) for signal, rows in self.directions.items()}
+        sums = {
+            signal: summed(only(browsing[signal], self.columns[signal]), rows)
+            for signal, rows in self.directions.items()
+        }
         lengths = np.maximum(np.linalg.norm(sum(sums.values()), axis=1, keepdims=True), 1e-15)
         return {
             signal: Profiles(
@@ -39,7 +45,11 @@ class Space:
 
 def fit_space(browsing: Browsing, seed: int) -> Space:
     """A truncated SVD by subspace iteration (Halko, Martinsson and Tropp, SIAM Review 2011)."""
-    by_person = hstack(list(browsing.values()), format="csr")
+    columns = {
+        signal: np.sort(np.argsort(-matrix.sum(axis=0), kind="stable")[:MOST_TERMS])
+        for signal, matrix in browsing.items()
+    }
+    by_person = hstack([only(browsing[signal], kept) for signal, kept in columns.items()], format="csr")
     by_term = by_person.T.tocsr()
     people = np.float32(np.diff(by_person.indptr) + 1)[:, None] ** (-2 * PERSON_POWER)
     terms = np.float32(np.diff(by_term.indptr) + 1)[:, None] ** -TERM_POWER
@@ -52,7 +62,14 @@ def fit_space(browsing: Browsing, seed: int) -> Space:
             axes = axes @ (turn[:, ::-1] / np.sqrt(values)).astype(np.float32)
     # `values` are the singular values to the fourth power; a dimension gains the root of its own.
     directions = terms * axes * (values / values[0]).astype(np.float32) ** 0.125
-    ends = np.cumsum([matrix.shape[1] for matrix in browsing.values()])
+    ends = np.cumsum([len(kept) for kept in columns.values()])
     by_signal = dict(zip(browsing, np.split(directions, ends[:-1]), strict=True))
-    uncentred = Space(by_signal, dict.fromkeys(browsing, np.zeros(DIMENSIONS, np.float32))).profiles(browsing)
-    return Space(by_signal, {signal: part.places.mean(axis=0) for signal, part in uncentred.items()})
+    uncentred = Space(columns, by_signal, dict.fromkeys(browsing, np.zeros(DIMENSIONS, np.float32))).profiles(
+        browsing
+    )
+    return Space(columns, by_signal, {signal: part.places.mean(axis=0) for signal, part in uncentred.items()})
+
+
+def only(terms: csr_array, columns: Integers) -> csr_array:
+    """These columns, which are distinct and sorted; without a copy if they are all."""
+    return terms if len(columns) == terms.shape[1] else terms[:, columns]

@@ -8,12 +8,13 @@ from scipy.sparse import csr_array
 from collator_service.browsing import Timeline
 from collator_service.methods import imputation
 from collator_service.methods.sides import CohortSide, ExactSide
+from collator_service.methods.space import only
 from shared import conditions
 from shared.arrays import Factors, Flags, Integers
 from shared.factorization import Cells
 from shared.progress import Progress, silent
 from shared.recipe.expansion import Expansion
-from shared.recipe.options import Method, Preset, Signal, TrainOptions
+from shared.recipe.options import Engine, Method, Preset, Signal, TrainOptions
 from shared.recipe.settings import Settings
 from shared.recipe.training import Trained, train_with
 from shared.recipe.views import Profiles
@@ -40,7 +41,10 @@ class Imputing(Expansion):
             signals.append((terms, imputation.imputation_function(kind, purchases, terms, timeline, times)))
         densified = imputation.densify(purchases, signals)
         _, items = super().embed(densified, settings.weighing({}), None)
-        return imputation.customer_rows(purchases, densified, items), items
+        customers = imputation.customer_rows(purchases, densified, items)
+        if self.options.engine == Engine.BAYES:  # Its last two columns multiply an item's bias and a one.
+            customers[:, self.factors :] = 1, 0
+        return customers, items
 
 
 def train(
@@ -61,7 +65,7 @@ def train(
 
     seen = side.terms()
     columns = {s: _supported(seen[s], s, options) for s in Signal if s in options.signal and s in seen}
-    browsing = {signal: seen[signal][:, kept] for signal, kept in columns.items() if len(kept)}
+    browsing = {signal: only(seen[signal], kept) for signal, kept in columns.items() if len(kept)}
     matched = np.zeros(purchases.shape[0], bool)
     matched[side.rows] = True
     terms = {signal: Cells(_among_all(matrix, matched), matched) for signal, matrix in browsing.items()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.sparse import csr_array
 
-from shared.arrays import Factors, Flags
+from shared.arrays import Factors, Flags, Floats
 from shared.factorization import Block, Cells, factorize
 from shared.recipe.options import DEFAULT_FACTORS, Engine, Preset, Signal, TrainOptions
 from shared.recipe.settings import Settings
@@ -15,7 +15,9 @@ ITERATIONS = 10
 GROWTH = 0.7
 """A row's ridge grows as this power of its number of cells (Rendle et al., RecSys 2022)."""
 CUSTOMER_PADDING, COLUMN_PADDING = 2, 3
-"""Added to counts, so that the rarest rows, about which least is known, are shrunk the most."""
+"""Added to those numbers, so that the rows about which least is known are shrunk the most."""
+COMMON_TERMS = 0.35
+"""A term's weight falls as this power of its number of people."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Expansion:
         """Whether the factors are delivered as they are: the paper's, or those that give probabilities."""
         return self.options.preset == Preset.PAPER or self.options.engine == Engine.BAYES
 
+    @property
+    def by_frequency(self) -> bool:
+        """Whether each row and column has a ridge and a weight of its own, which only our solver can do."""
+        return self.options.engine == Engine.ALS and not self.plain
+
     def profile(self, settings: Settings) -> Profiles | None:
         used = [self.profiles[signal] for signal in settings.signals]
         if not used:
@@ -47,14 +54,11 @@ class Expansion:
     def embed(self, purchases: csr_array, settings: Settings, kept: Flags | None) -> tuple[Factors, Factors]:
         """Customer and item factors. In a trial, `kept` says which of all purchases these are."""
         bought = Cells(purchases)
-        alpha = _alpha(bought, settings)
+        alpha = self._alpha(bought, settings)
         ridge = alpha * settings.regularization
-        buyers, load = purchases.sum(axis=0), purchases.sum(axis=1)
-        by_frequency = self.options.engine == Engine.ALS and self.options.preset == Preset.TUNED
-        if not by_frequency:
-            ridge *= float((load.mean() + CUSTOMER_PADDING) * (buyers.mean() + COLUMN_PADDING)) ** (
-                GROWTH / 2
-            )
+        load, buyers = purchases.sum(axis=1) + CUSTOMER_PADDING, purchases.sum(axis=0) + COLUMN_PADDING
+        if not self.by_frequency:
+            ridge *= float(load.mean() * buyers.mean()) ** (GROWTH / 2)
 
         blocks = []
         for signal, weight in settings.signals.items():
@@ -62,14 +66,18 @@ class Expansion:
             if self.options.preset == Preset.PAPER:
                 blocks.append(Block(cells, alpha, ridge))
                 continue
-            # What one cell of this block is worth in purchases.
-            worth = weight * max(purchases.nnz, 1) * float(cells.rows.mean()) / cells.by_row.nnz
-            own_alpha = _alpha(cells, settings)
-            people = (np.diff(cells.by_column.indptr) + COLUMN_PADDING) ** GROWTH if by_frequency else 1.0
-            blocks.append(Block(cells, own_alpha, ridge * worth * people, worth * alpha / own_alpha))
-            load = load + worth * np.diff(cells.by_row.indptr)
+            people = np.diff(cells.by_column.indptr)
+            frequency = people + COLUMN_PADDING if self.by_frequency else np.ones(len(people))
+            # How many purchases one cell of each term is worth.
+            worth: Floats = frequency**-COMMON_TERMS
+            worth *= weight * purchases.nnz * cells.rows.mean() / (worth @ people)
+            own_alpha = self._alpha(cells, settings)
+            blocks.append(
+                Block(cells, own_alpha, ridge * worth * frequency**GROWTH, worth * alpha / own_alpha)
+            )
+            load = load + cells.by_row @ worth
 
-        factors: tuple[Factors, Factors] = factorize(
+        return factorize(
             bought,
             factors=self.factors,
             alpha=alpha,
@@ -78,12 +86,12 @@ class Expansion:
             blocks=blocks,
             engine=self.options.engine,
             seed=self.seed,
-            row_regularization=ridge * (load + CUSTOMER_PADDING) ** GROWTH if by_frequency else None,
-            column_regularization=ridge * (buyers + COLUMN_PADDING) ** GROWTH if by_frequency else None,
+            row_regularization=ridge * load**GROWTH if self.by_frequency else None,
+            column_regularization=ridge * buyers**GROWTH if self.by_frequency else None,
         )
-        return factors
 
-
-def _alpha(cells: Cells, settings: Settings) -> float:
-    """The weight of a cell at which all cells together weigh `confidence` times all blanks."""
-    return 1 + settings.confidence * int(cells.rows.sum()) * cells.shape[1] / max(cells.by_row.nnz, 1)
+    def _alpha(self, cells: Cells, settings: Settings) -> float:
+        """The weight of a cell at which all cells together weigh `confidence` times all blanks."""
+        if self.options.engine == Engine.BAYES:  # It draws as many blanks as there are cells.
+            return 1.0
+        return 1 + settings.confidence * int(cells.rows.sum()) * cells.shape[1] / max(cells.by_row.nnz, 1)

@@ -44,7 +44,7 @@ RANGES = {
 class Settings:
     confidence: float = 0.3
     """How much all purchases together weigh against all blanks."""
-    regularization: float = 0.3
+    regularization: float = 0.42
     """The ridge of a row, as a share of the weight of its purchases."""
     signal_weights: tuple[float, ...] = (0.0,) * len(Signal)
     """How much each `Signal` weighs against the purchases of the same customers. Zero leaves it out."""

@@ -14,7 +14,7 @@ from shared.recipe.settings import BLEND, Settings
 
 HIDDEN = 8000
 """So many hidden purchases are enough. A small store reaches them by several folds, if at all."""
-MOST_FOLDS = 4
+MOST_FOLDS = 6
 HIDDEN_SHARE = 1 / 8
 """A fold hides no more of the purchases, so that its model is much like the final one."""
 RIVALS = 48

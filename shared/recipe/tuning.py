@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.recipe.expansion import Expansion
-from shared.recipe.options import Preset, Signal
+from shared.recipe.options import Engine, Preset, Signal
 from shared.recipe.settings import CONFIDENCE, REGULARIZATION, SIGNAL_WEIGHT, Settings
 from shared.recipe.trial import Outcome, make_folds, run_trial
 from shared.spread import Spread
@@ -28,39 +28,43 @@ def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None]
     if not folds or not trials:
         return Settings()
     trial = partial(run_trial, method, folds)
+    # The Bayesian engine infers its own ridge and confidence.
+    axes = () if method.options.engine == Engine.BAYES else (_ridge, _confidence)
 
     def improve(best: Outcome, candidates: Iterable[Settings]) -> Outcome:
         return min([best, *spread(trial, candidates)], key=lambda outcome: outcome.mpr)
 
     def search(start: Settings, moves: Iterator[Move], halves_done: int) -> Outcome:
         (best,), done = spread(trial, [start]), 1
-        while done < trials:
+        while done < trials and (move := next(moves, None)):
             reach((halves_done + done / trials) / 2)
-            candidates = next(moves)(best.settings)[: trials - done]
+            candidates = move(best.settings)[: trials - done]
             best, done = improve(best, candidates), done + len(candidates)
         return best
 
     if method.options.preset == Preset.PAPER:
         start = Settings().weighing(dict.fromkeys(method.terms, 1.0))
-        return search(start, _ever_finer(_ridge, _confidence), 1).settings
+        return search(start, _ever_finer(*axes), 1).settings
 
-    alone = search(Settings(), _ever_finer(_ridge, _confidence), 0)
+    alone = search(Settings(), _ever_finer(*axes), 0)
     if not method.terms:
         return alone.settings
     sizes = {signal: cells.by_row.nnz**0.5 for signal, cells in method.terms.items()}
     weights = {signal: FIRST_WEIGHT * size / sum(sizes.values()) for signal, size in sizes.items()}
-    joined = search(alone.settings.weighing(weights), _ever_finer(_all_weights, _ridge, _confidence), 1)
+    joined = search(alone.settings.weighing(weights), _ever_finer(_all_weights, *axes), 1)
     for signal in method.terms if len(method.terms) > 1 else ():
         joined = improve(joined, _one_weight(signal, joined.settings))
 
-    gains = alone.percentiles - joined.percentiles
+    # A customer's purchases in different folds are not independent, so each customer counts once.
+    customers = np.concatenate([fold.holdout.customers for fold in folds])
+    gains = np.bincount(customers, alone.percentiles - joined.percentiles)[np.unique(customers)]
     sure = gains.mean() > STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
     return joined.settings if sure else alone.settings
 
 
 def _ever_finer(*axes: Callable[[Settings, float], Settings]) -> Iterator[Move]:
     """A step down and a step up along each axis in turn, then again with shorter steps."""
-    for turn in count():
+    for turn in count() if axes else ():
         for axis in axes:
             yield partial(_both_ways, axis, 0.7**turn)
 

@@ -4,7 +4,9 @@ Tuning them takes most of the accuracy benchmark's time, so their ranks are kept
 """
 
 import hashlib
+from contextlib import redirect_stdout
 from importlib.metadata import version
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ from irspack import IALSRecommender
 from scipy.sparse import csr_matrix, hstack
 
 from shared.recipe.ranking import Ranks, rank_hidden
-from tests.benchmarks.real_sets import TEST_SEEDS, VALIDATION_SEED, ones
+from tests.benchmarks.real_sets import TEST_SEEDS, VALIDATION_SEED, ones, pooled
 
 CACHE = Path(".cache/peers")
 TRIALS = {32: 24, 128: 10}
@@ -27,7 +29,8 @@ def fit_implicit(matrix, factors, alpha, regularization):
 
 
 def fit_irspack(matrix, factors, alpha0, reg):
-    model = IALSRecommender(matrix, factors, alpha0=alpha0, reg=reg, n_threads=1).learn()
+    with redirect_stdout(StringIO()):  # Its progress bar has no switch.
+        model = IALSRecommender(matrix, factors, alpha0=alpha0, reg=reg, n_threads=1).learn()
     return model.get_user_embedding(), model.get_item_embedding()
 
 
@@ -71,10 +74,6 @@ def tuned(real, library, joined):
 
         setting = compass_search(loss, setting, 2.5 if factors == 32 else 1.6, trials)
         yield factors, pooled([ranks(fit, real, real.split(s), joined, factors, setting) for s in TEST_SEEDS])
-
-
-def pooled(splits):
-    return Ranks(np.concatenate([s.ahead for s in splits]), np.concatenate([s.rivals for s in splits]))
 
 
 def popularity(holdout):

@@ -7,8 +7,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from collator_service.browsing import Timeline
+from collator_service.editions.cohorts import build_cohorts, random_share
+from collator_service.methods.sides import CohortSide, ExactSide
+from shared import conditions
 from shared.recipe.options import Signal
-from shared.recipe.ranking import hide_one
+from shared.recipe.ranking import Ranks, hide_one
 
 NAMES = ("panel", "tmall", "ciao", "amazon", "douban", "lastfm")
 TEST_CUSTOMERS = 4000
@@ -33,6 +36,37 @@ class RealSet:
 
     def split(self, seed):
         return hide_one(self.purchases, most=TEST_CUSTOMERS, seed=seed)
+
+
+def pooled(splits):
+    return Ranks(np.concatenate([s.ahead for s in splits]), np.concatenate([s.rivals for s in splits]))
+
+
+def sides(browsing, people, rows, seed):
+    """What each release shows of a population, to a store whose customers `rows` are its `people`."""
+    cohorts = build_cohorts(browsing, least=conditions.current().least_cohort, seed=seed)
+    rng, count = np.random.default_rng(seed), cohorts.table.count
+    at_random = rng.random(len(cohorts.members)) < random_share(count)
+    draws = np.where(at_random, rng.integers(count, size=len(at_random)), cohorts.members)
+    return {
+        "exact": ExactSide(rows, {signal: matrix[people] for signal, matrix in browsing.items()}, {}),
+        "cohort": CohortSide(rows, cohorts.table, draws[people]),
+    }
+
+
+def gain(before, after, customers):
+    """How much lower the mean percentile is, and half of the 95% interval of that.
+
+    Splits share customers, so the interval counts each customer once.
+    """
+    differences = before - after
+    totals = np.bincount(customers, differences - differences.mean())
+    return differences.mean(), 1.96 * np.linalg.norm(totals) / len(differences)
+
+
+def print_table(title, header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    print(f"{title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
 
 
 def ones(rows, columns, shape):
