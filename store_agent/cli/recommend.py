@@ -28,7 +28,7 @@ Customer = Annotated[str | None, typer.Option(metavar="ID", help="The store's ID
 @expands_options
 def recommend(
     model: ModelOption,
-    customer: Annotated[str | None, typer.Argument(metavar="[CUSTOMER]", help="The store's own ID.")] = None,
+    customer: Annotated[str | None, typer.Argument(metavar="CUSTOMER", help="The store's own ID.")] = None,
     *,
     n: CountOption = 10,
     offset: OffsetOption = 0,
@@ -97,7 +97,7 @@ def why(
 def rerank(
     model: ModelOption,
     results: Annotated[
-        list[str] | None, typer.Argument(metavar="[ITEM]...", help="In the engine's order.")
+        list[str] | None, typer.Argument(metavar="ITEM...", help="In the engine's order.")
     ] = None,
     *,
     results_file: Annotated[Path | None, typer.Option(help="More results, one ID a line.")] = None,

@@ -93,13 +93,13 @@ class Model:
 
     def find_customer(self, raw_id: str) -> int | None:
         """The row of a customer, under any spelling of their ID."""
-        key = normalize(raw_id, self.phone_region.item() or None)
+        key = normalize(str(raw_id), self.phone_region.item() or None)
         return None if key is None else find(self.customer_keys, key)
 
     def find_item(self, raw_id: str) -> int | None:
         """The row of an item, by its own ID or a variant's."""
         item = self._item_rows.get(raw_id)
-        return self._item_rows.get(item_name(raw_id)) if item is None else item
+        return self._item_rows.get(item_name(str(raw_id))) if item is None else item
 
     def referrer_row(self, raw: str) -> Floats | None:
         """The row of a visitor from this URL, host or campaign, if any order came from there."""

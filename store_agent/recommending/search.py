@@ -89,8 +89,8 @@ def _profile(
     fold = model.folding
     if len(seen):
         rows.append(fold.row(seen))
-    mixed: Floats = (1 - options.recency) * rows[0] + options.recency * rows[-1] if rows else fold.origin
-    return mixed + CLICKED_WEIGHT * fold.taste(liked) - REJECTED_WEIGHT * fold.taste(disliked)
+    mixed = (1 - options.recency) * rows[0] + options.recency * rows[-1] if rows else fold.origin
+    return np.asarray(mixed + CLICKED_WEIGHT * fold.taste(liked) - REJECTED_WEIGHT * fold.taste(disliked))
 
 
 def _long_term(model: Model, customer: int, half_life_days: float) -> Floats:

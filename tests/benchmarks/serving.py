@@ -23,7 +23,7 @@ from store_agent.recommending.everyone import recommend_all
 from store_agent.recommending.recommend import recommend
 from tests.benchmarks import generated
 from tests.benchmarks.shops import model_of
-from tests.unit.http.running import AGENT, serving
+from tests.unit.http.running import AGENT, eventually, serving
 
 THREADS = sorted({(1, 1), (1, cores()), (cores(), 1), (cores(), cores())})
 """The peer's settings: BLAS threads, and its own."""
@@ -118,8 +118,8 @@ def load(name, model, folder, duration):
                 f"| {case}, {name} factors | {float(rate):,.0f}/s, p99 {p99} | | | 2,000/s, 25 ms |",
                 flush=True,
             )
-        metrics = client.get("/metrics").text
-        assert "sidelight_model_loads_total 2.0" in metrics and 'basis="popular"' not in metrics
+        eventually(lambda: "sidelight_model_loads_total 2.0" in client.get("/metrics").text)
+        assert 'basis="popular"' not in client.get("/metrics").text, "The server did not know the customers."
 
 
 def one_shot(model, folder):
