@@ -15,7 +15,7 @@ from shared.factorization.panel import Links, Panel
 from shared.progress import Progress, silent
 
 STRETCH = 1.4
-"""Over-relaxation: a row moves this many times as far as is best for it alone. Below 2, the loss still falls."""
+"""Over-relaxation: a row moves this many times as far as is best for it. Below 2, the loss still falls."""
 START = 0.17
 """Column factors start evenly spread between this and its negative."""
 

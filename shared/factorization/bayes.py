@@ -1,19 +1,18 @@
-"""One-class Bayesian factorisation: Paquet and Koenigstein, "One-class collaborative filtering with random
-graphs", WWW 2013.
+"""Paquet and Koenigstein's "One-class collaborative filtering with random graphs" (WWW 2013).
 
 Each customer is taken to have considered some items and liked only those that they bought, with
 
     P(like) = sigmoid(u . v + b_item + b_customer).
 
 Which others they considered is hidden, so every sweep draws that graph afresh. Each factor has a Gaussian
-posterior (mean field, under the Jaakkola-Jordan bound), and the priors' precisions are inferred.
+posterior: mean field, under the Jaakkola-Jordan bound on the sigmoid.
 """
 
 from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, hstack
+from scipy.sparse import csr_array, hstack
 from scipy.special import expit
 
 from shared.arrays import Factors, Floats
@@ -24,18 +23,16 @@ from shared.factorization.lanes import at, dot, load, prefetch, store, take_tick
 from shared.progress import Progress
 from shared.recipe.options import EXTRA_COLUMNS
 
-SWEEPS = 3
+SWEEPS = 5
 """Graphs drawn in one iteration."""
 FLATTEN = 0.5
 """An item is considered in proportion to its number of buyers to this power."""
+PRECISION = 0.4
+"""Of each factor's prior. Inferred from a few purchases a customer, it shrinks every factor to zero."""
 HYPERPRIOR = 0.01
-"""The shape and rate of the Gamma prior on each precision."""
-TAU = 1.0
-LEARN = 1
-LAST = 0.2
-STEPS = 2
+"""The shape and rate of the Gamma prior on the precision of the biases."""
 
-_HALF, _ONE, _TINY = (np.float32(number) for number in (0.5, 1, 1e-20))
+_HALF, _TINY = np.float32(0.5), np.float32(1e-20)
 
 
 def probability(scores: Floats) -> Floats:
@@ -67,9 +64,9 @@ def fit_bayes(
             )
             graph.data = graph.data * weights[graph.indices]
             # Whole steps at first; then shorter ones, which average over the graphs.
-            step = 1 / (1 + max(0, sweep - sweeps // 2) * LAST)
-            customers.update(graph, columns, step, run, LEARN and sweep >= LEARN)
-            columns.update(graph.T.tocsr(), customers, step, run, LEARN and sweep >= LEARN)
+            step = 1 / (1 + max(0, sweep - sweeps // 2) / 5)
+            customers.update(graph, columns, step, run)
+            columns.update(graph.T.tocsr(), customers, step, run)
             progress("factorizing", (sweep + 1) / sweeps)
 
     items = columns.means[: len(chances[0]), : factors + EXTRA_COLUMNS].copy()
@@ -103,16 +100,16 @@ class _Side:
 
     def __init__(self, count: int, factors: int, *, bias: int, rng: np.random.Generator) -> None:
         width = width_for(factors + EXTRA_COLUMNS)
-        self.factors, self.bias = factors, bias
+        self.bias = bias
         self.free = np.zeros(width, np.float32)
         self.free[:factors] = self.free[bias] = 1
-        self.precisions = np.full(width, TAU, np.float32)
+        self.precisions = np.full(width, PRECISION, np.float32)
         self.means, self.variances = aligned(count, width), aligned(count, width)
         self.means[:, :factors] = 0.1 * rng.standard_normal((count, factors), np.float32)
         self.means[:, 2 * factors + 1 - bias] = 1
         self.variances[:] = 0.01 * self.free
 
-    def update(self, graph: csr_array, other: "_Side", step: float, run: Crew, learn) -> None:
+    def update(self, graph: csr_array, other: "_Side", step: float, run: Crew) -> None:
         counts = np.diff(graph.indptr)
         run(
             _updater(len(self.free)),
@@ -122,11 +119,8 @@ class _Side:
             *(np.empty_like(graph.data), step),
         )
         # A row without edges is its prior, and says nothing about that prior.
-        seen = (counts > 0).astype(np.float32)
-        squares = seen @ np.square(self.means) + seen @ self.variances
-        for group in (slice(self.factors), slice(self.bias, self.bias + 1))[0 if learn else 1 :]:
-            shape = HYPERPRIOR + seen.sum() * len(squares[group]) / 2
-            self.precisions[group] = shape / (HYPERPRIOR + squares[group].sum() / 2)
+        squares = (self.means[:, self.bias] ** 2 + self.variances[:, self.bias])[counts > 0]
+        self.precisions[self.bias] = (HYPERPRIOR + len(squares) / 2) / (HYPERPRIOR + squares.sum() / 2)
 
 
 @cache
@@ -178,7 +172,7 @@ def _updater(width: int) -> Callable[..., None]:
                 residual = residual - diagonal * x
                 direction = residual * best_spread
                 norm = dot(residual, direction)
-                for _ in range(STEPS):
+                for _ in range(2):
                     if norm < _TINY:
                         break
                     image = diagonal * direction

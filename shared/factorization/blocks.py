@@ -15,6 +15,8 @@ from shared.spread import cores
 MAX_FACTORS = 256
 MAX_BLOCKS = 8
 MAX_SIDE = 2**31 - 1
+MAX_SETTING = 1e15
+"""Keeps products of confidences, weights and ridges within float32."""
 
 
 class Cells:
@@ -77,8 +79,8 @@ class Block:
     """Likewise. A column of weight zero has no effect, and its factors are zero."""
 
     def __post_init__(self) -> None:
-        if not 0 < self.alpha < np.inf:
-            raise InputError("`alpha` must be a finite number above zero.")
+        if not 0 < self.alpha <= MAX_SETTING:
+            raise InputError(f"`alpha` must be above 0, and at most {MAX_SETTING:g}.")
 
     @cached_property
     def ridges(self) -> Factors:
@@ -98,10 +100,12 @@ class Solution:
 
 def one_each(value: float | Floats, count: int, name: str) -> Factors:
     """`value` for each of `count` rows or columns."""
-    values = np.asarray(value, np.float32)
-    if values.shape not in ((), (count,)) or not (np.isfinite(values) & (values >= 0)).all():
-        raise InputError(f"`{name}` must be one number or {count:,} of them, finite and not negative.")
-    return np.full(count, values)
+    values = np.asarray(value)
+    if values.shape not in ((), (count,)):
+        raise InputError(f"`{name}` must be one number" + (f", or {count:,} of them." if count > 1 else "."))
+    if not ((values >= 0) & (values <= MAX_SETTING)).all():
+        raise InputError(f"`{name}` must lie between 0 and {MAX_SETTING:g}.")
+    return np.full(count, values, np.float32)
 
 
 def check_job(blocks: Sequence[Block], factors: int, iterations: int, threads: int | None) -> int:

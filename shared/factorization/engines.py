@@ -38,8 +38,8 @@ def factorize(
         sum_ui c_ui (x_ui - p_u . q_i)^2 + regularization (|P|^2 + |Q|^2),
 
     as the ALS of `implicit` does. `blocks` are further columns, whose factors are dropped. The last four
-    arguments, which only the ALS engine takes, are those of `fit` and `Block`. The Bayesian engine infers
-    its own confidence and ridge, and adds two columns of biases.
+    arguments, which only the ALS engine takes, are those of `fit` and `Block`. The Bayesian engine has
+    no use for `alpha` and `regularization`, and adds two columns of biases.
     """
     cells = matrix if isinstance(matrix, Cells) else Cells(matrix)
     one_each(regularization, 1, "regularization")

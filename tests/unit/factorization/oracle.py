@@ -31,7 +31,7 @@ def loss(blocks, solution, regularization, prior=0.0):
 def best_rows(x, weights, fixed, ridges, prior=0.0):
     """Each row's weighted ridge regression on the fixed side."""
     ridges = np.broadcast_to(ridges, len(x))[:, None]
-    left = np.einsum("uj,jk,jl->ukl", weights, fixed, fixed) + ridges[..., None] * np.eye(fixed.shape[1])
+    left = (fixed.T * weights[:, None]) @ fixed + ridges[..., None] * np.eye(fixed.shape[1])
     right = (weights * x) @ fixed + ridges * prior
     return np.linalg.solve(left, right[..., None])[..., 0]
 
