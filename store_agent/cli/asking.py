@@ -49,7 +49,7 @@ def open_model(path: Path) -> "Model":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from store_agent.model.file import load_model
 
-    return load_model(path)
+    return load_model(path, mapped=True)
 
 
 def read_ids(path: Path | None) -> list[str]:

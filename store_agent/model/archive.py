@@ -1,8 +1,11 @@
 """Named arrays in an uncompressed `.npz`, read without trusting the file."""
 
-import math
+import io
+import mmap
+import struct
 import tokenize
 import zipfile
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,10 +19,18 @@ from shared.files import replacing
 
 FORMAT_VERSION = 1
 
+_ALIGNMENT = 64
+_LONGEST_HEADER = 4096
+_NAME_AND_EXTRA_LENGTHS = struct.Struct("<26xHH")  # a ZIP member's local header
+_ZIP64_EXTRA = 20
+_PADDING_EXTRA = struct.Struct("<HH")
+_PADDING_ID = 0xD935
+
 # What zipfile, and NumPy's header parser, raise on bytes that are not what they claim to be.
 _MALFORMED = (
     zipfile.BadZipFile,
     tokenize.TokenError,
+    struct.error,
     ArithmeticError,
     EOFError,
     OSError,
@@ -31,23 +42,30 @@ _MALFORMED = (
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with replacing(path) as file:
-        np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+    """As `numpy.savez`, but with each array at an aligned offset, so that it can be used where it lies."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in {"format_version": FORMAT_VERSION, **arrays}.items():
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            header = _NAME_AND_EXTRA_LENGTHS.size + len(entry.filename) + _PADDING_EXTRA.size + _ZIP64_EXTRA
+            padding = -(file.tell() + header) % _ALIGNMENT
+            entry.extra = _PADDING_EXTRA.pack(_PADDING_ID, padding) + bytes(padding)
+            with archive.open(entry, "w", force_zip64=True) as member:
+                npy.write_array(member, np.asarray(array), allow_pickle=False)
 
 
-def read_arrays(path: Path, names: Iterable[str]) -> dict[str, NDArray[Any]]:
-    """The named arrays, each checked against its CRC. None can take more memory than the file's size.
-
-    They are copied, not mapped: a server must outlive someone writing over its file.
-    """
+def read_arrays(path: Path, names: Iterable[str], *, mapped: bool) -> dict[str, NDArray[Any]]:
+    """The named arrays, each checked against its CRC. They are views of the file's bytes."""
     if not path.is_file():
         raise StateError(f"There is no model file at {path}. Make one with `store-agent train`.")
     with path.open("rb") as file:
-        size = file.seek(0, 2)
         try:
+            if mapped:
+                content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+            else:
+                content = np.fromfile(file, np.uint8)
             with zipfile.ZipFile(file) as archive:
-                _check_version(path, _read_array(archive, "format_version", size))
-                return {name: _read_array(archive, name, size) for name in names}
+                _check_version(path, _view(content, archive, "format_version"))
+                return {name: _view(content, archive, name) for name in names}
         except KeyError:
             raise damaged(path, "an array is missing") from None
         except _MALFORMED:
@@ -68,15 +86,18 @@ def _check_version(path: Path, version: NDArray[Any]) -> None:
         )
 
 
-def _read_array(archive: zipfile.ZipFile, name: str, file_size: int) -> NDArray[Any]:
+def _view(content: NDArray[np.uint8], archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
     entry = archive.getinfo(f"{name}.npy")
-    if entry.compress_type != zipfile.ZIP_STORED or entry.file_size > file_size:
+    lengths = _NAME_AND_EXTRA_LENGTHS.unpack_from(content.data, entry.header_offset)
+    stored = content[entry.header_offset + _NAME_AND_EXTRA_LENGTHS.size + sum(lengths) :][: entry.file_size]
+    if entry.compress_type != zipfile.ZIP_STORED or zlib.crc32(stored.data) != entry.CRC:
         raise ValueError
-    with archive.open(entry) as member:
-        if npy.read_magic(member) != (1, 0):
-            raise ValueError
-        shape, _, dtype = npy.read_array_header_1_0(member)
-        if not dtype.itemsize or member.tell() + math.prod(shape) * dtype.itemsize != entry.file_size:
-            raise ValueError
-        member.seek(0)
-        return np.asarray(npy.read_array(member, allow_pickle=False), order="C")
+    header = io.BytesIO(stored[:_LONGEST_HEADER].tobytes())
+    if npy.read_magic(header) != (1, 0):
+        raise ValueError
+    shape, by_column, dtype = npy.read_array_header_1_0(header)
+    # frombuffer refuses Python objects, and reshape a shape that the bytes do not fill.
+    array = np.frombuffer(stored.data, dtype, offset=header.tell()).reshape(
+        shape, order="F" if by_column else "C"
+    )
+    return np.require(array, requirements=["C", "A"])

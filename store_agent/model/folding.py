@@ -54,7 +54,7 @@ class Folding:
         Their items are no one person's basket: the row leaves the average only as far as they differ
         from the store's usual orders.
         """
-        excess = orders @ (unit(self.item_factors[items] @ self.metric) - self.usual)
+        excess = _total(self.item_factors, self.metric, items, orders) - orders.sum() * self.usual
         return self.average + CROWD_GAIN * excess @ self.slope / (float(orders.sum()) + PRIOR_ORDERS)
 
     def parts(self, items: Integers) -> Floats:
@@ -80,16 +80,27 @@ def learn_folding(
     deviations = rows - average
     variances, axes = np.linalg.eigh(deviations.T @ deviations / len(sample))
     spread = axes * np.sqrt(np.maximum(variances, 0))
-    measured = item_factors @ spread
-    variances, axes = np.linalg.eigh(measured.T @ measured)
-    metric = spread @ axes / np.sqrt(np.abs(variances) + (WHITENING_FLOOR * variances.mean() or 1))
+    parts = (item_factors[part].astype(np.float64) for part in _parts(len(item_factors)))
+    variances, axes = np.linalg.eigh(spread.T @ sum(part.T @ part for part in parts) @ spread)
+    metric = spread @ axes / np.sqrt(np.abs(variances) + (WHITENING_FLOOR * np.abs(variances).mean() or 1))
     baskets = [purchases_of(buyer) for buyer in sample.tolist()]
     inputs = unit(np.array([item_factors.take(basket, axis=0).sum(axis=0) for basket in baskets]) @ metric)
     centred = inputs - inputs.mean(axis=0)
     slope = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(width), centred.T @ deviations)
     items, orders = np.unique(np.concatenate(baskets), return_counts=True)
-    usual = orders @ unit(item_factors[items] @ metric) / orders.sum()
+    usual = _total(item_factors, metric, items, orders.astype(np.float64)) / orders.sum()
     return Folding(item_factors, spread, metric, slope, average - inputs.mean(axis=0) @ slope, average, usual)
+
+
+def _total(item_factors: Factors, metric: Floats, items: Integers, orders: Floats) -> Floats:
+    """The sum of x over single purchases."""
+    sums = (orders[part] @ unit(item_factors[items[part]] @ metric) for part in _parts(len(items)))
+    return sum(sums, np.zeros(len(metric)))
+
+
+def _parts(length: int) -> list[slice]:
+    """Small enough for their float64 copies to stay in the processor's cache."""
+    return [slice(start, start + 1024) for start in range(0, length, 1024)]
 
 
 def unit(rows: Floats) -> Floats:

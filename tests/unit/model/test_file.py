@@ -41,6 +41,8 @@ def test_the_file_opens_with_plain_numpy_and_loads_back(path):
         assert (plain["customer_ids"][0], plain["item_ids"][0]) == (shop.customer(0), shop.sku(0))
         assert plain["customer_factors"].dtype == plain["item_factors"].dtype == np.float32
     assert same(load_model(path), MODEL)
+    assert same(load_model(path, mapped=True), MODEL)
+    assert not any(getattr(load_model(path), array.name).flags.owndata for array in fields(Model))
     assert load_model(str(path)).about == {"engine": "svd", "matched": 3}
     assert count_customers(path) == shop.CUSTOMERS
     assert path.stat().st_mode & 0o777 == 0o600
@@ -59,6 +61,9 @@ def test_the_stored_sample_of_version_1_still_answers():
 @pytest.mark.parametrize("read", [load_model, count_customers])
 def test_a_missing_cut_or_newer_file_is_named(path, read):
     path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(StateError, match="damaged"):
+        read(path)
+    path.write_bytes(b"")
     with pytest.raises(StateError, match="damaged"):
         read(path)
     np.savez(path, format_version=2)
