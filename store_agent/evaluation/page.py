@@ -20,7 +20,7 @@ def render(evaluation: Evaluation) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(axis=charts.axis, line_chart=charts.line_chart)
+    templates.globals.update(axis=charts.axis, line_chart=charts.line_chart, least_drawn=charts.LEAST_DRAWN)
     style = templates.get_template("report.css").render()
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     return templates.get_template("report.html").render(vars(evaluation), style=style, style_digest=digest)
@@ -44,4 +44,4 @@ def save(evaluation: Evaluation, page: Path) -> None:
     """Write the page and its JSON. Each is whole or absent."""
     html, figures = render(evaluation), evaluation.to_json()
     write_private(json_path(page), figures.encode())
-    write_private(page, html.encode())
+    write_private(page, html.encode(errors="replace"))

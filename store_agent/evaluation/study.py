@@ -168,7 +168,7 @@ def _scorer(model: Delivery | Trained, sold: Flags) -> Scorer:
 
 
 def _about(model: str, progress: Progress) -> Progress:
-    return lambda stage, done: progress(f"{LABELS[model]}: {stage}", done)
+    return lambda stage, done: progress(f"{LABELS[model]}: {stage.lower()}", done)
 
 
 def _total(jobs: Iterable[dict[str, Traffic]]) -> dict[str, Traffic]:

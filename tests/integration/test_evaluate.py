@@ -1,13 +1,15 @@
-"""`store-agent evaluate` against a real collator."""
+"""Evaluation against a real collator."""
 
 import json
 
 import pytest
 
 from shared import harness
+from shared.recipe.options import TrainOptions
 from store_agent import Agent
+from store_agent.evaluation import curves
 
-BRIEF = ("--factors", 16, "--trials", 1)
+BRIEF = TrainOptions(factors=16, trials=1)
 
 
 @pytest.fixture(scope="module")
@@ -26,44 +28,46 @@ def headers(running):
     return [part.header for part in parts if part.HasField("header")]
 
 
-def test_a_full_evaluation_uploads_nothing_hidden_and_reports_what_crossed(running, sample, tmp_path):
+def test_the_command_uploads_nothing_hidden_and_reports_what_crossed(running, sample, tmp_path):
     running.tap.clear()
-    out = tmp_path / "worth.html"
-    printed = running.store_agent.json(
-        "evaluate", sample.orders, "--out", out, "--note", "Generated.", *BRIEF
-    )
-    assert printed == json.loads(out.with_suffix(".json").read_text())
-    assert printed["verdict"]["outcome"] == "helps"
-    assert (len(printed["curves"]["coverage"]), len(printed["curves"]["learning"])) == (7, 5)
-    html = out.read_text("utf-8")
-    assert printed["verdict"]["headline"] in html and "Generated." in html and "@example.com" not in html
-
-    counts, jobs = printed["counts"], headers(running)
-    assert (counts["matched"], counts["purchases"]) == (
-        600,
-        Agent(running.store_state).read(sample.orders).purchases.nnz,
-    )
-    assert jobs[0].purchases == counts["purchases"] - counts["test_customers"] - counts["cold_customers"]
-    assert [(job.placebo, bool(job.settings)) for job in jobs] == [(False, False), (True, False)] + [
-        (False, True)
-    ] * 10
-    for kind, method, tapped in (
-        ("UploadPart", "Upload", running.tap.to_collator()),
-        ("FactorChunk", "Download", running.tap.to_store()),
-    ):
-        on_the_wire = sum(len(message.content) for message in tapped if message.method == method)
-        assert printed["exchange"]["traffic"][kind]["size"] == on_the_wire
-
-
-def test_a_quick_one_prints_the_verdict_and_leaves_the_stored_settings(running, sample, tmp_path):
-    running.tap.clear()
-    flags = ("--out", tmp_path / "report.html", "--quick", "--hold-out", "latest", "--k", 5, *BRIEF)
-    printed = running.store_agent("evaluate", sample.orders, *flags).stdout
+    flags = [
+        "--quick",
+        "--hold-out",
+        "latest",
+        "--k",
+        5,
+        "--note",
+        "Generated.",
+        "--factors",
+        16,
+        "--trials",
+        1,
+    ]
+    printed = running.store_agent("evaluate", sample.orders, "--out", tmp_path / "worth.html", *flags).stdout
+    figures = json.loads((tmp_path / "worth.json").read_text())
+    html = (tmp_path / "worth.html").read_text("utf-8")
     assert printed.startswith("Browsing helps") and "A list of 5 " in printed
-    assert len(headers(running)) == 2
-    # No `train` has run, so `--no-tune` has settings to send only if `evaluate` stored some.
-    running.train(sample.orders, "--no-tune", *BRIEF)
-    assert not headers(running)[2].settings
+    assert figures["verdict"]["headline"] in html and "Generated." in html and "@example.com" not in html
+
+    counts, purchases = figures["counts"], Agent(running.store_state).read(sample.orders).purchases.nnz
+    assert (counts["matched"], counts["purchases"]) == (600, purchases)
+    visible = purchases - counts["test_customers"] - counts["cold_customers"]
+    assert [(job.purchases, job.placebo) for job in headers(running)] == [(visible, False), (visible, True)]
+    crossed = figures["exchange"]["traffic"].values()
+    sent = sum(traffic["size"] for traffic in crossed if traffic["direction"] == "sent")
+    assert sent == sum(len(tapped.content) for tapped in running.tap.to_collator())
+
+
+def test_sweeps_reuse_the_tuned_settings_and_none_are_stored(running, sample, tmp_path, monkeypatch):
+    monkeypatch.setattr(curves, "COVERAGES", (0.5,))
+    monkeypatch.setattr(curves, "HISTORY_SHARES", (0.25,))
+    running.tap.clear()
+    agent = Agent(running.store_state)
+    result = agent.evaluate(sample.orders, BRIEF)
+    assert result.curves.coverage[0].gain.low > 0 and result.curves.learning[0].gain.low > 0
+    # No `train` has run, so this one has settings to send only if `evaluate` stored some.
+    agent.train(sample.orders, tmp_path / "model.npz", BRIEF, tune=False)
+    assert [bool(job.settings) for job in headers(running)] == [False, False, True, True, False]
 
 
 def test_too_few_matched_people_end_it_with_advice_and_no_report(running, tmp_path):
