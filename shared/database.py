@@ -1,11 +1,16 @@
 """SQLite, opened the same way for every kind of state."""
 
+import errno
+import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 LOCK_WAIT_SECONDS = 300
+LEAST_FREE_BYTES = 2**16
+"""Even a reader needs about this much, for the index of the write-ahead log."""
 
 
 @contextmanager
@@ -15,7 +20,10 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
     Readers see a snapshot and never wait. Deleted rows are overwritten with zeros.
     """
     existing = f"{path.absolute().as_uri()}?mode=rw"  # a missing file must not become an empty database
-    with closing(sqlite3.connect(existing, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db:
+    with (
+        _naming_a_full_disk(path),
+        closing(sqlite3.connect(existing, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db,
+    ):
         db.execute("PRAGMA secure_delete = ON")
         db.execute("PRAGMA foreign_keys = ON")
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -26,7 +34,7 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
 def create(path: Path, schema: str) -> None:
     """Make a database that only its owner can read."""
     path.touch(mode=0o600)
-    with closing(sqlite3.connect(path)) as db:
+    with _naming_a_full_disk(path), closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA journal_mode = WAL")
         db.executescript(f"BEGIN; {schema}; COMMIT;")
 
@@ -34,17 +42,40 @@ def create(path: Path, schema: str) -> None:
 def copy(source: Path, target: Path) -> None:
     """Copy one moment of a database that others may be writing."""
     target.touch(mode=0o600)
-    with transaction(source) as db, closing(sqlite3.connect(target)) as copied:
+    with transaction(source) as db, _naming_a_full_disk(target), closing(sqlite3.connect(target)) as copied:
         db.execute("SELECT 1 FROM sqlite_schema").fetchone()  # takes the snapshot
         db.backup(copied)
 
 
 def is_sound(path: Path) -> bool:
+    """False if the file is missing, empty or damaged. A passing fault, like a full disk, is raised."""
+    if not path.is_file():
+        return False
     try:
         with transaction(path) as db:
             return bool(
                 db.execute("PRAGMA quick_check").fetchone() == ("ok",)
                 and db.execute("SELECT 1 FROM sqlite_schema").fetchone()
             )
-    except sqlite3.DatabaseError:
-        return False
+    except sqlite3.DatabaseError as error:
+        if _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return False
+        raise
+
+
+@contextmanager
+def _naming_a_full_disk(path: Path) -> Iterator[None]:
+    """Where SQLite cannot make its side files, it says only "disk I/O error"."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if _code(error) == sqlite3.SQLITE_FULL or (
+            _code(error) == sqlite3.SQLITE_IOERR and shutil.disk_usage(path.parent).free < LEAST_FREE_BYTES
+        ):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+        raise
+
+
+def _code(error: sqlite3.Error) -> int:
+    """Without the extended part. An error from Python's own wrapper has none."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -1,31 +1,64 @@
-"""Files that are whole or absent, and readable by their owner only."""
+"""Files that are whole or absent, readable by their owner only, and not left behind by a kill.
 
+A draft is locked for as long as its writer lives. Whoever next makes a draft in the same folder deletes the
+unlocked ones, since they may hold people who have been erased in the meantime.
+"""
+
+import errno
+import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+from shared.errors import InputError
+
+DRAFT_PREFIX, DRAFT_SUFFIX = ".sidelight-", ".part"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Yield a mode-0600 file that takes the place of `path` only if the block ends without an error."""
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".part")
+    if path.exists() and not path.is_file():  # as root, a rename would replace even /dev/null
+        raise InputError(f"{path} is a folder or a device. Give the name of a file.")
+    target = path.resolve() if path.exists() else path  # or a link's target would keep the old content
     try:
-        with os.fdopen(handle, "w+b") as file:
+        with _draft(target.parent) as (file, draft):
             yield file
             file.flush()
             os.fsync(file.fileno())
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    sync(path.parent)
+            draft.replace(target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) or DRAFT_PREFIX in str(error.filename):
+            error.filename = str(path)
+        raise
+    sync(target.parent)
 
 
 def write_private(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A mode-0700 folder, in `parent` or the system's temporary folder, that ends with the block."""
+    with _draft(parent or Path(tempfile.gettempdir())) as (_, draft):
+        _folder_of(draft).mkdir(mode=0o700)
+        yield _folder_of(draft)
+
+
+def clear_drafts(folder: Path) -> None:
+    """Delete the drafts and scratch folders that this user's killed processes left in `folder`."""
+    for draft in folder.glob(f"{DRAFT_PREFIX}*{DRAFT_SUFFIX}"):
+        with suppress(OSError):  # in use, or gone
+            if draft.lstat().st_uid == os.geteuid():
+                with draft.open("rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                    _discard(draft)
 
 
 def sync(path: Path) -> None:
@@ -35,3 +68,27 @@ def sync(path: Path) -> None:
         os.fsync(handle)
     finally:
         os.close(handle)
+
+
+@contextmanager
+def _draft(folder: Path) -> Iterator[tuple[IO[bytes], Path]]:
+    clear_drafts(folder)
+    while True:
+        handle, name = tempfile.mkstemp(DRAFT_SUFFIX, DRAFT_PREFIX, folder)
+        with os.fdopen(handle, "w+b") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                if Path(name).exists():  # another process may have cleared it before it was locked
+                    yield file, Path(name)
+                    return
+            finally:
+                _discard(Path(name))
+
+
+def _folder_of(draft: Path) -> Path:
+    return draft.with_suffix(".scratch")
+
+
+def _discard(draft: Path) -> None:
+    shutil.rmtree(_folder_of(draft), ignore_errors=True)
+    draft.unlink(missing_ok=True)

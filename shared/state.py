@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shared.errors import StateError
-from shared.files import write_private
+from shared.files import clear_drafts, write_private
 
 STAMP = "format.json"
 SETTINGS = "settings.toml"
+
+
+class DamagedStampError(StateError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -30,13 +35,18 @@ class Format:
         except (FileNotFoundError, NotADirectoryError):
             return False
         except (ValueError, KeyError, TypeError):
-            raise StateError(f"{state / STAMP} is damaged. Restore it from a backup.") from None
+            raise DamagedStampError(f"{state / STAMP} is damaged. Restore it from a backup.") from None
         if kind != self.kind:
             raise StateError(f"{state} is not a {self.kind} state directory. Give each party its own.")
         if version > self.version:
             raise StateError(
                 f"{state} has format version {version}, and this release reads up to {self.version}. "
                 "Upgrade Sidelight."
+            )
+        if (owner := (state / STAMP).stat().st_uid) != os.geteuid() == 0:
+            raise StateError(
+                f"{state} belongs to user {owner}, who could not open the files that root would add. "
+                f"Run the command as that user, with `sudo -u '#{owner}'`."
             )
         return bool(ready)
 
@@ -50,8 +60,7 @@ class Format:
         if self.exists(state):
             raise StateError(f"{state} already holds a {self.kind} state.")
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        kept = (STAMP, SETTINGS, "lost+found")
-        others = [p for p in state.iterdir() if p.name not in kept and not p.name.startswith(f".{STAMP}.")]
+        others = contents(state)
         if others and not (state / STAMP).exists():
             raise StateError(f"{state} holds other files. Give an empty or new directory.")
         for path in others:
@@ -66,11 +75,17 @@ class Format:
         write_private(state / STAMP, json.dumps(stamp).encode())
 
 
+def contents(state: Path) -> list[Path]:
+    """What a directory holds beyond the files that a new one may have."""
+    clear_drafts(state)
+    kept = (STAMP, SETTINGS, "lost+found")
+    return [path for path in state.iterdir() if path.name not in kept and path.suffix != ".lock"]
+
+
 @contextmanager
 def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
     """Hold a lock that a killed process gives up. Wait for it, or raise StateError(`busy`) if given."""
-    path.touch(mode=0o600)
-    with path.open() as file:
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600)) as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
         except BlockingIOError:

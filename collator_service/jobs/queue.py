@@ -12,6 +12,7 @@ from collator_service.state import State
 from shared import conditions
 from shared.conditions import DAY
 from shared.database import transaction
+from shared.files import clear_drafts
 from shared.wire.codes import Refusal
 from shared.wire.limits import MAX_QUEUED_JOBS
 
@@ -61,10 +62,11 @@ class Queue:
         """Queue a job whose upload is on the disk."""
         with transaction(self._state.registry, write=True) as db:
             self.require_room(partner)
-            db.execute(
-                "INSERT INTO jobs (id, partner, key, header, submitted) VALUES (?, ?, ?, ?, ?)",
+            if not db.execute(
+                "INSERT OR IGNORE INTO jobs (id, partner, key, header, submitted) VALUES (?, ?, ?, ?, ?)",
                 (job, partner, key, header, conditions.now()),
-            )
+            ).rowcount:  # a try that was cut off got there first; the store's next one finds that job
+                raise RefuseError(Refusal.UPLOAD_INCOMPLETE)
             db.execute(
                 "DELETE FROM jobs WHERE finished AND id IN "
                 "(SELECT id FROM jobs WHERE partner = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
@@ -88,6 +90,8 @@ class Queue:
         """For a server's start: whatever was running died with the last one."""
         with transaction(self._state.registry, write=True) as db:
             db.execute("UPDATE jobs SET state = 'queued' WHERE state = 'running'")
+        for audit_lock in self._state.partners.glob("*/*.lock"):
+            audit_lock.unlink(missing_ok=True)
 
     def finish(self, job: Job, outcome: Outcome | None = None, refusal: Refusal | None = None) -> bool:
         """Put a job in its final state, unless it is in one already, and delete its upload."""
@@ -119,6 +123,7 @@ class Queue:
             recent = [job for job in jobs if job.finished and job.finished > fresh][:MAX_QUEUED_JOBS]
             for job in recent:
                 job.upload.unlink(missing_ok=True)
+                clear_drafts(job.folder)
             wanted = recent + [job for job in jobs if job.finished is None]
             for folder in set(folders) - {job.folder for job in wanted}:
                 shutil.rmtree(folder, ignore_errors=True)

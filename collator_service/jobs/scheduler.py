@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 from collator_service import events, metrics
 from collator_service.jobs.queue import Queue
@@ -16,22 +16,69 @@ from shared.wire.codes import Refusal
 from shared.worker import Worker, WorkerDiedError
 
 POLL_SECONDS = 0.2
+IDLE_POLL_SECONDS = 5
+"""With no job unfinished, only an upload can bring one, and that wakes the scheduler."""
+REPEAT_ERROR_SECONDS = 60
 AUDITS_PER_WORKER = 2
 """A delivered job's audit runs on at low priority. New jobs wait only if this many pile up."""
 AUDIT_GRACE_SECONDS = 10
 
 
-@dataclass
 class _Run:
     """A worker that warms up, takes one job and exits, so that no memory passes between stores."""
 
-    worker: Worker = field(default_factory=Worker)
-    job: Job | None = None
-    given: threading.Event = field(default_factory=threading.Event)
-    ended: threading.Event = field(default_factory=threading.Event)
-    reported: bool = False
-    refusal: Refusal = Refusal.COLLATOR_FAILED
-    """What the job fails with if its worker ends without finishing it."""
+    def __init__(self, state: State, settings: CollatorSettings, on_end: Callable[[], None]) -> None:
+        self.ended = threading.Event()
+        self.refusal = Refusal.COLLATOR_FAILED
+        """What the job fails with if its worker ends without finishing it."""
+        self._state, self._settings, self._on_end = state, settings, on_end
+        self._worker, self._turn, self._stopped = Worker(), threading.Lock(), False
+        self._job: Job | None = None
+        self._given = threading.Event()
+        threading.Thread(target=self._drive, daemon=True).start()
+
+    def give(self, job: Job) -> None:
+        self._job = job
+        self._given.set()
+
+    def stop(self) -> None:
+        with self._turn:
+            self._stopped = True
+            self._worker.stop()
+        self._given.set()
+
+    def _drive(self) -> None:
+        try:
+            self._stand_by()
+            if self._job:
+                partner = Registry(self._state).of(self._job.partner)
+                self._worker.call_named(
+                    "collator_service.jobs.running:run", self._state, self._settings, partner, self._job
+                )
+        except Exception as error:
+            killed = isinstance(error, WorkerDiedError) and error.status == -signal.SIGKILL
+            self.refusal = Refusal.OUT_OF_MEMORY if killed else refusal_for(error)
+            if not self._stopped:
+                events.failure("worker_ended", error, job=self._job and self._job.id)
+        finally:
+            self._worker.stop()
+            self.ended.set()
+            self._on_end()
+
+    def _stand_by(self) -> None:
+        """An idle worker is the memory killer's first choice, and its death must not fail the next job."""
+        try:
+            self._worker.call_named("collator_service.jobs.running:warm_up")
+            self._given.wait()
+            self._worker.call(int)
+        except Exception:
+            self._given.wait()
+            with self._turn:
+                if self._stopped:
+                    raise
+                self._worker.stop()
+                self._worker = Worker()
+            self._worker.call_named("collator_service.jobs.running:warm_up")
 
 
 class Scheduler:
@@ -41,6 +88,7 @@ class Scheduler:
         self._state, self._settings, self._queue = state, settings, Queue(state)
         self._runs: dict[JobId, _Run] = {}
         self._standby: _Run | None = None
+        self._unreported: set[JobId] = set()
         self._wake, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._loop, name="scheduler")
 
@@ -58,84 +106,66 @@ class Scheduler:
         self._thread.join()
         deadline = time.monotonic() + AUDIT_GRACE_SECONDS
         for job, run in self._runs.items():
-            if (latest := self._queue.get(job)) and latest.state == JobState.DONE:
+            if job not in self._unreported:
                 run.ended.wait(max(0, deadline - time.monotonic()))
-            run.worker.stop()
+            run.stop()
         if self._standby:
-            self._standby.worker.stop()
+            self._standby.stop()
 
     def _loop(self) -> None:
-        while not self._stopping:
+        quiet_until = 0.0
+        while True:
             self._wake.clear()
+            last_turn = self._stopping
             try:
                 self._reconcile()
             except Exception as error:  # a full disk, say; the next turn tries again
-                events.failure("scheduler_error", error)
-                time.sleep(1)
-            self._wake.wait(POLL_SECONDS)
+                if time.monotonic() >= quiet_until:
+                    events.failure("scheduler_error", error)
+                    quiet_until = time.monotonic() + REPEAT_ERROR_SECONDS
+            if last_turn:
+                return
+            self._wake.wait(POLL_SECONDS if self._unreported or self._runs else IDLE_POLL_SECONDS)
 
     def _reconcile(self) -> None:
-        for job, run in list(self._runs.items()):
-            self._follow(job, run)
-        states = [job.state for job in self._queue.unfinished()]
+        for id, run in list(self._runs.items()):
+            self._follow(id, run)
+        unfinished = self._queue.unfinished()
+        self._report({job.id for job in unfinished})
+        states = [job.state for job in unfinished]
         for state in (JobState.QUEUED, JobState.RUNNING):
             metrics.JOBS.labels(state).set(states.count(state))
         room = min(
             self._settings.workers - states.count(JobState.RUNNING),
             self._settings.workers * (1 + AUDITS_PER_WORKER) - len(self._runs),
         )
-        for _ in range(min(room, states.count(JobState.QUEUED))):
-            self._start_next()
+        while room > 0 and not self._stopping:
+            self._standby = self._standby or _Run(self._state, self._settings, self.wake)
+            if JobState.QUEUED not in states or not (job := self._queue.start_next()):
+                break
+            self._runs[job.id], self._standby = self._standby, None
+            self._unreported.add(job.id)
+            events.event("job_started", job=job.id)
+            self._runs[job.id].give(job)
             room -= 1
-        if room > 0 and not self._standby:
-            self._standby = self._new_run()
 
     def _follow(self, id: JobId, run: _Run) -> None:
         ended, job = run.ended.is_set(), self._queue.get(id)
         if job and job.finished is None and ended:
             self._queue.finish(job, refusal=run.refusal)
-            job = self._queue.get(id)
-        if job and job.finished and not run.reported:
-            run.reported = True
-            metrics.FINISHED_JOBS.labels(job.refusal or job.state).inc()
-            metrics.JOB_SECONDS.observe(job.finished - job.submitted)
-            events.event(
-                "job_finished", job=id, state=job.state, refusal=job.refusal, matched=job.outcome.matched
-            )
         if ended or job is None or job.refusal == Refusal.CANCELLED:
-            run.worker.stop()
+            run.stop()
             del self._runs[id]
             self._queue.sweep(spare=self.arriving)
 
-    def _start_next(self) -> None:
-        if not self._standby or self._standby.ended.is_set():
-            self._standby = self._new_run()
-        if job := self._queue.start_next():
-            run, self._standby = self._standby, None
-            run.job, self._runs[job.id] = job, run
-            run.given.set()
-            events.event("job_started", job=job.id)
-
-    def _new_run(self) -> _Run:
-        run = _Run()
-        threading.Thread(target=self._drive, args=(run,), daemon=True).start()
-        return run
-
-    def _drive(self, run: _Run) -> None:
-        try:
-            run.worker.call_named("collator_service.jobs.running:warm_up")
-            run.given.wait()
-            assert run.job
-            partner = Registry(self._state).of(run.job.partner)
-            run.worker.call_named(
-                "collator_service.jobs.running:run", self._state, self._settings, partner, run.job
+    def _report(self, unfinished: set[JobId]) -> None:
+        """Count and log the jobs that have ended since the last turn, in whichever process."""
+        ended = [job for id in self._unreported - unfinished if (job := self._queue.get(id))]
+        self._unreported = unfinished
+        for job in ended:
+            assert job.finished
+            metrics.FINISHED_JOBS.labels(job.refusal or job.state).inc()
+            metrics.JOB_SECONDS.observe(job.finished - job.submitted)
+            events.event(
+                "job_finished", job=job.id, state=job.state, refusal=job.refusal, matched=job.outcome.matched
             )
-        except Exception as error:
-            killed = isinstance(error, WorkerDiedError) and error.status == -signal.SIGKILL
-            run.refusal = Refusal.OUT_OF_MEMORY if killed else refusal_for(error)
-            if not self._stopping:
-                events.failure("worker_ended", error, job=run.job and run.job.id)
-        finally:
-            run.worker.stop()
-            run.ended.set()
-            self.wake()

@@ -30,6 +30,7 @@ THREADS = 1024
 """Made only as needed: enough for 64 stores that each hold every call they may."""
 STOP_GRACE_SECONDS = 1
 HOUSEKEEPING_SECONDS = 3600
+HOUSEKEEPING_RETRY_SECONDS = 300
 
 
 @contextmanager
@@ -54,13 +55,11 @@ def serving(state: State, settings: CollatorSettings) -> Iterator[None]:
                 "Free the port, or set `listen` in settings.toml."
             ) from None
         if settings.metrics_listen:
-            host, port = Address.parse(settings.metrics_listen)
-            stack.callback(start_http_server(port, host)[0].shutdown)
+            stack.enter_context(_serving_metrics(settings.metrics_listen))
         checks = health.HealthServicer()
         checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
 
-        stopping = threading.Event()
         stack.callback(events.event, "stopped")
         stack.callback(service.blinding.stop)
         scheduler.start()
@@ -68,8 +67,7 @@ def serving(state: State, settings: CollatorSettings) -> Iterator[None]:
         server.start()
         stack.callback(lambda: server.stop(STOP_GRACE_SECONDS).wait())
         stack.callback(checks.enter_graceful_shutdown)
-        stack.callback(stopping.set)
-        threading.Thread(target=_keep_house, args=(state, scheduler, stopping), daemon=True).start()
+        stack.enter_context(_keeping_house(state, scheduler))
         events.event("serving", listen=listen)
         yield
 
@@ -92,18 +90,56 @@ def _credentials(authority: Authority, address: str) -> grpc.ServerCredentials:
     return grpc.dynamic_ssl_server_credentials(first, renewed, require_client_authentication=True)  # type: ignore[arg-type]
 
 
-def _keep_house(state: State, scheduler: Scheduler, stopping: threading.Event) -> None:
-    last = 0.0
-    while not stopping.wait(1):
-        if conditions.now() - last < HOUSEKEEPING_SECONDS:
-            continue
-        last = conditions.now()
-        worker = Worker()  # expiry and newcomers need memory that the server should not keep
+@contextmanager
+def _serving_metrics(listen: str) -> Iterator[None]:
+    host, port = Address.parse(listen)
+    try:
+        server, _ = start_http_server(port, host)
+    except OSError as error:
+        raise StateError(
+            f"Cannot serve metrics on {listen}: {error.strerror}. Free the port, or change `metrics_listen`."
+        ) from None
+    with server:
         try:
-            Registry(state).sweep()
-            Queue(state).sweep(spare=scheduler.arriving)
-            worker.call_named("collator_service.housekeeping:keep_house", state)
-        except Exception as error:
-            events.failure("housekeeping_error", error)
+            yield
         finally:
+            server.shutdown()
+
+
+@contextmanager
+def _keeping_house(state: State, scheduler: Scheduler) -> Iterator[None]:
+    stopping = threading.Event()
+    workers: list[Worker] = []
+
+    def one_round() -> None:
+        Registry(state).sweep()
+        Queue(state).sweep(spare=scheduler.arriving)
+        workers[:] = [Worker()]  # expiry and newcomers need memory that the server should not keep
+        try:
+            if not stopping.is_set():
+                workers[0].call_named("collator_service.housekeeping:keep_house", state)
+        finally:
+            workers[0].stop()
+
+    def loop() -> None:
+        last, pause = 0.0, HOUSEKEEPING_SECONDS
+        while not stopping.wait(1):
+            if abs(conditions.now() - last) < pause:  # the clock may also be set back
+                continue
+            last, pause = conditions.now(), HOUSEKEEPING_SECONDS
+            try:
+                one_round()
+            except Exception as error:
+                pause = HOUSEKEEPING_RETRY_SECONDS
+                if not stopping.is_set():
+                    events.failure("housekeeping_error", error)
+
+    thread = threading.Thread(target=loop, name="housekeeping", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        for worker in workers:
             worker.stop()
+        thread.join()

@@ -1,0 +1,202 @@
+"""Ways to strike a running pair, and to see what is left."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from shared import conditions, database
+from shared.files import DRAFT_PREFIX
+
+WAIT_SECONDS = 300
+"""Only a test that is about to fail waits this long."""
+QUICK = ("--trials", "1")
+BIN = Path(sys.executable).parent
+
+needs_proc = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs Linux's /proc")
+
+
+def wait_for(condition, *processes):
+    """The first true value of `condition`. Fails at once if one of `processes` ends first."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not (value := condition()):
+        for process in processes:
+            assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)
+    return value
+
+
+class Traps:
+    """The points of `traps/sitecustomize.py`, for processes that have `environment`."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = {"PYTHONPATH": str(Path(__file__).parent / "traps"), "TRAPS": str(folder)}
+
+    def arm(self, *points):
+        for point in points:
+            (self.folder / point).touch()
+
+    def caught(self, point, *processes):
+        """Wait until a process is held at `point`, and return its ID."""
+        return int(wait_for(lambda: next(self.folder.glob(f"{point}.*"), None), *processes).suffix[1:])
+
+    def release(self, point="*"):
+        for held in [*self.folder.glob(f"{point}.*"), *self.folder.glob(point)]:
+            held.unlink(missing_ok=True)
+
+
+class Relay:
+    """A TCP relay on loopback, whose connections can be cut."""
+
+    def __init__(self, port):
+        self._listener, self._open = socket.create_server(("127.0.0.1", 0)), []
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self.connections = 0
+        threading.Thread(target=self._accept, args=(port,), daemon=True).start()
+
+    def cut(self):
+        while self._open:
+            with self._open.pop() as end, suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def close(self):
+        self._open.append(self._listener)
+        self.cut()
+
+    def _accept(self, port):
+        with suppress(OSError):
+            while True:
+                ends = self._listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+                self._open += ends
+                self.connections += 1
+                for pair in (ends, ends[::-1]):
+                    threading.Thread(target=self._carry, args=pair, daemon=True).start()
+
+    @staticmethod
+    def _carry(source, sink):
+        with suppress(OSError):
+            while content := source.recv(65_536):
+                sink.sendall(content)
+
+
+@contextmanager
+def full_disk(folder):
+    """Take every free byte of the small file system at `folder`."""
+    assert folder.is_mount()
+    with suppress(OSError), (folder / "filler").open("wb", buffering=0) as filler:
+        while filler.write(bytes(4096)):
+            pass
+    try:
+        yield
+    finally:
+        (folder / "filler").unlink()
+
+
+@contextmanager
+def acting_as(party):
+    """Put a party's conditions in force in this process, whose calls cost less than a command."""
+    before = conditions.current()
+    conditions.unsafe_override(party.conditions)
+    try:
+        yield
+    finally:
+        conditions.unsafe_override(before)
+
+
+@contextmanager
+def started(command, **options):
+    """A process that is killed, if need be, when the block ends."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def plain_environment():
+    """For the installed commands, with no test conditions, settings or proxy."""
+    kept = {
+        k: v for k, v in os.environ.items() if not k.startswith("SIDELIGHT_") and "proxy" not in k.lower()
+    }
+    return kept | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def children(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    found = set()
+    for listed in lists:
+        with suppress(OSError):  # the thread has ended
+            found.update(map(int, listed.read_text().split()))
+    return found
+
+
+def is_alive(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+class Footprint(NamedTuple):
+    megabytes: float
+    threads: int
+    files: int
+
+    def __str__(self):
+        return f"{self.megabytes:.1f} MB, {self.threads} threads, {self.files} open files"
+
+
+def footprint(pid):
+    """Resident memory, threads and open files."""
+    process = Path(f"/proc/{pid}")
+    pages = int((process / "statm").read_text().split()[1])
+    threads, files = (len(list((process / name).iterdir())) for name in ("task", "fd"))
+    return Footprint(pages * os.sysconf("SC_PAGE_SIZE") / 2**20, threads, files)
+
+
+def draws(state):
+    """Each person's cohort and the moment of the draw, which a second draw would change under any seed."""
+    with database.transaction(state / "editions.db") as db:
+        return {
+            person: tuple(rest) for person, *rest in db.execute("SELECT person, cohort, drawn FROM draws")
+        }
+
+
+def events(log, name=None):
+    lines = [line for line in log.read_text().split("\n")[:-1] if line.startswith("{")]
+    return [event for event in map(json.loads, lines) if name in (None, event["event"])]
+
+
+def leftovers(folder):
+    """Drafts, scratch folders, uploads and results."""
+    names = (DRAFT_PREFIX, "sidelight-", "scratch", "upload", "result")
+    return [
+        Path(at, n) for at, folders, files in os.walk(folder) for n in folders + files if n.startswith(names)
+    ]
+
+
+def damaged_databases(folder):
+    return [
+        path for path in [*folder.rglob("*.db"), *folder.rglob("*.sqlite")] if not database.is_sound(path)
+    ]
+
+
+def factors(model):
+    """What two runs under the same seeds must agree on, bit for bit."""
+    with np.load(model) as arrays:
+        return [arrays[n].tobytes() for n in ("customer_ids", "item_ids", "customer_factors", "item_factors")]
