@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import tempfile
 import threading
 import time
 import traceback
@@ -20,6 +19,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from shared.errors import InputError, StateError
+from shared.files import scratch_folder
 from store_agent.http.guard import Guard
 from store_agent.http.live import LiveModel, log
 from store_agent.http.metrics import Metrics
@@ -104,8 +104,8 @@ class _Service:
             raise HTTPException(429, "Another export is running.", {"Retry-After": "5"})
         async with self._exporting:
             # The open file outlives its folder, so nothing stays on disk if the caller hangs up.
-            with tempfile.TemporaryDirectory() as folder:
-                path = await asyncio.to_thread(export.write, self._live.model, Path(folder))
+            with scratch_folder() as folder:
+                path = await asyncio.to_thread(export.write, self._live.model, folder)
                 file = path.open("rb")
         headers = {
             "Content-Length": str(os.fstat(file.fileno()).st_size),

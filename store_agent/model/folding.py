@@ -54,7 +54,7 @@ class Folding:
         Their items are no one person's basket: the row leaves the average only as far as they differ
         from the store's usual orders.
         """
-        excess = _total(self.item_factors, self.metric, items, orders) - orders.sum() * self.usual
+        excess: Floats = _total(self.item_factors, self.metric, items, orders) - orders.sum() * self.usual
         return self.average + CROWD_GAIN * excess @ self.slope / (float(orders.sum()) + PRIOR_ORDERS)
 
     def parts(self, items: Integers) -> Floats:
