@@ -188,7 +188,7 @@ class Collator:
         back_up(self.state, Path(out))
 
     @staticmethod
-    def restore(state: Path | str, source: Path | str) -> Restored | None:
+    def restore(state: Path | str, source: Path | str) -> Restored:
         return restore(State(Path(state).absolute()), Path(source))
 
     def _job(self, job: str | None) -> Job:

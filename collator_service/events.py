@@ -20,6 +20,9 @@ def event(name: str, **fields: object) -> None:
 
 
 def failure(name: str, error: BaseException, **fields: object) -> None:
+    from collator_service.metrics import FAILURES  # not before it is needed: `--help` loads this module
+
+    FAILURES.labels(name).inc()
     frames = traceback.extract_tb(error.__traceback__)
     lines = [f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames]
     event(name, error=type(error).__name__, at=lines, **fields)

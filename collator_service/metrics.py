@@ -8,3 +8,4 @@ FINISHED_JOBS = Counter("sidelight_finished_jobs", "Jobs that reached a final st
 JOB_SECONDS = Histogram(
     "sidelight_job_seconds", "From upload to final state.", buckets=(1, 5, 15, 60, 300, 900, 3600, 14_400)
 )
+FAILURES = Counter("sidelight_failures", "Unforeseen failures in the server.", ["event"])

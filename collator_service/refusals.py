@@ -1,7 +1,6 @@
 """The only failure that a store hears of."""
 
 import errno
-import sqlite3
 
 from shared.wire.codes import Refusal
 
@@ -19,7 +18,5 @@ def refusal_for(error: BaseException) -> Refusal:
     if isinstance(error, MemoryError):
         return Refusal.OUT_OF_MEMORY
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Refusal.DISK_FULL
-    if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode == sqlite3.SQLITE_FULL:
         return Refusal.DISK_FULL
     return Refusal.COLLATOR_FAILED

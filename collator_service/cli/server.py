@@ -56,14 +56,14 @@ def backup(state: StateOption, out: Annotated[Path, typer.Option(metavar="FILE")
 def restore(state: StateOption, backup: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     """Go back to a backup's logs, keeping later draws, erasures and partners where they survive."""
     result = api.Collator.restore(state, backup)
-    print(f"Restored {state}." if result else f"Completed the interrupted restore of {state}.")
-    if result and result.kept_draws:
+    print(f"Restored {state}.")
+    if result.kept_draws:
         print("Draws and erasures made since the backup were kept.")
-    if result and not result.kept_draws:
+    else:
         say(
             "The draws made since the backup are lost, "
             "so a new edition is counted. Erasures since then may be "
             "lost too: run `collator forget` for them again before `collator serve`."
         )
-    if result and not result.kept_partners:
+    if not result.kept_partners:
         say("The partners are as of the backup. Repeat any `collator revoke` or `invite` since then.")

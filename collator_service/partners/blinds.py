@@ -11,8 +11,9 @@ _held: defaultdict[str, dict[int, hashing.Blinds]] = defaultdict(dict)
 
 def blind(partner: str, page: int, identifiers: Sequence[bytes]) -> bytes:
     pages = _held[partner]
+    pages.pop(page, None)  # a cluster's lane outlives the server, whose page numbers then start again
     if len(pages) >= MAX_OPEN_PAGES:  # the oldest belongs to an abandoned round
-        del pages[min(pages)]
+        del pages[next(iter(pages))]
     pages[page], points = hashing.blind(identifiers)
     return points
 

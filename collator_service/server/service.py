@@ -1,6 +1,5 @@
 """What each call of the contract does. Requests are read through `inbound`; replies are made by `gate`."""
 
-import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +20,7 @@ from collator_service.partners.registry import Partner, Registry
 from collator_service.refusals import RefuseError
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
+from shared import conditions
 from shared.files import replacing, sync
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal
@@ -83,11 +83,11 @@ class Service:
             self._queue.close(abandoned)
         self._queue.require_room(partner.id)
 
-        job = JobId(secrets.token_hex(ID_BYTES))
+        job = JobId(conditions.secret(f"job/{partner.name}/{header.key.hex()}", ID_BYTES).hex())
         folder = partner.folder / job
         self._scheduler.arriving.add(job)
         try:
-            folder.mkdir(mode=0o700)
+            folder.mkdir(mode=0o700, exist_ok=True)
             with replacing(folder / "upload") as file:
                 file.writelines(inbound.chunks(request, parts))
             sync(partner.folder)

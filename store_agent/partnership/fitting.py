@@ -1,10 +1,10 @@
 """One job at the collator: match, upload, watch, download."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from shared import conditions
 from shared.arrays import NO_TIME, Factors
 from shared.errors import InputError, SidelightError
 from shared.modes import Matching
@@ -56,7 +56,8 @@ def fit(
         sent = outbound.shuffle(hashes, orders.purchases, orders.first_times if options.needs_times else None)
 
         # A killed run leaves its job behind. Its key is kept, so that the next upload cancels that job.
-        key, abandoned = secrets.token_bytes(ID_BYTES), bytes.fromhex(state.recall("last_upload") or "")
+        abandoned = bytes.fromhex(state.recall("last_upload") or "")
+        key = conditions.secret(f"upload after {abandoned.hex()}", ID_BYTES)
         state.remember(last_upload=key.hex())
         header = outbound.header(
             key,
