@@ -4,17 +4,19 @@ A plain copy of an old state would undo later erasures and draw people a second 
 the logs from the backup, and keeps what survives of the draws, erasures and partners made since.
 """
 
+import json
+import secrets
 import shutil
-import sqlite3
-import tarfile
-from contextlib import suppress
-from dataclasses import dataclass
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from collator_service.editions.ledger import Ledger
 from collator_service.editions.upkeep import Editions, identified_people
 from collator_service.jobs.queue import Queue
+from collator_service.logs.manifest import Manifest
 from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
@@ -22,8 +24,13 @@ from collator_service.rights import erase_traces
 from collator_service.state import FORMAT, State
 from shared import database
 from shared.errors import InputError, StateError
-from shared.files import replacing, sync
-from shared.state import SETTINGS, STAMP, locked
+from shared.files import replacing, scratch_folder, sync, write_private
+from shared.state import SETTINGS, STAMP, DamagedStampError, contents, locked
+
+HISTORY = "backups.txt"
+"""A random line for each backup. A state that lacks a backup's last line does not descend from it."""
+UNTOLD = "restore.json"
+"""What a restore lost, kept until one has ended and can say so."""
 
 
 @dataclass(frozen=True)
@@ -35,71 +42,95 @@ class Restored:
 
 
 def back_up(state: State, out: Path) -> None:
-    """Write one moment of the state, without uploads or results. The server may be running."""
-    with locked(state.lock("backup")):
-        _clear_drafts(state)
-        with TemporaryDirectory(dir=state.root, prefix="draft-") as folder:
-            copy = State(Path(folder))
-            copy.partners.mkdir(mode=0o700)
-            for name in (STAMP, SETTINGS, state.authority.name):
-                if (state.root / name).exists():
-                    shutil.copy(state.root / name, copy.root)
-            database.copy(state.registry, copy.registry)
-            # Caches and draws go before the logs, so that they name nobody whom the copied logs lack.
-            for partner in Registry(copy).all():
-                if (cache := Matches(state.partners / partner.id)).path.exists():
-                    partner.folder.mkdir(mode=0o700)
-                    database.copy(cache.path, Matches(partner.folder).path)
-            with locked(state.lock("editions")):
-                database.copy(state.editions, copy.editions)
-                LogStore(state.logs).copy_to(copy.logs)
-            with replacing(out) as file, tarfile.open(fileobj=file, mode="w") as archive:
-                archive.add(copy.root, ".")
+    """Write one moment of the state as a ZIP file, without uploads or results. The server may be running."""
+    if out.resolve().is_relative_to(state.root.resolve()):
+        raise InputError("A backup inside the state directory would be lost with it. Give another --out.")
+    with locked(state.lock("backup")), replacing(out) as file, scratch_folder(state.root) as folder:
+        write_private(state.root / HISTORY, "\n".join([*_history(state), secrets.token_hex(16)]).encode())
+        _copy(state, State(folder))
+        with zipfile.ZipFile(file, "w") as archive:
+            for path in sorted(folder.rglob("*")):
+                archive.write(path, path.relative_to(folder))
 
 
-def restore(state: State, source: Path) -> Restored | None:
-    """Returns None if it only completed a restore that had been interrupted."""
-    state.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (
-        locked(state.lock("server"), busy="Stop `collator serve` before a restore."),
-        locked(state.lock("backup")),
-    ):
-        result = None
-        if not state.restored.exists():
-            FORMAT.exists(state.root)  # refuses an agent's directory, or a newer release's
-            _clear_drafts(state)
-            with TemporaryDirectory(dir=state.root, prefix="draft-") as folder:
-                draft = State(Path(folder) / "state")
-                _unpack(source, draft, state)
-                result = Restored(
-                    kept_partners=_keep_partners(state, draft), kept_draws=_keep_draws(state, draft)
+def restore(state: State, source: Path) -> Restored:
+    """Nothing in `state` changes until its whole successor is on the disk."""
+    with _alone_in(state):
+        if state.restored.exists() and any((at / UNTOLD).exists() for at in (state.restored, state.root)):
+            _move_into_place(state)
+        is_new = not contents(state.root)
+        with scratch_folder(state.root) as folder:
+            draft = State(folder)
+            _unpack(source, draft)
+            # What is kept must be newer than the backup: a stale standby would bring revoked stores back.
+            if not is_new and _history(draft)[-1] not in _history(state):
+                raise StateError(
+                    f"{state.root} holds other files, another collator, or a state from before this backup. "
+                    "Restore into a new directory."
                 )
-                for path in draft.root.rglob("*"):
-                    sync(path)
-                draft.root.rename(state.restored)
+            kept = {"kept_partners": _keep_partners(state, draft), "kept_draws": _keep_draws(state, draft)}
+            untold = json.loads((state.root / UNTOLD).read_bytes()) if (state.root / UNTOLD).exists() else {}
+            result = Restored(**{name: now and untold.get(name, True) for name, now in kept.items()})
+            write_private(draft.root / UNTOLD, json.dumps(asdict(result)).encode())
+            for name in (SETTINGS, HISTORY):
+                if (state.root / name).exists():
+                    (draft.root / name).unlink(missing_ok=True)
+            for path in [*draft.root.rglob("*"), draft.root]:
+                sync(path)
+            draft.root.rename(state.restored)
+        sync(state.root)
         _move_into_place(state)
+        (state.root / UNTOLD).unlink()
     return result
 
 
-def _unpack(source: Path, draft: State, live: State) -> None:
+def _copy(state: State, copy: State) -> None:
+    copy.partners.mkdir(mode=0o700)
+    for name in (STAMP, SETTINGS, HISTORY, state.authority.name):
+        if (state.root / name).exists():
+            shutil.copy(state.root / name, copy.root)
+    database.copy(state.registry, copy.registry)
+    # Caches and draws go before the logs, so that they name nobody whom the copied logs have yet to meet.
+    for partner in Registry(copy).all():
+        if (cache := Matches(state.partners / partner.id)).path.exists():
+            partner.folder.mkdir(mode=0o700)
+            database.copy(cache.path, Matches(partner.folder).path)
+    with locked(state.lock("editions")):
+        database.copy(state.editions, copy.editions)
+        LogStore(state.logs).copy_to(copy.logs)
+
+
+@contextmanager
+def _alone_in(state: State) -> Iterator[None]:
+    """A draw or an erasure made during a restore would be lost with the files that it replaces."""
+    with suppress(DamagedStampError):
+        FORMAT.exists(state.root)  # refuses an agent's directory, or a newer release's
+    state.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    locks = [state.lock("backup"), state.lock("editions"), *state.logs.glob("*.lock")]
+    with ExitStack() as stack:
+        stack.enter_context(locked(state.lock("server"), busy="Stop `collator serve` before a restore."))
+        for lock in locks:
+            stack.enter_context(locked(lock, busy="Another `collator` command is running. Let it end first."))
+        yield
+
+
+def _unpack(source: Path, draft: State) -> None:
+    unusable = InputError(f"{source} is not a collator's backup, or it is damaged. Try an earlier one.")
     try:
-        with tarfile.open(source) as archive:
-            archive.extractall(draft.root, filter="data")
-    except tarfile.TarError:
-        raise InputError(f"{source} is not a collator's backup, or it is damaged.") from None
-    if not (
-        FORMAT.exists(draft.root) and database.is_sound(draft.registry) and database.is_sound(draft.editions)
-    ):
-        raise InputError(f"{source} is not a whole backup of a collator.")
-    if live.authority.exists() and live.authority.read_bytes() != draft.authority.read_bytes():
-        raise StateError(
-            f"{live.root} belongs to another collator than the backup. Restore into a new directory."
-        )
-    for folder in draft.root.rglob("*/"):
-        if folder.is_dir():
-            folder.chmod(0o700)
-    if (live.root / SETTINGS).exists():
-        (draft.root / SETTINGS).unlink(missing_ok=True)
+        with zipfile.ZipFile(source) as archive:
+            if HISTORY not in archive.namelist():
+                raise unusable
+            archive.extractall(draft.root)  # checks each file's CRC, and keeps names inside the folder
+    except (zipfile.BadZipFile, EOFError, NotImplementedError, UnicodeDecodeError):
+        raise unusable from None
+    for path in draft.root.rglob("*"):
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    try:
+        whole = FORMAT.exists(draft.root)
+    except StateError as error:
+        raise StateError(str(error).replace(str(draft.root), str(source))) from None
+    if not (whole and all(map(database.is_sound, (draft.registry, draft.editions, _directory(draft))))):
+        raise unusable
 
 
 def _keep_partners(live: State, draft: State) -> bool:
@@ -119,23 +150,20 @@ def _keep_partners(live: State, draft: State) -> bool:
 
 def _keep_draws(live: State, draft: State) -> bool:
     """Draws are filed under people's numbers, so they survive only together with the directory of people."""
-    ledger, ledger_survives = Ledger(draft.editions), database.is_sound(live.editions)
-    if ledger_survives:
+    ledger, restored_logs = Ledger(draft.editions), LogStore(draft.logs)
+    if ledger_survives := database.is_sound(live.editions):
         database.copy(live.editions, draft.editions)
-    blocked, kept = [], False
-    with suppress(StateError, sqlite3.DatabaseError, OSError):
-        logs = LogStore(live.logs)
-        blocked = logs.blocked()
-        if ledger_survives:
-            ledger.merge(
-                (absorbed, survivor) for _, absorbed, survivor in logs.merges(ledger.caught_up().merges)
-            )
-            ledger.hold(identified_people(logs))
-            kept = True
-    if not kept:
+    logs = LogStore(live.logs) if database.is_sound(_directory(live)) else None
+    if logs and ledger_survives:
+        merges = logs.merges(ledger.caught_up().merges)
+        ledger.merge((absorbed, survivor) for _, absorbed, survivor in merges)
+        ledger.hold(identified_people(logs))
+    else:
         ledger.discard()
-    erase_traces(draft, LogStore(draft.logs).forget_digests(blocked))
-    if not kept:
+    # The backup's own erasures too: it may have been taken in the middle of one.
+    erased = {*restored_logs.blocked(), *(logs.blocked() if logs else ())}
+    erase_traces(draft, restored_logs.forget_digests(erased))
+    if not (kept := bool(logs and ledger_survives)):
         Editions(draft).prepare(0)
     return kept
 
@@ -143,20 +171,27 @@ def _keep_draws(live: State, draft: State) -> bool:
 def _move_into_place(state: State) -> None:
     """Safe to repeat: each entry leaves `restored` only by taking its place."""
     for entry in sorted(state.restored.iterdir()):
-        target = state.root / entry.name
         if entry.suffix == ".lock":
             entry.unlink()
-            continue
-        if target.is_dir():
-            shutil.rmtree(target)
-        for journal in state.root.glob(f"{entry.name}-*"):
-            journal.unlink()
-        entry.replace(target)
-    state.restored.rmdir()
+        else:
+            _move(entry, state.root / entry.name)
     state.root.chmod(0o700)
     sync(state.root)
+    state.restored.rmdir()
 
 
-def _clear_drafts(state: State) -> None:
-    for draft in state.root.glob("draft-*"):
-        shutil.rmtree(draft)
+def _move(entry: Path, target: Path) -> None:
+    if target.is_dir():
+        shutil.rmtree(target)
+    for journal in ("wal", "shm"):
+        target.with_name(f"{target.name}-{journal}").unlink(missing_ok=True)
+    entry.replace(target)
+
+
+def _history(state: State) -> list[str]:
+    path = state.root / HISTORY
+    return path.read_text(errors="replace").split() if path.exists() else []
+
+
+def _directory(state: State) -> Path:
+    return Manifest(state.logs).database

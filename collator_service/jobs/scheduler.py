@@ -1,9 +1,12 @@
 """Gives queued jobs to worker processes, and ends the workers of jobs that are gone."""
 
+import os
 import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 from collator_service import events, metrics
 from collator_service.jobs.queue import Queue
@@ -34,12 +37,21 @@ class _Run:
         self._state, self._settings, self._on_end = state, settings, on_end
         self._worker, self._turn, self._stopped = Worker(), threading.Lock(), False
         self._job: Job | None = None
-        self._given = threading.Event()
+        self._given, self._pid = threading.Event(), 0
         threading.Thread(target=self._drive, daemon=True).start()
 
     def give(self, job: Job) -> None:
         self._job = job
         self._given.set()
+
+    def enforce_memory_limit(self) -> None:
+        """By resident memory. An rlimit would count every thread's stack and BLAS's idle buffers, and
+        libraries report hitting one as anything from a failed import to an abort."""
+        if self._settings.job_memory_mb and self._pid:
+            with suppress(FileNotFoundError, ProcessLookupError):  # it has ended, or this is not Linux
+                pages = int(Path(f"/proc/{self._pid}/statm").read_text().split()[1])
+                if pages * os.sysconf("SC_PAGE_SIZE") > self._settings.job_memory_mb * 2**20:
+                    self._worker.stop()
 
     def stop(self) -> None:
         with self._turn:
@@ -70,7 +82,7 @@ class _Run:
         try:
             self._worker.call_named("collator_service.jobs.running:warm_up")
             self._given.wait()
-            self._worker.call(int)
+            self._pid = self._worker.call(os.getpid)
         except Exception:
             self._given.wait()
             with self._turn:
@@ -79,6 +91,7 @@ class _Run:
                 self._worker.stop()
                 self._worker = Worker()
             self._worker.call_named("collator_service.jobs.running:warm_up")
+            self._pid = self._worker.call(os.getpid)
 
 
 class Scheduler:
@@ -150,6 +163,7 @@ class Scheduler:
             room -= 1
 
     def _follow(self, id: JobId, run: _Run) -> None:
+        run.enforce_memory_limit()
         ended, job = run.ended.is_set(), self._queue.get(id)
         if job and job.finished is None and ended:
             self._queue.finish(job, refusal=run.refusal)

@@ -17,7 +17,7 @@ import pytest
 from shared import conditions, database
 from shared.files import DRAFT_PREFIX
 
-WAIT_SECONDS = 300
+WAIT_SECONDS = 240
 """Only a test that is about to fail waits this long."""
 QUICK = ("--trials", "1")
 BIN = Path(sys.executable).parent
@@ -41,7 +41,8 @@ class Traps:
 
     def __init__(self, folder):
         self.folder = folder
-        self.environment = {"PYTHONPATH": str(Path(__file__).parent / "traps"), "TRAPS": str(folder)}
+        path = [str(Path(__file__).parent / "traps"), *filter(None, [os.environ.get("PYTHONPATH")])]
+        self.environment = {"PYTHONPATH": os.pathsep.join(path), "TRAPS": str(folder)}
 
     def arm(self, *points):
         for point in points:
