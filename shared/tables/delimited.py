@@ -1,138 +1,115 @@
 """CSV, TSV and their like.
 
 DuckDB reads a regular file in place, in its strict mode only: its lenient modes drop rows in silence.
-At the first irregular row the file is read again by Python's `csv`, which accounts for every line.
+At the first irregular row a mended copy is written, in which every row is still on its own line number.
 """
 
-import csv
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from shared.errors import LimitError
-from shared.tables.limits import MAX_LINE, MAX_OPEN_QUOTES, MAX_TITLE_ROWS
-from shared.tables.rows import IRREGULAR, MALFORMED, Faults, Rows, count_fault, lines_in_copy, tidy_copy
+from shared.tables.limits import MAX_TITLE_ROWS
+from shared.tables.records import Dialect, Record
+from shared.tables.rows import IRREGULAR, MALFORMED, UNDECODABLE, Faults, Rows, count_fault
 from shared.tables.sources import Expected, Match, plain
-from shared.tables.text import Text
-from shared.tables.workspace import Workspace, literal
-
-Record = tuple[int, Sequence[str] | None]
-"""The line on which a row starts, and its cells; None if its quotes make no sense."""
+from shared.tables.text import Text, is_undecoded
+from shared.tables.workspace import literal
 
 _DELIMITERS = ",\t;|"
+_FAR_DOWN = 50_000
 
 
-def read(space: Workspace, text: Text, expected: Expected) -> Rows:
+def read(text: Text, expected: Expected) -> Rows:
     delimiter, header_line, match = _find_header(text, expected)
-    quoted = match.source.quoted
+    # A spreadsheet that saves an unquoted source again quotes it like any other.
+    is_resaved = delimiter != "\t" or '"' in next(itertools.islice(text.lines(), header_line - 1, None))
+    dialect = Dialect(delimiter, match.source.quoted or is_resaved)
 
-    def body(lines: Iterator[str]) -> Iterator[Record]:
-        return itertools.dropwhile(
-            lambda record: record[0] <= header_line, _records(lines, delimiter, quoted)
-        )
+    def mended(report: Callable[[float], None]) -> Rows:
+        records = _body(text.judged_whole().blocks(report), dialect, match, header_line)
+        return mend(text.file.path, dialect, match, records)
 
-    def tidied(report: Callable[[float], None]) -> Rows:
-        return tidy(space, text.file.path, match, body(text.judged_whole().lines(report)))
-
-    def locate(records: Sequence[int], total: int) -> list[int]:
-        starts = (line for line, cells in body(text.lines()) if cells != [])
-        return text.locate(records, total, header_line, starts)
-
-    above = [*itertools.takewhile(lambda r: r[0] < header_line, _records(text.lines(), delimiter, quoted))]
-    quote = "'\"'" if quoted else "''"
-    dialect = (
-        f"delim = '{delimiter}', quote = {quote}, escape = {quote}, skip = {len(above) + 1}, "
-        f"null_padding = {match.source.short_rows and not quoted}"
-    )
-    cells = {role: f"c{position}" for role, position in match.positions.items()}
+    rows = _rows(text, dialect, match, header_line)
     first = min(match.positions.values())
-    # An empty row, or the header again, as in exports that were joined end to end.
-    name = literal(match.header[first].strip())
-    odd = f"coalesce({', '.join(cells.values())}) IS NULL OR c{first} IN ({name}, ' ' || {name}, '\ufeff' || {name})"
-    relation = f"{text.sql(len(match.header), dialect)} WHERE CASE WHEN {odd} THEN {IRREGULAR} ELSE true END"
-    return Rows(match, cells, relation, locate, tidied=tidied)
+    name = match.header[first].strip()
+    is_empty = f"rtrim(coalesce({', '.join(rows.cells.values())}, '')) = ''"
+    is_header = f"c{first} IN ({', '.join(literal(start + name) for start in ('', ' ', chr(0xFEFF)))})"
+    check = f"CASE WHEN {is_empty} OR {is_header} THEN {IRREGULAR} ELSE true END"
+    return replace(rows, relation=f"{rows.relation} WHERE {check}", mended=mended)
 
 
-def tidy(space: Workspace, path: Path, match: Match, records: Iterable[Record], unit: str = "line") -> Rows:
-    """The rows under a header, without empty ones and repeats of the header. Short rows end in blanks."""
+def mend(path: Path, dialect: Dialect, match: Match, records: Iterable[Record]) -> Rows:
+    """Fill out short rows, and blank out empty rows, malformed ones and the header of an appended export."""
     faults: Faults = {}
     width, positions = len(match.header), list(match.positions.values())
     names = [plain(match.header[position]) for position in positions]
     first_name = match.header[positions[0]].strip()
 
-    def regular() -> Iterator[tuple[int, Sequence[str]]]:
-        for line, cells in records:
-            if cells is None or (len(cells) > width and "".join(cells[width:]).strip()):
-                count_fault(faults, MALFORMED, line)
-                continue
-            if len(cells) < width:
-                cells = [*cells, *[""] * (width - len(cells))]
-            wanted = [cells[position] for position in positions]
-            if first_name in wanted[0] and [*map(plain, wanted)] == names:
-                continue
-            if wanted[0].strip() or "".join(cells).strip():
-                yield line, wanted
+    def row(line: int, cells: Sequence[str] | None) -> str:
+        if cells is None or "".join(cells[width:]).strip():
+            return count_fault(faults, MALFORMED, line)
+        wanted = [cells[position] if position < len(cells) else "" for position in positions]
+        if not "".join(cells).strip() or (first_name in wanted[0] and [*map(plain, wanted)] == names):
+            return ""
+        if is_undecoded("".join(wanted)):
+            return count_fault(faults, UNDECODABLE, line)
+        return dialect.line(dict(zip(positions, wanted, strict=True)), width)
 
-    relation = tidy_copy(path.with_suffix(".tidy"), regular(), len(positions), faults)
-    cells = {role: f"c{column}" for column, role in enumerate(match.positions)}
-    return Rows(match, cells, relation, lines_in_copy(space, relation), unit, faults)
+    def texts() -> Iterator[str]:
+        next_line = 1
+        for line, cells in records:
+            text = "\n" * (line - next_line) + (cells if isinstance(cells, str) else row(line, cells))
+            next_line += text.count("\n")
+            yield text
+
+    rows = _rows(Text.written(path.with_suffix(".mended"), texts()), dialect, match, 0)
+    # Only in a file of one column does DuckDB take a blank line for a row.
+    return replace(rows, relation=rows.relation + " WHERE c0 IS NOT NULL" * (width == 1), faults=faults)
+
+
+def _rows(text: Text, dialect: Dialect, match: Match, header_line: int) -> Rows:
+    def locate(records: Sequence[int], total: int) -> list[int]:
+        if max(records) > _FAR_DOWN and text.count_lines() == header_line + total:
+            return [header_line + 1 + record for record in records]
+        starts = itertools.chain.from_iterable(
+            range(line, line + (cells.count("\n") if isinstance(cells, str) else cells != []))
+            for line, cells in _body(text.blocks(), dialect, match, header_line)
+        )
+        found, passed = {}, 0
+        for record in sorted(set(records)):
+            found[record], passed = next(itertools.islice(starts, record - passed, None), 0), record + 1
+        return [found[record] for record in records]
+
+    above = itertools.takewhile(lambda record: record[0] <= header_line, dialect.records(text.blocks()))
+    padding = match.source.short_rows and not dialect.quoted  # with quotes, DuckDB's padding can lose rows
+    options = f"{dialect.sql()}, skip = {sum(1 for _ in above)}, null_padding = {padding}"
+    cells = {role: f"c{position}" for role, position in match.positions.items()}
+    return Rows(match, cells, text.sql(len(match.header), options), locate)
+
+
+def _body(blocks: Iterator[str], dialect: Dialect, match: Match, header_line: int) -> Iterator[Record]:
+    """The records under the header, with blocks of regular rows left whole."""
+    mark = re.escape(dialect.delimiter)
+    odd = rf'[ "{mark}]*+\n|[ "]*+{re.escape(match.header[0].strip())}[ "]*+[{mark}\n]'
+    regular = re.compile(rf"(?:(?!{odd}){dialect.pattern(len(match.header))})*+")
+    records = dialect.records(
+        blocks, lambda block: bool(regular.fullmatch(block)) and not is_undecoded(block)
+    )
+    return itertools.dropwhile(lambda record: record[0] <= header_line, records)
 
 
 def _find_header(text: Text, expected: Expected) -> tuple[str, int, Match]:
     """The highest row that some source fits, under the delimiter that splits it most."""
-    head = list(itertools.islice(text.lines(), MAX_TITLE_ROWS + 1))
+    head = "".join(itertools.islice(text.lines(), MAX_TITLE_ROWS + 1))
     rows = [
         (line, delimiter, cells)
         for delimiter in _DELIMITERS
-        for line, cells in _records(iter(head), delimiter, quoted=True)
+        for line, cells in Dialect(delimiter).records(iter([head]))
         if cells
     ]
     for line, delimiter, cells in sorted(rows, key=lambda row: (row[0], -len(row[2]))):
         if match := expected.match(cells):
             return delimiter, line, match
     raise expected.mismatch(cells for _, _, cells in rows)
-
-
-def _records(lines: Iterator[str], delimiter: str, quoted: bool) -> Iterator[Record]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE))
-    ahead: list[str] = []  # lines to read again, last first
-    number = open_quotes = 0
-    while line := ahead.pop() if ahead else next(lines, ""):
-        number += 1
-        if not quoted or '"' not in line:
-            yield number, [] if line == "\n" else line.rstrip("\n").split(delimiter)
-            continue
-        taken = [line]
-        try:
-            more = _continued(taken, ahead, lines)
-            cells = next(csv.reader(more, delimiter=delimiter, skipinitialspace=True, strict=True))
-        except csv.Error:
-            ahead.extend(reversed(taken[1:]))
-            open_quotes += len(taken) > 1
-            if open_quotes > MAX_OPEN_QUOTES:
-                raise LimitError(
-                    f"By line {number:,}, more than {MAX_OPEN_QUOTES} quotes are opened and never closed. "
-                    "Export it again as proper CSV."
-                ) from None
-            yield number, _despite_quotes(line.rstrip("\n"), delimiter)
-        else:
-            yield number, cells
-            number += len(taken) - 1
-
-
-def _continued(taken: list[str], ahead: list[str], lines: Iterator[str]) -> Iterator[str]:
-    """The line in `taken`, and as many more as an open quote asks for."""
-    yield taken[0]
-    size = len(taken[0])
-    while size < MAX_LINE and (line := ahead.pop() if ahead else next(lines, "")):
-        taken.append(line)
-        size += len(line)
-        yield line
-
-
-def _despite_quotes(line: str, delimiter: str) -> list[str] | None:
-    if delimiter == "\t":  # most writers of TSV quote nothing
-        return line.split(delimiter)
-    if line.count('"') % 2:
-        return None
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))

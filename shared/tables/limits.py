@@ -1,7 +1,9 @@
 """How large a table may be. There is no limit on rows."""
 
 MAX_LINE = 2_000_000
-"""Characters in one row, with any line breaks inside its quotes."""
+"""Bytes of UTF-8 in one row, with any line breaks inside its quotes."""
+
+TOO_LONG = f"One of its rows is longer than {MAX_LINE:,} bytes. Mend or remove it."
 
 MAX_COLUMNS = 2_000
 

@@ -4,16 +4,18 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from shared.errors import InputError
 from shared.tables.limits import MAX_NESTING, MAX_TITLE_ROWS
-from shared.tables.rows import IRREGULAR, MALFORMED, Faults, Rows, lines_in_copy, tidy_copy
+from shared.tables.rows import IRREGULAR, MALFORMED, UNDECODABLE, Faults, Rows, count_fault
 from shared.tables.sources import Expected, Match
-from shared.tables.text import Text
+from shared.tables.text import Text, is_undecoded
 from shared.tables.workspace import Workspace, literal
 
 _SAMPLED_OBJECTS = 1_000
+_NO_DELIMITER = "\x1f"
 
 
 def read(space: Workspace, text: Text, expected: Expected) -> Rows | None:
@@ -66,25 +68,42 @@ def _rows(
 ) -> Rows:
     """`parts` is SQL that splits the line `c0`. `quickly_valid` leaves out the checks that `parts` makes."""
 
-    def numbered(lines: Iterator[str]) -> Iterator[tuple[int, Sequence[str]]]:
-        return ((number, [record]) for number, line in enumerate(lines, 1) if (record := line.strip()))
+    def lines(text: Text) -> str:
+        return text.sql(1, f"delim = '{_NO_DELIMITER}', quote = '', escape = ''")
 
-    def tidied(report: Callable[[float], None]) -> Rows:
+    def numbered(text: Text, condition: str) -> str:
+        return f"(SELECT row_number() OVER () AS line, c0 FROM {lines(text)}) WHERE {condition}"
+
+    def rows(text: Text, condition: str) -> Rows:
+        def locate(records: Sequence[int], total: int) -> list[int]:
+            query = f"SELECT line FROM {numbered(text, condition)} LIMIT 1 OFFSET"
+            return [space.run(f"{query} {record}")[0][0] for record in records]
+
+        return Rows(match, cells, f"(SELECT {parts} AS parts FROM {lines(text)} WHERE {condition})", locate)
+
+    def mended(report: Callable[[float], None]) -> Rows:
         faults: Faults = {}
-        path = text.file.path.with_suffix(".tidy")
-        copy = tidy_copy(path, numbered(text.judged_whole().lines(report)), 1, faults)
-        [(count, first)] = space.run(f"SELECT count(*), min(line) FROM {copy} WHERE NOT ({valid})")
-        if count:
-            faults[MALFORMED] = (count, first)
-        relation = f"(SELECT line, {parts} AS parts FROM {copy} WHERE {valid})"
-        return Rows(match, cells, relation, lines_in_copy(space, relation), faults=faults)
+        copy = Text.written(
+            text.file.path.with_suffix(".mended"), _decoded(text.judged_whole().blocks(report), faults)
+        )
+        broken = numbered(copy, f"trim(c0, ' ' || chr(9)) <> '' AND NOT ({valid})")
+        [(count, first)] = space.run(f"SELECT count(*), min(line) FROM {broken}")
+        return replace(rows(copy, valid), faults=faults | ({MALFORMED: (count, first)} if count else {}))
 
-    def locate(records: Sequence[int], total: int) -> list[int]:
-        return text.locate(records, total, 0, (number for number, _ in numbered(text.lines())))
-
-    lines = text.sql(1, "delim = '\x1f', quote = '', escape = ''")
     check = f"CASE WHEN c0 IS NULL THEN false WHEN {quickly_valid or valid} THEN true ELSE {IRREGULAR} END"
-    return Rows(match, cells, f"(SELECT {parts} AS parts FROM {lines} WHERE {check})", locate, tidied=tidied)
+    return replace(rows(text, check), mended=mended)
+
+
+def _decoded(blocks: Iterator[str], faults: Faults) -> Iterator[str]:
+    start = 1
+    for block in blocks:
+        if is_undecoded(block):
+            lines = enumerate(block.split("\n"), start)
+            block = "\n".join(
+                count_fault(faults, UNDECODABLE, n) if is_undecoded(line) else line for n, line in lines
+            )
+        start += block.count("\n")
+        yield block.replace(_NO_DELIMITER, " ")
 
 
 def _object(line: str) -> dict[str, Any] | None:

@@ -65,7 +65,7 @@ def load_table(
         try:
             if isinstance(given, Path):
                 file = File.at(given, space.folder / f"{name}.given")
-                rows = _read_file(space, file, expected, encoding, sheet)
+                rows = _read_file(space, file, expected, encoding, sheet, progress)
             else:
                 rows = typed.read_frame(space, given, name, expected)
         except duckdb.Error as error:
@@ -83,7 +83,12 @@ def naming(label: str) -> Iterator[None]:
 
 
 def _read_file(
-    space: Workspace, file: File, expected: Expected, encoding: str | None, sheet: str | None
+    space: Workspace,
+    file: File,
+    expected: Expected,
+    encoding: str | None,
+    sheet: str | None,
+    progress: Progress,
 ) -> Rows:
     magic = file.head(4)
     if magic in _OTHER_FORMATS:
@@ -93,12 +98,16 @@ def _read_file(
     if magic == b"PK\x03\x04":
         from shared.tables import sheets
 
-        return sheets.read(space, file.unpacked(), expected, sheet)
+        return sheets.read(file.unpacked(), expected, sheet)
     text = Text.of(file, encoding)
     if not any(line.strip() for line in text.lines()):
         return _nothing(expected.general)
-    rows = lines.read(space, text, expected) or delimited.read(space, text, expected)
-    return rows.tidied(lambda done: None) if rows.tidied and not text.is_utf8 else rows
+    rows = lines.read(space, text, expected) or delimited.read(text, expected)
+    return (
+        rows.mended(lambda done: progress(f"Decoding {text.encoding}", done))
+        if rows.mended and not text.is_utf8
+        else rows
+    )
 
 
 def _nothing(source: Source) -> Rows:

@@ -4,32 +4,46 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import fastexcel
+from pyarrow import compute
 
 from shared.errors import InputError, LimitError
 from shared.tables import delimited
 from shared.tables.limits import MAX_SHEET_CELLS, MAX_TITLE_ROWS, MAX_WORKBOOK_BYTES
+from shared.tables.records import Dialect
 from shared.tables.rows import Rows
 from shared.tables.sources import Expected, Match
-from shared.tables.workspace import Workspace
 
-_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d+)["'][^<>]*(?<!/)>""")
+_FILLED_CELL = rb"""r=["']%s["'][^<>]*(?<!/)>"""
+_WIDE_COLUMN = re.compile(_FILLED_CELL % rb"([A-Z]{2,3})\d+")
+_ROW = re.compile(_FILLED_CELL % rb"[A-Z]+(\d+)")
 _LONG_NUMBER = re.compile(r"[1-9]\d{15,}")
 
 
-def read(space: Workspace, path: Path, expected: Expected, sheet: str | None) -> Rows:
+def read(path: Path, expected: Expected, sheet: str | None) -> Rows:
     try:
         _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
-        name, header_row, match = _find_header(book, expected, sheet)
-        rows = _rows(book, name)
+        if sheet and sheet not in book.sheet_names:
+            raise InputError(
+                f"It has no sheet '{sheet}', only: {', '.join(book.sheet_names)}. Correct --sheet."
+            )
+        grids = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow()
+            for name in ([sheet] if sheet else book.sheet_names)
+        }
+        name, header_row, match = _find_header(grids, expected)
+        rows = _rows(grids[name])
         for position in match.positions.values():
             _mark_rounded(book, name, rows, position)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError):
         raise InputError("It is a zip archive or a damaged workbook. Unpack it, or save it again.") from None
-    return delimited.tidy(space, path, match, enumerate(rows[header_row:], header_row + 1), "row")
+    records = enumerate(rows[header_row:], header_row + 1)
+    return replace(delimited.mend(path, Dialect(","), match, records), unit="row")
 
 
 def _check_size(path: Path) -> None:
@@ -39,10 +53,9 @@ def _check_size(path: Path) -> None:
             raise LimitError(f"The workbook unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
         for name in archive.namelist():
             if "worksheets/" in name and name.endswith(".xml"):
-                width = height = 0
-                for cell in _CELL.finditer(archive.read(name)):
-                    width, height = max(width, _column_number(cell[1])), max(height, int(cell[2]))
-                if width * height > MAX_SHEET_CELLS:
+                xml = archive.read(name)
+                width = max(map(_column_number, set(_WIDE_COLUMN.findall(xml))), default=0)
+                if width and width * max(map(int, set(_ROW.findall(xml)))) > MAX_SHEET_CELLS:
                     raise LimitError(f"A sheet spans over {MAX_SHEET_CELLS:,} cells. Save it as CSV.")
 
 
@@ -50,12 +63,8 @@ def _column_number(letters: bytes) -> int:
     return letters[-1] - 64 + (26 * _column_number(letters[:-1]) if len(letters) > 1 else 0)
 
 
-def _find_header(
-    book: fastexcel.ExcelReader, expected: Expected, sheet: str | None
-) -> tuple[str, int, Match]:
-    if sheet and sheet not in book.sheet_names:
-        raise InputError(f"It has no sheet '{sheet}', only: {', '.join(book.sheet_names)}. Correct --sheet.")
-    heads = {name: _rows(book, name, MAX_TITLE_ROWS + 1) for name in ([sheet] if sheet else book.sheet_names)}
+def _find_header(grids: dict[str, Any], expected: Expected) -> tuple[str, int, Match]:
+    heads = {name: _rows(grid.slice(0, MAX_TITLE_ROWS + 1)) for name, grid in grids.items()}
 
     def headers(name: str) -> Iterator[tuple[str, int, Match]]:
         return ((name, n, match) for n, row in enumerate(heads[name], 1) if (match := expected.match(row)))
@@ -71,10 +80,10 @@ def _find_header(
     return found[0]
 
 
-def _rows(book: fastexcel.ExcelReader, name: str, count: int | None = None) -> list[list[str]]:
-    sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=count, dtypes="string")
-    columns = (column.to_pylist() for column in sheet.to_arrow().columns)
-    return [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
+def _rows(grid: Any) -> list[list[str]]:
+    """Line breaks become spaces, so that a row's number is its line in the copy."""
+    columns = (compute.replace_substring_regex(cells.fill_null(""), "[\r\n]+", " ") for cells in grid.columns)
+    return [*map(list, zip(*(cells.to_pylist() for cells in columns), strict=True))]
 
 
 def _mark_rounded(book: fastexcel.ExcelReader, name: str, rows: list[list[str]], position: int) -> None:

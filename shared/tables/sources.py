@@ -35,7 +35,7 @@ class Source:
     short_rows: bool = False
     """Rows usually leave out their last cells. Such rows are read from any source, but more slowly."""
     quoted: bool = True
-    """False where a quotation mark is ordinary text."""
+    """False where a quotation mark between tabs is ordinary text."""
     headerless: Headerless | None = None
     refusal: str = ""
     """Why this export cannot be used, and which one to take instead."""

@@ -5,10 +5,18 @@ from typing import Any
 
 import duckdb
 
-from shared.errors import InputError
+from shared.errors import InputError, LimitError
 from shared.progress import Progress, silent
+from shared.tables.limits import TOO_LONG
 from shared.tables.rows import Faults, Rows
 from shared.tables.workspace import Workspace, literal
+
+_NOT_THE_FILES_FAULT = (
+    duckdb.OutOfMemoryException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.ParserException,
+)
 
 
 class Table:
@@ -43,18 +51,20 @@ class Table:
     def scan(
         self, statement: Callable[[str], str], progress: Progress | None = None
     ) -> list[tuple[Any, ...]]:
-        """Run `statement(self.rows)`; if the file proves irregular, run it again on a tidy copy."""
+        """Run `statement(self.rows)`; if the file proves irregular, run it again on a mended copy."""
         report, stage = progress or self._progress, f"Reading {self.label}"
         try:
             return self.space.run(statement(self.rows), report, stage)
-        except (duckdb.InvalidInputException, duckdb.IOException) as error:
-            if self._kept or self._rows.tidied is None:
+        except _NOT_THE_FILES_FAULT:
+            raise
+        except duckdb.Error as error:
+            if self._kept or self._rows.mended is None:
                 raise unreadable(error) from None
-        self._rows = self._rows.tidied(lambda done: report(stage, done))
+        self._rows = self._rows.mended(lambda done: report(stage, done))
         return self.scan(statement, progress)
 
     def keep(self) -> str:
-        """Read the rows into a table, for a caller who goes over them often. Its `rowid` is the record's number."""
+        """Read the rows into a table, to go over them often. Its `rowid` is the record's number."""
         name, roles = self.space.name(), ", ".join(f'"{role}"' for role in sorted(self.roles))
         self.scan(lambda rows: f"CREATE TEMP TABLE {name} AS SELECT {roles} FROM {rows}")
         self._kept = name
@@ -87,4 +97,6 @@ def unreadable(error: duckdb.Error) -> Exception:
     """DuckDB's own message quotes the row, so it is never passed on."""
     if "No space left" in str(error):
         return OSError(28, "No space left on device")
+    if "Maximum line size" in str(error):
+        return LimitError(TOO_LONG)
     return InputError("It is damaged or cut short. Export or copy it again.")

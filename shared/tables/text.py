@@ -2,19 +2,22 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import charset_normalizer
 import numpy as np
 
 from shared.errors import InputError, LimitError
 from shared.tables.inputs import File
-from shared.tables.limits import MAX_LINE, SAMPLE_BYTES
+from shared.tables.limits import MAX_LINE, SAMPLE_BYTES, TOO_LONG
 from shared.tables.rows import path_literal
 
 _UNREADABLE = "It is not text in {}, nor Parquet or xlsx. Save it as one of those, or give --encoding."
-_LINES_BETWEEN_REPORTS = 50_000
+_BLOCK = 32_768
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Text:
             raise InputError(f"--encoding {encoding} is not known. Try a name such as cp1250.") from None
         return cls(file, name, guessed=not encoding)
 
+    @classmethod
+    def written(cls, path: Path, texts: Iterable[str]) -> "Text":
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(texts)
+        return cls(File(path, gzipped=False), "utf-8", guessed=False)
+
     @property
     def is_utf8(self) -> bool:
         return self.encoding in ("utf-8", "utf-8-sig")
@@ -45,37 +54,27 @@ class Text:
                         return replace(self, encoding=codecs.lookup(_encoding(block)).name)
         return self
 
-    def lines(self, report: Callable[[float], None] = lambda done: None) -> Iterator[str]:
-        """Lines with any ending written as a line feed. Bytes that are no text become lone surrogates."""
+    def blocks(self, report: Callable[[float], None] = lambda done: None) -> Iterator[str]:
+        """Runs of whole lines, each ended by a line feed. Bytes that are no text become lone surrogates."""
         size = self.file.path.stat().st_size
-        encoding = "utf-8-sig" if self.is_utf8 else self.encoding
         with (
             self.file.open() as (content, stored),
-            io.TextIOWrapper(content, encoding, errors="surrogateescape") as text,
+            io.TextIOWrapper(content, self.encoding, errors="surrogateescape") as text,
         ):
-            number = 0
             try:
-                while line := text.readline(MAX_LINE):
-                    number += 1
-                    if len(line) == MAX_LINE:
-                        raise LimitError(
-                            f"Line {number:,} has over {MAX_LINE:,} characters. Mend or remove it."
-                        )
-                    if number % _LINES_BETWEEN_REPORTS == 0:
-                        report(stored.tell() / size)
-                    yield line.lstrip("\ufeff")
+                while block := text.read(_BLOCK):
+                    block += (rest := text.readline(MAX_LINE))
+                    if len(rest) == MAX_LINE:
+                        raise LimitError(TOO_LONG)
+                    report(stored.tell() / size)
+                    yield block.replace("\ufeff", "") + "\n" * (block[-1] != "\n")
             except UnicodeError:
                 raise InputError(_UNREADABLE.format(self.encoding)) from None
 
-    def locate(self, records: Sequence[int], total: int, above: int, starts: Iterable[int]) -> list[int]:
-        """The lines of some records of a UTF-8 file. `starts` yields the line of every record in turn."""
-        if max(records) > _LINES_BETWEEN_REPORTS and self._count_lines() == above + total:
-            return [above + 1 + record for record in records]
-        wanted = set(records)
-        found = {n: line for n, line in zip(range(max(records) + 1), starts, strict=False) if n in wanted}
-        return [found[record] for record in records]
+    def lines(self) -> Iterator[str]:
+        return (line for block in self.blocks() for line in io.StringIO(block))
 
-    def _count_lines(self) -> int:
+    def count_lines(self) -> int:
         count, last = 0, b"\n"
         with self.file.open() as (content, _):
             while block := content.read(1 << 20):
@@ -90,6 +89,10 @@ class Text:
             f"hive_partitioning = false, compression = '{'gzip' if self.file.gzipped else 'none'}', "
             f"max_line_size = {MAX_LINE}, buffer_size = {4 * MAX_LINE}, columns = {{{names}}}, {dialect})"
         )
+
+
+def is_undecoded(text: str) -> bool:
+    return not text.isascii() and bool(_SURROGATE.search(text))
 
 
 def _encoding(sample: bytes) -> str:

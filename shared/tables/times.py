@@ -3,6 +3,9 @@
 import re
 from collections import Counter
 
+from duckdb.func import FunctionNullHandling
+from duckdb.sqltypes import BIGINT, VARCHAR
+
 from shared.errors import InputError
 from shared.tables.spellings import (
     EPOCH_UNITS,
@@ -50,9 +53,9 @@ def seconds(table: Table, role: str, order: DateOrder | None = None, needed: boo
     table.space.db.create_function(
         fallback,
         lambda text: text and parse(text, order),
-        ["VARCHAR"],  # type: ignore[list-item]
-        "BIGINT",  # type: ignore[arg-type]
-        null_handling="special",  # type: ignore[arg-type]
+        [VARCHAR],
+        BIGINT,
+        null_handling=FunctionNullHandling.SPECIAL,
     )
     [(usual, _)] = Counter(_reader(cell, text, order) for text in readable or [""]).most_common(1)
     return f"CASE WHEN {cell} IS NOT NULL THEN coalesce({usual}, {fallback}({cell})) END"

@@ -1,7 +1,6 @@
 """A DuckDB connection with a private folder for whatever does not fit in memory."""
 
 import itertools
-import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
@@ -12,6 +11,7 @@ import duckdb
 import numpy as np
 
 from shared.errors import LimitError
+from shared.files import scratch_folder
 from shared.progress import Progress, silent
 from shared.spread import cores
 
@@ -68,7 +68,7 @@ class Workspace:
 @contextmanager
 def workspace(memory: str | None = None, parent: Path | None = None) -> Iterator[Workspace]:
     """The folder is made in `parent`, or the system's temporary folder, with mode 0700, and removed after."""
-    with tempfile.TemporaryDirectory(prefix="sidelight-", dir=parent) as folder:
+    with scratch_folder(parent) as folder:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -83,6 +83,6 @@ def workspace(memory: str | None = None, parent: Path | None = None) -> Iterator
                 "SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false"
             )
             try:
-                yield Workspace(db, Path(folder).resolve())
+                yield Workspace(db, folder.resolve())
             except duckdb.OutOfMemoryException:
                 raise LimitError("Reading ran out of memory or of temporary disk space. Free some.") from None

@@ -8,7 +8,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from shared.arrays import Floats
+from shared.arrays import Floats, Integers
 from store_agent.orders.names import is_blank
 
 
@@ -75,16 +75,16 @@ _STATUS_WORDS = {
     Status.FAILED: r"\b(fail|expired|declined|denied|rejected|draft|abandoned|fraud)",
     Status.PENDING: r"\b(pending|on hold|holded|authori[sz]ed|awaiting|unpaid|new$|open$)",
 }
-_PURCHASE = re.compile(
-    r"|(ecommerce |in app )?purchased?|buy|order|order (completed|placed)|sale|transaction"
-)
+_PURCHASE = re.compile(r"(ecommerce |in app )?purchased?|buy|order( completed| placed)?|sale|transaction")
+_BROWSING = re.compile(r"\b(view|pageview|cart|click|visit|session|checkout|search|scroll|engagement)\b")
 _QUANTITY = re.compile(r"([(+-]?) *([\d.,' ]*\d)\.?(e[+-]?\d+)? *([)-]?)(?:[a-z]{1,6}\.?)?")
 _GROUPED = r"[1-9]\d{{0,2}}([{0}]\d{{3}})+([^{0}]\d+)?"
 _LONGEST_QUANTITY = 40
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _CHARGE = re.compile(
-    r"\s*((dotcom )?postage( (and|&) pack(ag)?ing)?|carriage|freight|(shipping|delivery)( (fee|charge|cost)s?)?"
-    r"|shipping (and|&) handling|bank charges|discount|manual|tip|gratuity|(service|handling|amazon) fee)\s*",
+    r"\s*((dotcom )?postage( (and|&) pack(ag)?ing)?|(shipping|delivery)( (fee|charge|cost)s?)?"
+    r"|shipping (and|&) handling|carriage|freight|bank charges|(service|handling|amazon) fee"
+    r"|discount|manual|tip|gratuity)\s*",
     re.IGNORECASE,
 )
 
@@ -96,15 +96,19 @@ def status(text: str) -> Status:
     return next((found for found, pattern in _STATUS_WORDS.items() if re.search(pattern, words)), Status.PAID)
 
 
-def event(text: str) -> Event:
-    words = _words(text)
-    if words in ("refund", "return"):
-        return Event.REFUND
-    return Event.PURCHASE if _PURCHASE.fullmatch(words) else Event.OTHER
+def events(texts: Sequence[str]) -> Integers:
+    """One column's `Event`s. Without a word of web analytics, it means something else, such as concerts."""
+    names = [*map(_words, texts)]
+    kinds = {name: Event.PURCHASE if _PURCHASE.fullmatch(name) else Event.OTHER for name in names}
+    kinds |= {"": Event.PURCHASE, "refund": Event.REFUND, "return": Event.REFUND}
+    is_analytics = any(
+        _PURCHASE.fullmatch(name) or _BROWSING.search(name) or name == "refund" for name in names
+    )
+    return np.array([kinds[name] for name in names], np.int8) * is_analytics
 
 
 def quantities(texts: Sequence[str], blank: float = 1.0) -> Floats:
-    """One column's numbers. 1.200 and 1,200 are 1200, unless the column shows that mark to be a decimal one."""
+    """One column's numbers. 1.200 and 1,200 are 1200, unless it shows that mark to be a decimal one."""
     written = [match[2] for text in texts if (match := _match_quantity(text))]
     marked = [digits for digits in written if not digits.isdecimal()]
     grouping = [

@@ -13,7 +13,10 @@ from shared.tables.spellings import DateOrder
 from shared.tables.table import Table
 from shared.tables.workspace import literal
 from store_agent.orders.names import BLANKS
+from store_agent.orders.vocabulary import distinct
 
+_FEW_LINES = 5_000
+_ORDER = '"order"'
 _NOT_TEXTS = ("time", "updated", "order", "items")
 _ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity"}
 
@@ -24,7 +27,7 @@ class Columns:
         selected = {
             "time": f"coalesce({times.seconds(table, 'time', date_order, needs_times)}, {NO_TIME})",
             "updated": times.seconds(table, "updated", date_order),
-            "order": f"""CASE WHEN {_says_something('"order"')} THEN (hash(trim("order")) >> 1)::BIGINT END""",
+            "order": f"CASE WHEN {_says_something(_ORDER)} THEN (hash(trim({_ORDER})) >> 1)::BIGINT END",
         }
         selected = {"record": "rowid"} | {role: sql for role, sql in selected.items() if role in roles}
         if needs_times and "time" in roles:
@@ -34,8 +37,10 @@ class Columns:
             kept, selected["record"] = "item_rows", "record"
             roles.update(_ITEM_FIELDS)
         query = ", ".join(f'coalesce({sql}, 0) AS "_{role}"' for role, sql in selected.items())
-        found = db.execute(f"SELECT {query} FROM {kept}").fetchnumpy()
-        self._arrays = {name[1:]: np.asarray(array) for name, array in found.items()}
+        found = db.execute(f"SELECT rowid AS line, {query} FROM {kept}").fetchnumpy()
+        # DuckDB may return rows in any order once its optimiser has made a join of some expression.
+        in_order = np.argsort(np.asarray(found.pop("line")), kind="stable")
+        self._arrays = {name[1:]: np.asarray(array)[in_order] for name, array in found.items()}
         self.record: Integers = self._arrays["record"]
         self.size = len(self.record)
         self._texts: dict[str, list[str]] = {}
@@ -70,20 +75,21 @@ class Columns:
 
 def _distinct(db: DuckDBPyConnection, rows: str, cell: str, size: int) -> tuple[list[str], Integers]:
     """A column's texts, after '', and each line's place among them."""
-    db.execute(
-        f"CREATE OR REPLACE TEMP TABLE texts AS SELECT DISTINCT {cell} FROM {rows} WHERE {cell} <> '' ORDER BY 1"
-    )
-    [texts] = db.execute("FROM texts").fetchnumpy().values()
+    if size <= _FEW_LINES:  # one query instead of three, for a folder of daily files
+        [cells] = db.execute(f"SELECT coalesce({cell}, '') FROM {rows}").fetchnumpy().values()
+        few, places = distinct(["", *cells.tolist()])
+        return few, places[1:]
+    found = f"SELECT DISTINCT {cell} FROM {rows} WHERE {cell} <> '' ORDER BY 1"
+    [texts] = db.execute(f"CREATE OR REPLACE TEMP TABLE texts AS {found}; FROM texts").fetchnumpy().values()
+    joined = f"SELECT {rows}.rowid AS line, texts.rowid::INT AS place FROM {rows} JOIN texts USING ({cell})"
+    line, place = db.execute(joined).fetchnumpy().values()
     places = np.zeros(size, np.int32)
-    if len(texts):
-        joined = f"SELECT {rows}.rowid AS line, texts.rowid::INTEGER + 1 AS place FROM {rows} JOIN texts USING ({cell})"
-        found = db.execute(joined).fetchnumpy()
-        places[found["line"]] = found["place"]
+    places[line] = np.asarray(place) + 1
     return ["", *texts.tolist()], places
 
 
 def _says_something(cell: str) -> str:
-    return f"lower(trim({cell})) NOT IN ({', '.join(map(literal, sorted(BLANKS | {'0'})))})"
+    return f"NOT list_contains([{', '.join(map(literal, sorted(BLANKS | {'0'})))}], lower(trim({cell})))"
 
 
 def _one_row_per_item(rows: str, roles: set[str]) -> str:
@@ -91,9 +97,9 @@ def _one_row_per_item(rows: str, roles: set[str]) -> str:
     listed = "json_extract(try_cast(items AS JSON), '$[*]')"
     counts = "event ILIKE '%purchase%' OR event ILIKE '%refund%'"
     entries = f"CASE WHEN ({counts}) AND len({listed}) > 0 THEN {listed} ELSE [NULL] END"
-    cells = {role: f'"{role}"' for role in roles} | {
-        role: f"entry->>'{key}'" for role, key in _ITEM_FIELDS.items()
-    }
+    cells = {role: f'"{role}"' for role in roles}
+    for role, key in _ITEM_FIELDS.items():
+        cells[role] = f"coalesce(entry->>'{key}', {cells.get(role, 'NULL')})"
     selected = ", ".join(f'{sql} AS "{role}"' for role, sql in cells.items())
     return (
         f"SELECT record, {selected} FROM (SELECT rowid AS record, *, unnest({entries}) AS entry FROM {rows})"

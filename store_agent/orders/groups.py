@@ -8,7 +8,7 @@ _LEAST = np.iinfo(np.int64).min
 
 
 def group(*keys: Integers) -> Integers:
-    """A number from 0 for each distinct combination. Keys after the first are below 2**31, and not negative."""
+    """A number from 0 for each distinct combination. Keys after the first lie from 0 to 2**31."""
     numbers, combinations = keys[0].astype(np.int64), 2**62
     if len(numbers) and numbers.min() >= 0:
         combinations = int(numbers.max()) + 1

@@ -51,10 +51,7 @@ class Inspection:
             "Referrers and campaigns": self.referrals,
         }
         return [
-            *(
-                f"{export.name}: {export.source} ({', '.join(f'{r} = {c}' for r, c in export.columns.items())})"
-                for export in self.exports
-            ),
+            *map(_described, self.exports),
             f"Customers: {self.customers:,} ({kinds})",
             f"Items: {self.items:,}",
             f"Purchases: {self.purchases:,}{days}",
@@ -65,7 +62,7 @@ class Inspection:
 
 def inspect(
     sources: Inputs,
-    options: OrderOptions = OrderOptions(),  # noqa: B008
+    options: OrderOptions = OrderOptions(),
     *,
     progress: Progress = silent,
 ) -> Inspection:
@@ -92,6 +89,11 @@ def inspect(
         referrals=len(orders.referrals.names),
         exports=orders.exports,
     )
+
+
+def _described(export: Export) -> str:
+    columns = ", ".join(f"{role} = {column}" for role, column in export.columns.items())
+    return f"{export.name}: {export.source} ({columns})" if columns else f"{export.name}: empty"
 
 
 def _day(seconds: int) -> str:

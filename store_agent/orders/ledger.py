@@ -62,4 +62,7 @@ def _fill_orders(lines: Lines) -> Lines:
         return lines
     orders = group(or_alone(lines.order), lines.copy)
     time = np.where(lines.time == NO_TIME, highest(orders, lines.time)[orders], lines.time)
-    return replace(lines, time=time, **{name: filled(orders, getattr(lines, name)) for name in _ORDER_CELLS})
+    if (time != highest(orders, time)[orders]).any():  # a till may use a receipt's number again
+        orders = group(time, orders)
+    cells: dict[str, Any] = {name: filled(orders, getattr(lines, name)) for name in _ORDER_CELLS}
+    return replace(lines, time=time, **cells)

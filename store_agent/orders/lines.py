@@ -62,7 +62,7 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
     def referral(role: str, name: Callable[[str], str]) -> Any:
         return columns.together(role, lambda texts: words.referrals.numbers([*map(name, texts)]))
 
-    event = columns.each("event", cells.event)
+    event = columns.together("event", cells.events)
     item, title = (columns.together(role, words.items.numbers) for role in ("item", "title"))
     quantity = columns.together("quantity", cells.quantities)
     refunded, withdrawn = (

@@ -25,10 +25,10 @@ class Matrix:
     item_ids: Sequence[Any] | NDArray[Any]
 
     def __post_init__(self) -> None:
-        if self.values.shape != (len(self.customer_ids), len(self.item_ids)):
+        if self.values.shape != (wanted := (len(self.customer_ids), len(self.item_ids))):
             raise InputError(
-                f"The matrix has the shape {self.values.shape}, but there are {len(self.customer_ids)} customer "
-                f"IDs and {len(self.item_ids)} item IDs. Give a row to each customer and a column to each item."
+                f"The matrix has the shape {self.values.shape}, but its IDs call for {wanted}. "
+                "Give a row to each customer and a column to each item."
             )
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:

@@ -24,7 +24,7 @@ from store_agent.orders.verdicts import judge
 
 def read_orders(
     sources: Inputs,
-    options: OrderOptions = OrderOptions(),  # noqa: B008
+    options: OrderOptions = OrderOptions(),
     *,
     needs_times: bool = False,
     erased: Erased | None = None,

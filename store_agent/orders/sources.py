@@ -117,9 +117,12 @@ SOURCES = (
         {
             "customer": ("user_id",),
             "items": ("items",),
+            "item": ("item_id",),
+            "title": ("item_name",),
+            "quantity": ("quantity",),
             "event": ("event_name",),
             "time": ("event_timestamp",),
-            "order": ("ecommerce.transaction_id",),
+            "order": ("ecommerce.transaction_id", "transaction_id"),
             "referrer": ("collected_traffic_source.manual_source", "traffic_source.source"),
             "campaign": ("collected_traffic_source.manual_campaign_name", "traffic_source.name"),
         },
@@ -138,14 +141,15 @@ SOURCES = (
         {"sign": ("Items sold", "Customer type", "Net sales")},
         needs=(("sign",),),
         marks=("Product(s)",),
-        refusal="It is a WooCommerce Analytics report, which has no e-mail addresses or SKUs. Export the orders "
-        "with one row per line item and the columns Email (Billing) and SKU, as order export plugins do.",
+        refusal="It is a WooCommerce Analytics report, which has no e-mail addresses or SKUs. "
+        "Use an order export plugin, with one row per line item and the columns Email (Billing) and SKU.",
     ),
     Source(
         "Magento order grid",
         {"sign": ("Purchase Point", "Bill-to Name", "Grand Total (Base)")},
         needs=(("sign",),),
-        refusal="It is Magento's order grid, which lists no products. Export the table sales_order_item joined "
-        "to sales_order, with customer_email, sku, parent_item_id, qty_ordered, qty_refunded and created_at.",
+        refusal="It is Magento's order grid, which lists no products. "
+        "Export the table sales_order_item joined to sales_order, with order_id, customer_email, sku, "
+        "parent_item_id, qty_ordered, qty_refunded and created_at.",
     ),
 )

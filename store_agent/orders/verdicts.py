@@ -73,7 +73,7 @@ def _latest(ledger: Ledger, quantity: Floats, unusable: Flags) -> tuple[list[Int
     if not overlapping and not (lines.order.any() and any(map(np.any, statuses))):
         return statuses, repeated
 
-    # Without a number, an order is known by its time. Two shops may use the same numbers, so by its customer too.
+    # An order is known by its number or else its time, and by its customer: two shops may share numbers.
     numbered = lines.order != 0
     known_by = np.where(numbered, lines.order, lines.time * (overlapping & (lines.time != NO_TIME)))
     orders = group(or_alone(known_by), ledger.customer)

@@ -1,4 +1,4 @@
-"""Reading orders, against pandas doing the same job. Each run is a fresh process, and includes its imports."""
+"""Reading orders, against pandas doing the same job. Each run is a fresh process, imports included."""
 
 import argparse
 import json

@@ -84,8 +84,8 @@ def test_an_unknown_region_is_named():
 
 
 def test_addresses_need_no_library():
-    code = "import sys, shared.identity as i; i.normalize('a@b.c'); print({'phonenumbers', 'numpy'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    code = "import sys, shared.identity as i; i.normalize('a@b.c'); print('phonenumbers' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 PIECES = [

@@ -1,7 +1,8 @@
 """Small exports in each shop system's shape."""
 
-SHOPIFY_HEADER = "Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem sku,Notes,Cancelled at,Id,Phone\n"
-SHOPIFY = f"""{SHOPIFY_HEADER}\
+SHOPIFY = """\
+Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem sku,Notes,\
+Cancelled at,Id,Phone
 #1001,a@example.com,paid,2025-10-07 09:50:26 +0200,1,Mug,007,"Leave at the door,
 thanks",,5001,
 #1001,,,2025-10-07 09:50:26 +0200,2,Shirt - M,SH-M,,,,

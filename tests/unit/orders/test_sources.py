@@ -174,3 +174,16 @@ def test_the_inspect_command(save):
     text = CliRunner().invoke(commands, [path, "--item-column", "Description"]).stdout
     assert "item = Description" in text
     assert f"1 no customer (first: {path} line 6)" in text
+
+
+def test_columns_stay_aligned_when_read_in_parallel():
+    line = np.arange(400_000)
+    order = line // 2 + 1
+    lines = {
+        "order": order,
+        "user": np.where(line % 2, 0, order % 1_000),
+        "sku": order % 1_000 * 2 + line % 2,
+    }
+    orders = read_orders(pa.table(lines | {"timestamp": 1_700_000_000 + order}))
+    assert bought(orders) == {(str(sku // 2), str(sku)) for sku in range(2, 2_000)}
+    assert orders.tally.first == {"no customer": "the table row 1999"}

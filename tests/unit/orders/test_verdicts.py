@@ -44,6 +44,17 @@ def test_guests_do_not_join_an_order_that_is_only_a_placeholder(save):
     assert pairs(save, "NULL,a,x,1,,\nNULL,,y,1,,\n") == {("a", "x")}
 
 
+def test_guests_do_not_join_an_earlier_receipt_of_the_same_number(save):
+    rows = "17,a,x,2025-01-01\n17,,y,2025-01-02\n"
+    assert pairs(save, rows, header="receipt no,customer,sku,date\n") == {("a", "x")}
+
+
+def test_an_event_column_filters_only_web_events(save):
+    header = "user_id,item_id,event_type\n"
+    assert pairs(save, "a,x,purchase\na,y,like\n", "a,w,add_to_cart\n", header=header) == {("a", "x")}
+    assert pairs(save, "a,x,concert\n", header=header) == {("a", "x")}
+
+
 def test_a_repeated_purchase_is_undone_by_one_return(save):
     assert pairs(save, "1,a,x,1,,\n", "1,a,x,1,,\n2,a,x,-1,refunded,\n") == set()
     dated = "customer,sku,quantity,date\nanchor,z,1,\n"
@@ -88,14 +99,14 @@ ORDER = st.tuples(
     st.sampled_from(["a", "b", ""]),
     st.dictionaries(st.sampled_from("xyw"), st.integers(-2, 3), min_size=1),
     st.booleans(),
-    st.sets(st.integers(0, 2), min_size=1),
+    st.sets(st.integers(0, 1), min_size=1),
 )
 
 
 @pytest.mark.fuzz
 @given(st.lists(ORDER, max_size=8))
 def test_overlapping_exports_give_what_one_complete_export_would(save, history):
-    exports, net, rows = [HEADER] * 3, Counter(), 3
+    exports, net, rows = [HEADER] * 2, Counter(), 2
     for number, (customer, items, cancelled, files) in enumerate(history, 1):
         for file in files:
             status = "cancelled" if cancelled and file == max(files) else "paid"

@@ -29,6 +29,22 @@ def test_line_numbers_far_down(space, save, blank_lines):
     assert first_lines(tally) == {"nobody": 60_002 + blank_lines}
 
 
+@pytest.mark.parametrize("row", ["a,b\n", '"a","b,""c"""\r\n', 'a,"b\nc"\n'])
+def test_a_long_file_with_a_few_odd_rows(space, save, row):
+    run = row * 20_000
+    rows, tally = read(space, save(f"who,what\n{run}x,y,z\n{run}who,what\n{run},\n{run},b\n{run}"))
+    lines = run.count("\n")
+    assert (len(rows), len(set(rows))) == (100_001, 2)
+    assert first_lines(tally) == {"malformed row": lines + 2, "nobody": 4 * lines + 5}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("broken", ["", "{"])
+def test_line_numbers_in_json(space, save, ending, broken):
+    lines = ["", "", '{"who": "a", "what": "b"}', broken, "", '{"what": "b"}']
+    assert first_lines(read(space, save(ending.join(lines)))[1])["nobody"] == 6
+
+
 @pytest.mark.parametrize("good", ['{"who": "a", "what": "b"}', "1700000000.1 a b"])
 def test_broken_lines_of_a_log(space, save, good):
     rows, tally = read(space, save(f"{good}\n\n{good[:12]}\n{good}\n[1]\n{good}\n"))
@@ -45,6 +61,8 @@ def test_stray_bytes_in_a_utf8_file_cost_one_row(space, save):
 def test_quotes_are_text_in_a_query_log(space, save):
     rows, _ = read(space, save('who\twhat\trank\n1\t"red\n2\tshoes"\t3\n3\t"a" b\n'))
     assert rows == [("1", '"red'), ("2", 'shoes"'), ("3", '"a" b')]
+    for resaved in ('who,what,rank\n1,"a, b"\n', '"who"\t"what"\t"rank"\n"1"\t"a, b"\t""\n'):
+        assert read(space, save(resaved))[0] == [("1", "a, b")]
 
 
 def test_an_empty_file_has_no_rows(space, save):
@@ -77,7 +95,7 @@ def test_what_a_csv_writer_wrote_is_read_back(space, save, rows, delimiter, endi
         max_size=14,
     )
 )
-def test_duckdb_and_the_tidy_copy_agree(space, save, pieces):
+def test_duckdb_and_the_mended_copy_agree(space, save, pieces):
     text = "who,what,note\n" + "".join(pieces)
     direct, copied = (
         read(space, save(text.encode(encoding)), encoding=encoding) for encoding in ("utf-8", "utf-16")

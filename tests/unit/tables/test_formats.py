@@ -102,7 +102,7 @@ def test_windows_1252_that_starts_late_and_a_named_encoding(space, save):
         "zoë",
         "€",
     )
-    assert read(space, save("who,what\nЯна,1\n".encode("cp1251")), encoding="cp1251")[0] == [("Яна", "1")]
+    assert read(space, save("who,what\nЮля,1\n".encode("cp1251")), encoding="cp1251")[0] == [("Юля", "1")]
 
 
 def test_a_regular_file_is_read_in_place_and_copies_are_private_and_removed(save):
@@ -174,8 +174,8 @@ def test_limits(space, save, tmp_path):
     far_corner = write_workbook(tmp_path / "a.xlsx", {"A": {"A1": "who", "B1": "what", "XFD1048576": 1}})
     with pytest.raises(LimitError, match="cells"):
         read(space, far_corner)
-    for content in ("a,b\n" * 99 + "a," + "b" * 2 * MAX_LINE, 'a,"b\n' * 500):
-        with pytest.raises(LimitError, match="ine"):
+    for content in ("a,b\n" * 99 + "a," + "b" * 2 * MAX_LINE, "a," + "犯" * (MAX_LINE // 2), 'a,"b\n' * 500):
+        with pytest.raises(LimitError, match=r"longer than|never closed"):
             read(space, save(CLEAN + content))
     with pytest.raises(LimitError, match="columns"):
         read(space, save("who,what" + ",x" * MAX_COLUMNS))
