@@ -1,6 +1,6 @@
 """Choosing settings on hidden purchases: first for the store alone, then with browsing."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -11,12 +11,12 @@ from scipy.sparse import csr_array
 from shared.recipe.expansion import Expansion
 from shared.recipe.options import Engine, Preset, Signal
 from shared.recipe.settings import CONFIDENCE, REGULARIZATION, SIGNAL_WEIGHT, Settings
-from shared.recipe.trial import Outcome, make_folds, run_trial
+from shared.recipe.trial import Fold, Outcome, make_folds, run_trial
 from shared.spread import Spread
 
 FIRST_WEIGHT = 0.5
-STANDARD_ERRORS = 2.0
-"""Browsing is used only if its gain on the hidden purchases is this far above zero."""
+BROWSING_ERRORS, SIGNAL_ERRORS = 2.0, 1.0
+"""By how many standard errors browsing as a whole, and each signal among others, must gain to be used."""
 
 Move = Callable[[Settings], list[Settings]]
 """Gives settings to try next to the best so far. Their trials are independent."""
@@ -31,15 +31,13 @@ def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None]
     # The Bayesian engine infers its own ridge and confidence.
     axes = () if method.options.engine == Engine.BAYES else (_ridge, _confidence)
 
-    def improve(best: Outcome, candidates: Iterable[Settings]) -> Outcome:
-        return min([best, *spread(trial, candidates)], key=lambda outcome: outcome.mpr)
-
     def search(start: Settings, moves: Iterator[Move], halves_done: int) -> Outcome:
         (best,), done = spread(trial, [start]), 1
         while done < trials and (move := next(moves, None)):
             reach((halves_done + done / trials) / 2)
             candidates = move(best.settings)[: trials - done]
-            best, done = improve(best, candidates), done + len(candidates)
+            best = min(best, *spread(trial, candidates), key=lambda outcome: outcome.mpr)
+            done += len(candidates)
         return best
 
     if method.options.preset == Preset.PAPER:
@@ -52,14 +50,19 @@ def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None]
     sizes = {signal: cells.by_row.nnz**0.5 for signal, cells in method.terms.items()}
     weights = {signal: FIRST_WEIGHT * size / sum(sizes.values()) for signal, size in sizes.items()}
     joined = search(alone.settings.weighing(weights), _ever_finer(_all_weights, *axes), 1)
-    for signal in method.terms if len(method.terms) > 1 else ():
-        joined = improve(joined, _one_weight(signal, joined.settings))
+    for signal in sorted(sizes, key=sizes.__getitem__) if len(sizes) > 1 else ():
+        without, heavier = spread(trial, _one_weight(signal, joined.settings))
+        joined = min(joined, heavier, key=lambda outcome: outcome.mpr)
+        if not _gains(joined, without, folds, SIGNAL_ERRORS):
+            joined = without
+    return (joined if _gains(joined, alone, folds, BROWSING_ERRORS) else alone).settings
 
-    # A customer's purchases in different folds are not independent, so each customer counts once.
+
+def _gains(richer: Outcome, simpler: Outcome, folds: list[Fold], standard_errors: float) -> bool:
+    """A paired test. A customer's purchases in different folds are not independent, so they count as one."""
     customers = np.concatenate([fold.holdout.customers for fold in folds])
-    gains = np.bincount(customers, alone.percentiles - joined.percentiles)[np.unique(customers)]
-    sure = gains.mean() > STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
-    return joined.settings if sure else alone.settings
+    gains = np.bincount(customers, simpler.percentiles - richer.percentiles)[np.unique(customers)]
+    return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
 
 
 def _ever_finer(*axes: Callable[[Settings, float], Settings]) -> Iterator[Move]:

@@ -1,0 +1,59 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from shared.recipe.options import Engine, Preset, TrainOptions
+from shared.recipe.ranking import hide_one, rank_hidden
+from shared.recipe.settings import Settings
+from shared.recipe.training import train_alone
+from shared.recipe.trial import make_folds
+from tests.unit.recipe.shops import by_taste, matrix
+
+OPTIONS = TrainOptions(factors=8, trials=3)
+PURCHASES = by_taste(np.arange(400) % 4, 80, 0.25, 0.01, seed=0)
+
+
+@pytest.mark.parametrize("engine", Engine)
+@pytest.mark.parametrize("preset", Preset)
+def test_it_finds_the_tastes(engine, preset):
+    holdout = hide_one(PURCHASES, most=400, seed=0)
+    model = train_alone(
+        holdout.training, TrainOptions(engine=engine, preset=preset, factors=4, trials=3), seed=0
+    )
+    assert rank_hidden(model.customer_factors, model.item_factors, holdout).percentiles.mean() < 0.22
+
+
+@pytest.mark.parametrize("preset", Preset)
+def test_a_customer_without_purchases_gets_the_bestsellers(preset):
+    flags = np.random.default_rng(0).random((300, 30)) < np.where(np.arange(30) < 3, 0.5, 0.05)
+    flags[0], flags[:, -1] = False, False
+    model = train_alone(matrix(flags), TrainOptions(preset=preset, factors=8, trials=3), seed=0)
+    assert set(np.argsort(-model.item_factors @ model.customer_factors[0])[:3]) == {0, 1, 2}
+
+
+def test_tuning_never_judges_an_item_without_buyers():
+    rare = matrix(np.random.default_rng(0).random((200, 600)) < 0.008)
+    folds = make_folds(rare, seed=0)
+    assert folds
+    for fold in folds:
+        buyers = fold.holdout.training.sum(axis=0)
+        assert buyers.min() == 0
+        assert buyers[fold.holdout.items].min() > 0
+        assert buyers[fold.rivals].min() > 0
+
+
+def test_trials_go_through_spread_and_their_settings_give_the_same_model():
+    tried = []
+
+    def spread(work, parts):
+        tried.extend(parts := list(parts))
+        return [pickle.loads(pickle.dumps(work))(part) for part in parts]
+
+    tuned = train_alone(PURCHASES, OPTIONS, seed=1, spread=spread)
+    assert len(tried) == OPTIONS.trials
+    settings = Settings.from_numbers(tuned.settings.to_numbers())
+    again = train_alone(PURCHASES, OPTIONS, settings=settings, seed=1, spread=spread)
+    assert len(tried) == OPTIONS.trials
+    assert np.array_equal(again.customer_factors, tuned.customer_factors)
+    assert np.array_equal(again.item_factors, tuned.item_factors)
