@@ -45,7 +45,7 @@ class Batch:
     """'person', and those of 'host', 'query', 'topic' and 'token' that the file has. A blank cell is ''."""
     times: Integers
     checksum: int
-    """Of the rows' content, whatever their order."""
+    """Of the rows' content, whatever their order. A new DuckDB may change it, which costs one overlap."""
 
 
 class Cut:

@@ -13,7 +13,7 @@ import numpy as np
 from collator_service.logs import merging
 from collator_service.logs.options import LinkOptions, named_columns
 from collator_service.logs.parts import engine
-from collator_service.logs.reports import LinkReport, Skip
+from collator_service.logs.reports import CODES, LinkReport, Skip
 from collator_service.logs.sources import ID_TABLES, NOBODYS_MAILBOX
 from shared.arrays import Integers
 from shared.identity import identifier, is_contact, normalize
@@ -26,8 +26,7 @@ from shared.tables.tally import Tally
 _ROWS_AT_ONCE = 50_000
 _SEVERAL = re.compile(r'[;|\n\[\]"]|,(?!\d+E\+)|(?<=\w)\s+(?=[^\s@<]+@)')
 """What parts the values in one cell, also in a JSON list. The comma of 4,42079E+11 does not."""
-_SKIPS = list(Skip)
-_USED = -1
+_USED = 0
 
 
 class _Reader:
@@ -40,22 +39,24 @@ class _Reader:
         self._is_contact = bytearray()
         self.pair_rows = array("q")
         self.verdicts = array("b")
-        """For each row, the place in `_SKIPS` of why it gave no pair."""
+        """For each row, the code of why it would be skipped if it gave no pair."""
         self.unused: Counter[str] = Counter()
 
     def add(self, row: Sequence[str | None]) -> None:
-        own = normalize(row[0] or "", self._own_region)
-        skip = Skip.NO_CONTACT if own else Skip.NO_PERSON
-        for contact in self._keys(row[1:]) if own else ():
+        if not (own := normalize(row[0] or "", self._own_region)):
+            self.verdicts.append(CODES[Skip.NO_PERSON])
+            return
+        skip, digest, kinds = Skip.NO_CONTACT, identifier(own), (is_contact(own), True)
+        for contact in self._keys(row[1:]):
             if not is_contact(contact):
                 self.unused[(skip := Skip.BAD_CONTACT).value] += 1
             elif NOBODYS_MAILBOX.match(contact):
                 self.unused[(skip := Skip.SHARED).value] += 1
-            elif own:
-                self._digests += identifier(own) + identifier(contact)
-                self._is_contact.extend((is_contact(own), True))
+            else:
+                self._digests += digest + identifier(contact)
+                self._is_contact.extend(kinds)
                 self.pair_rows.append(len(self.verdicts))
-        self.verdicts.append(_SKIPS.index(skip))
+        self.verdicts.append(CODES[skip])
 
     def pairs(self) -> merging.Pairs:
         digests, first, ends = np.unique(
@@ -81,8 +82,11 @@ def link(
             opening = open_table(
                 space, given, ID_TABLES, named_columns(options), options.encoding, sheet=options.sheet
             )
-            table, start = tables.enter_context(opening), len(reader.verdicts)
-            _read(table, reader, progress)
+            with ExitStack() as this_table:
+                table, start = this_table.enter_context(opening), len(reader.verdicts)
+                _read(table, reader, progress)
+                # It stays open for the tally's line numbers, but must not put its name on a later error.
+                tables.callback(this_table.pop_all().close)
             spans.append((table, slice(start, len(reader.verdicts))))
 
         progress("Joining people", 0.0)
@@ -90,7 +94,7 @@ def link(
         verdicts, rows = np.array(reader.verdicts), np.array(reader.pair_rows)
         kept = np.ones(len(rows), bool)
         for skip, refused in outcome.refused.items():
-            verdicts[rows[refused]] = _SKIPS.index(skip)
+            verdicts[rows[refused]] = CODES[skip]
             reader.unused[skip.value] += int(refused.sum())
             kept &= ~refused
         verdicts[rows[kept]] = _USED
@@ -121,11 +125,10 @@ def _read(table: Table, reader: _Reader, progress: Progress) -> None:
 
 
 def _count(tally: Tally, table: Table, verdicts: Integers) -> None:
-    codes, firsts, counts = (part.tolist() for part in np.unique(verdicts, True, return_counts=True))
-    reasons = {_SKIPS[code].value: place for place, code in enumerate(codes) if code != _USED}
+    records = {skip.value: np.flatnonzero(verdicts == code) for skip, code in CODES.items()}
     tally.add(
         table,
         used=int((verdicts == _USED).sum()),
-        skipped={reason: counts[place] for reason, place in reasons.items()},
-        first={reason: firsts[place] for reason, place in reasons.items()},
+        skipped={reason: len(found) for reason, found in records.items()},
+        first={reason: int(found[0]) for reason, found in records.items() if len(found)},
     )

@@ -29,7 +29,7 @@ def engine(scratch: Path | None) -> Iterator[Workspace]:
     try:
         with workspace(f"{max(_LEAST_MEGABYTES, _MEGABYTES_PER_CORE * cores())}MB", scratch) as space:
             yield space
-    except (duckdb.IOException, duckdb.InvalidInputException) as error:
+    except duckdb.Error as error:
         if any(sign in str(error) for sign in ("No space left", "Could not write", "Could not fsync")):
             raise OSError(errno.ENOSPC, "The logs cannot be written; the disk may be full") from None
         raise StateError("A file of the log store is missing or damaged. Restore it from a backup.") from None

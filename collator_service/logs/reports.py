@@ -28,6 +28,10 @@ class Skip(StrEnum):
     TANGLED = "too many IDs for one person"
 
 
+CODES = {skip: -1 - place for place, skip in enumerate(Skip)}
+"""Skips as negative numbers, for arrays."""
+
+
 @dataclass(frozen=True)
 class Forgotten:
     people: list[int] = field(default_factory=list)

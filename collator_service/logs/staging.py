@@ -14,9 +14,9 @@ from collator_service.logs.cutting import Batch, Cut, Irregular
 from collator_service.logs.deny import Denied
 from collator_service.logs.options import LogOptions, named_columns
 from collator_service.logs.parts import engine, save
-from collator_service.logs.reports import Skip
+from collator_service.logs.reports import CODES, Skip
 from collator_service.logs.sources import LOGS
-from collator_service.logs.verdicts import CODES, People, Terms, key_of
+from collator_service.logs.verdicts import People, Terms, key_of
 from shared.arrays import NO_TIME, Integers
 from shared.progress import Progress
 from shared.recipe.options import Signal
@@ -117,8 +117,11 @@ class _Stage:
                 self._add(batch)
         tally, used = Tally(), self._read - self._skipped.total()
         tally.add(self._table, used=used, skipped=self._skipped, first=self._first_skipped)
-        present = np.flatnonzero(self._first_seen != _NEVER)
-        digests, first_seen = list(self._people.places), self._first_seen[present]
+        digests = list(self._people.places)
+        # In the order of their digests, the directory's index is walked once and not at random.
+        present = np.argsort(np.frombuffer(b"".join(digests), ">u8")[::4].astype(np.uint64))
+        present = present[self._first_seen[present] != _NEVER]
+        first_seen = self._first_seen[present]
         return Staged(
             self._table.label,
             f"{self._read} {self._checksum % 2**64} {self._rules.options.phone_region}",
@@ -139,6 +142,8 @@ class _Stage:
             signal: self._terms[signal].of(batch.texts[signal]) for signal in Signal if signal in batch.texts
         }
         places = _row_verdicts(self._people.of(batch.texts["person"]), keys)
+        newcomers = np.full(len(self._people.places) - len(self._first_seen), _NEVER)
+        self._first_seen = np.concatenate([self._first_seen, newcomers])
         used = places >= 0
         self._count_skips(places, np.flatnonzero(~used))
         if "token" in batch.texts:
@@ -167,8 +172,6 @@ class _Stage:
         np.savez(file := self._folder / f"{self._read}.npz", allow_pickle=False, **columns)
         terms = [path for terms in self._terms.values() for path in terms.saved]
         self._chunks.append(Chunk(file, len(places), list(keys), terms, self._people_file))
-        newcomers = np.full(len(self._people.places) - len(self._first_seen), _NEVER)
-        self._first_seen = np.concatenate([self._first_seen, newcomers])
         np.minimum.at(self._first_seen, places, np.where(times == NO_TIME, _UNTIMED, times))
         self._untimed += int(np.count_nonzero(times == NO_TIME))
 

@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from collator_service.logs import hosts, queries
 from collator_service.logs.cutting import Column
 from collator_service.logs.deny import Denied
-from collator_service.logs.reports import Skip
+from collator_service.logs.reports import CODES, Skip
 from collator_service.logs.sources import NOBODYS_MAILBOX
 from shared.identity import identifier, is_contact, normalize
 from shared.recipe.options import Signal
 
-CODES = {skip: -1 - place for place, skip in enumerate(Skip)}
 _MOST_REMEMBERED = 3_000_000
 
 
@@ -32,8 +31,6 @@ class Verdicts(dict[str, int]):
 
     def of(self, column: Column) -> NDArray[np.int64]:
         """One for each row."""
-        if len(self) > _MOST_REMEMBERED:
-            self.clear()
         values = column.values.to_pylist()
         return np.fromiter(map(self.__getitem__, values), np.int64, len(values))[column.places]
 
@@ -64,9 +61,11 @@ class Terms(Verdicts):
         self.saved: list[Path] = []
         """Where the caller put the text of all other keys that are remembered."""
 
-    def clear(self) -> None:
-        super().clear()
-        self.saved.clear()
+    def of(self, column: Column) -> NDArray[np.int64]:
+        if len(self) > _MOST_REMEMBERED:  # new queries never stop coming
+            self.clear()
+            self.saved.clear()
+        return super().of(column)
 
     def __missing__(self, raw: str) -> int:
         text = self._spell(raw) or Skip.EMPTY

@@ -53,9 +53,10 @@ def test_a_killed_ingest_leaves_the_store_as_it_was(store, folder, write, where)
 
 
 def test_a_forget_killed_after_its_commit_is_finished_by_the_next_writer(store, folder):
+    ann = contents.person(store, "ann")
     kill(folder, "forget(['ann'])", "manifest.Manifest._sweep", when="logs.revision() > revision")
     assert store.population() == 1 and b"only-ann" in contents.everything(folder)
-    assert store.forget(["ann"]).people == [1]
+    assert store.forget(["ann"]).people == [ann]
     assert b"only-ann" not in contents.everything(folder)
 
 
@@ -94,7 +95,7 @@ def test_a_reader_whose_file_is_deleted_starts_again(store, folder, monkeypatch)
         store.forget(["ann"])
         return fetch(snapshot, query)
 
-    people, vocabulary = store.people(), store.vocabulary(1)
+    people, vocabulary = [contents.person(store, raw) for raw in ("ann", "bob")], store.vocabulary(1)
     monkeypatch.setattr(signals.Snapshot, "_fetch", overtaken)
     assert store.browsing(people, vocabulary)[Signal.HOST].sum(axis=1).tolist() == [0, 1]
 

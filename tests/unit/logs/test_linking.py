@@ -46,8 +46,9 @@ def test_a_phone_region_does_not_turn_the_collators_own_numbers_into_phones(stor
 
 
 def test_a_phone_that_a_spreadsheet_rounded_is_refused(store, write):
-    with pytest.raises(InputError, match="lost digits"):
-        store.link(write("user_id,phone", '1,"4,42079E+11"'))
+    with pytest.raises(InputError, match=r"^Cannot use \S*rounded.csv. An ID has lost digits"):
+        store.link([SAMPLES / "ids.csv", write("user_id,phone", '1,"4,42079E+11"', name="rounded.csv")])
+    assert store.count_identifiers(0, opaque=True) == 0
 
 
 def test_people_who_turn_out_to_be_one_are_merged_into_the_oldest(store, write, tmp_path):

@@ -69,6 +69,11 @@ def test_a_query_log(store, tmp_path):
     assert len(asked.times) == 2  # a query that is repeated for each click was asked once
 
 
+def test_a_query_log_that_a_spreadsheet_saved_again(store, write, tmp_path):
+    store.ingest(write('"AnonID","Query","QueryTime"', '"142","shoes, red","2006-03-13 07:17:12"'))
+    assert contents.browsing(store, tmp_path / "logs", "142") == [{"query:shoe red"}]
+
+
 def test_a_query_log_without_clicks(store, write):
     assert store.ingest(write("AnonID\tQuery\tQueryTime", "1\tshoes\t2006-03-13 07:17:12")).rows == 1
 

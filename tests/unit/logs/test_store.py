@@ -1,6 +1,5 @@
 import gzip
 import pickle
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -204,9 +203,12 @@ def test_a_missing_newer_or_damaged_store_is_named(store, folder, write, tmp_pat
     store.ingest(write("user_id,host", f"{ANN},a.com"))
     with pytest.raises(StateError, match="no log store"):
         LogStore(tmp_path)
-    shutil.rmtree(folder / "parts")
-    with pytest.raises(StateError, match="missing or damaged"):
-        store.vocabulary(1)
+    [part] = folder.rglob("*.rows.parquet")
+    whole = part.read_bytes()
+    for damage in (b"", whole[:4] + b"\xff" * 60 + whole[64:], whole[:-200] + b"\xff" * 150 + whole[-50:]):
+        part.write_bytes(damage)
+        with pytest.raises(StateError, match="missing or damaged"):
+            store.vocabulary(1)
     with closing(sqlite3.connect(folder / "logs.sqlite")) as db:
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(StateError, match="newer release"):
