@@ -179,11 +179,10 @@ def test_the_inspect_command(save):
 def test_columns_stay_aligned_when_read_in_parallel():
     line = np.arange(400_000)
     order = line // 2 + 1
-    lines = {
-        "order": order,
-        "user": np.where(line % 2, 0, order % 1_000),
-        "sku": order % 1_000 * 2 + line % 2,
-    }
+    lines = {"order": order, "user": np.where(line % 2, 0, order % 997), "sku": order}
     orders = read_orders(pa.table(lines | {"timestamp": 1_700_000_000 + order}))
-    assert bought(orders) == {(str(sku // 2), str(sku)) for sku in range(2, 2_000)}
-    assert orders.tally.first == {"no customer": "the table row 1999"}
+    rows, columns = orders.purchases.nonzero()
+    skus = orders.item_ids.astype(int)[columns]
+    assert np.array_equal(orders.last_times, 1_700_000_000 + skus)
+    assert np.array_equal(orders.customer_keys.astype(int)[rows], skus % 997)
+    assert orders.tally.first == {"no customer": "the table row 1993"}
