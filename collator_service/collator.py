@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from collator_service import cluster
 from collator_service.audit import reports
 from collator_service.backup import Restored, back_up, restore
+from collator_service.compute import connect
 from collator_service.editions import ledger
 from collator_service.editions.upkeep import Editions
 from collator_service.jobs import queue
@@ -33,7 +33,7 @@ from shared.files import write_private
 from shared.invite import Invite
 from shared.progress import Progress, silent
 from shared.state import SETTINGS, locked
-from shared.tables.inputs import Inputs
+from shared.tables.inputs import Inputs, expand
 
 AMENDABLE = ("min_matched", "max_matched", "link_host", "audit_limit")
 
@@ -89,7 +89,9 @@ class Collator:
     def ingest(
         self, sources: Inputs, options: LogOptions = LogOptions(), *, progress: Progress = silent
     ) -> IngestReport:
-        with cluster.connected(self.settings) as compute:
+        if self.settings.dask_scheduler:  # its workers have working directories of their own
+            sources = [given.absolute() if isinstance(given, Path) else given for given in expand(sources)]
+        with closing(connect(self.settings)) as compute:
             report = self._logs.ingest(
                 sources,
                 options,
@@ -121,7 +123,7 @@ class Collator:
 
     def refresh(self) -> None:
         """Build a new edition, which draws everybody again and adds to the running epsilon."""
-        with cluster.connected(self.settings) as compute:
+        with closing(connect(self.settings)) as compute:
             Editions(self.state, compute.spread).refresh(self.settings.refresh_days)
 
     # Partners

@@ -1,12 +1,12 @@
 """Builds editions and draws newcomers. The only path from log rows to what a `cohort` job reads."""
 
 from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from collator_service.editions.ledger import Arrays, CaughtUp, Edition, Ledger
+from collator_service.logs.reports import Vocabulary
 from collator_service.logs.store import LogStore
 from collator_service.state import State
 from shared import conditions
@@ -16,6 +16,9 @@ from shared.errors import InputError
 from shared.recipe.options import Signal
 from shared.spread import Spread, here
 from shared.state import locked
+
+if TYPE_CHECKING:  # loaded only when someone is drawn, since it brings the solver
+    from collator_service.editions.cohorts import Sorter
 
 NEWCOMER_DAYS = 14
 """A person is drawn once only, so their draw waits until there is some browsing to go on."""
@@ -89,7 +92,7 @@ class Editions:
         }
         members = np.empty(len(people), np.int64)
         members[sampled] = cohorts.members
-        members[~sampled] = self._sort(people[~sampled], parts["sorter"], parts["vocabulary"])
+        members[~sampled] = self._sort(people[~sampled], cohorts.sorter, vocabulary)
         count = cohorts.table.count
         self.ledger.publish(count, parts, people, draw(members, count, f"draws of {purpose}"))
 
@@ -112,16 +115,18 @@ class Editions:
         newcomers = due[~np.isin(due, np.concatenate([self.ledger.drawn_people(), absorbed]))]
         draws: Integers = newcomers[:0]
         if len(newcomers):
+            from collator_service.editions.cohorts import Sorter
             from collator_service.editions.draws import draw
 
-            members = self._sort(newcomers, self.ledger.part("sorter"), self.ledger.part("vocabulary"))
+            vocabulary = {Signal(name): terms for name, terms in self.ledger.part("vocabulary").items()}
+            members = self._sort(newcomers, Sorter.from_arrays(self.ledger.part("sorter")), vocabulary)
             draws = draw(members, edition.cohorts, f"newcomers/{edition.number}/{newcomers[0]}")
         self.ledger.add(newcomers, draws, CaughtUp(revision, merges[-1][0] if merges else last.merges, now))
 
-    def _sort(self, people: Integers, sorter: Arrays, vocabulary: Arrays) -> Integers:
-        slices = [people[first : first + SLICE_PEOPLE] for first in range(0, len(people), SLICE_PEOPLE)]
-        sorted_slices = self._spread(partial(_sort_slice, self._state.logs, sorter, vocabulary), slices)
-        return np.concatenate([np.empty(0, np.int64), *sorted_slices])
+    def _sort(self, people: Integers, sorter: "Sorter", vocabulary: Vocabulary) -> Integers:
+        firsts = range(0, len(people), SLICE_PEOPLE)
+        slices = (self._logs.browsing(people[first : first + SLICE_PEOPLE], vocabulary) for first in firsts)
+        return np.concatenate([people[:0], *self._spread(sorter.assign, slices)])
 
 
 def identified_people(logs: LogStore) -> Iterator[tuple[bytes, int]]:
@@ -135,10 +140,3 @@ def identified_people(logs: LogStore) -> Iterator[tuple[bytes, int]]:
 
 def _is_due(edition: Edition | None, population: int) -> bool:
     return not edition or not edition.cohorts or population >= GROWTH_FOR_NEW_EDITION * edition.population
-
-
-def _sort_slice(logs: Path, sorter: Arrays, vocabulary: Arrays, people: Integers) -> Integers:
-    from collator_service.editions.cohorts import Sorter
-
-    browsing = LogStore(logs).browsing(people, {Signal(name): terms for name, terms in vocabulary.items()})
-    return Sorter.from_arrays(sorter).assign(browsing)

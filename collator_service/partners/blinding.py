@@ -2,19 +2,18 @@
 
 import itertools
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from collator_service.compute import Compute, connect
 from collator_service.logs.store import LogStore
 from collator_service.partners import blinds
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Partner
 from collator_service.refusals import RefuseError
+from collator_service.settings import CollatorSettings
 from shared.wire.codes import Refusal
 from shared.wire.limits import MAX_OPEN_PAGES
 from shared.worker import Lane, WorkerDiedError
-
-Lanes = Callable[[], list[Lane]]
 
 
 @dataclass
@@ -35,9 +34,10 @@ class _Round:
 
 
 class Blinding:
-    def __init__(self, logs: LogStore, start_lanes: Lanes) -> None:
+    def __init__(self, logs: LogStore, settings: CollatorSettings) -> None:
         self._logs = logs
-        self._start_lanes = start_lanes
+        self._settings = settings
+        self._compute: Compute | None = None
         self._lanes: list[Lane] = []
         self._lanes_turn = threading.Lock()
         self._rounds: dict[str, _Round] = {}
@@ -101,7 +101,9 @@ class Blinding:
         with self._lanes_turn:
             for lane in self._lanes:
                 lane.stop()
-            self._lanes = []
+            if self._compute:
+                self._compute.close()
+            self._compute, self._lanes = None, []
 
     def _round(self, partner: Partner) -> _Round:
         if partner.id not in self._rounds:
@@ -110,7 +112,8 @@ class Blinding:
 
     def _lane(self, number: int) -> Lane:
         with self._lanes_turn:
-            self._lanes = self._lanes or self._start_lanes()
+            self._compute = self._compute or connect(self._settings)
+            self._lanes = self._lanes or self._compute.lanes()
             return self._lanes[number % len(self._lanes)]
 
     def _lost(self, lane: Lane) -> RefuseError:

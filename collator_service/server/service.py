@@ -4,11 +4,10 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from cryptography import x509
 
-from collator_service import cluster, events, gate, inbound
+from collator_service import events, gate, inbound
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job, JobId, JobState
 from collator_service.jobs.scheduler import Scheduler
@@ -43,7 +42,7 @@ class Service:
     def __init__(self, state: State, settings: CollatorSettings, scheduler: Scheduler) -> None:
         self._authority, self._registry = Authority(state.authority), Registry(state)
         self._logs, self._queue, self._scheduler = LogStore(state.logs), Queue(state), scheduler
-        self.blinding = Blinding(self._logs, partial(cluster.start_lanes, settings))
+        self.blinding = Blinding(self._logs, settings)
 
     def Enrol(self, call: Call, request: pb.CertificateRequest) -> pb.Certificate:
         issued = self._authority.certify_client(inbound.key_to_certify(request))

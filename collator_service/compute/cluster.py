@@ -1,0 +1,143 @@
+"""The same work on an existing Dask cluster. Its workers see raw logs, so they are part of the collator.
+
+Work travels as one opaque pickle and a failure comes back as a value, because Dask would otherwise write
+a task's arguments and its exception's text into the workers' logs.
+"""
+
+import logging
+import pickle
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import dask
+from distributed import Client, Future, KilledWorker, Queue, Security, worker_client
+
+from collator_service.settings import CollatorSettings
+from shared import conditions
+from shared.errors import InputError, UnreachableError
+from shared.progress import Progress
+from shared.worker import Lane, WorkerDiedError
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10
+PARTS_PER_WORKER = 2
+"""In flight at once, so that the scheduler never holds a whole population's slices."""
+
+
+class Cluster:
+    def __init__(self, settings: CollatorSettings) -> None:
+        files = settings.dask_authority, settings.dask_certificate, settings.dask_key
+        if not all(path and path.is_file() for path in files):
+            raise InputError(
+                "A cluster needs TLS. Set dask_authority, dask_certificate and dask_key to PEM files."
+            )
+        authority, certificate, key = map(str, files)
+        security = Security(
+            require_encryption=True, tls_ca_file=authority, tls_client_cert=certificate, tls_client_key=key
+        )
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
+        try:
+            self._client = Client(
+                f"tls://{settings.dask_scheduler}",
+                security=security,
+                timeout=CONNECT_SECONDS,
+                set_as_default=False,
+            )
+        except OSError:
+            raise UnreachableError(
+                f"The Dask scheduler at {settings.dask_scheduler} does "
+                "not answer over TLS with these certificates."
+            ) from None
+        self.spread = partial(_spread, self._client)
+
+    def run(self, work: Callable[..., Result], progress: Progress) -> Result:
+        steps = Queue(f"steps-{secrets.token_hex(8)}", client=self._client)
+        future = self._client.submit(_execute, _pack(partial(_run_job, work, steps.name)), pure=False)
+        while not future.done() or steps.qsize():
+            with suppress(TimeoutError):
+                progress(*steps.get(timeout=0.1))
+        steps.close()
+        result: Result = _result(future)
+        return result
+
+    def lanes(self) -> list[Lane]:
+        if not (workers := list(self._client.nthreads())):
+            raise UnreachableError("The Dask cluster has no workers.")
+        return [_Pinned(self._client, worker) for worker in workers]
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class _Pinned:
+    """A lane on one of the cluster's workers."""
+
+    def __init__(self, client: Client, worker: str) -> None:
+        self._client, self._worker = client, worker
+
+    def call(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        try:
+            # `run` goes straight to the worker, so a page does not queue behind a training job.
+            (answer,) = self._client.run(
+                _execute, _pack(partial(work, *arguments)), workers=[self._worker]
+            ).values()
+        except (OSError, ValueError):
+            raise WorkerDiedError from None
+        result: Result = _unpack(answer)
+        return result
+
+    def stop(self) -> None:
+        pass
+
+
+def _spread(client: Client, work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+    # A task, not scattered data: the scheduler can make it again if its worker dies.
+    packed = client.submit(bytes, _pack(work), pure=False)
+    most = PARTS_PER_WORKER * max(1, len(client.nthreads()))
+    waiting: deque[Future] = deque()
+    for part in parts:
+        waiting.append(client.submit(_execute, packed, pickle.dumps((part,)), pure=False))
+        if len(waiting) >= most:
+            yield _result(waiting.popleft())
+    yield from map(_result, waiting)
+
+
+def _run_job(work: Callable[..., Result], queue: str) -> Result:
+    with worker_client() as client:  # gives up this worker's slot, which the job's own trials may need
+        steps = Queue(queue, client=client)
+        return work(progress=lambda *step: steps.put(step), spread=partial(_spread, client))
+
+
+def _pack(work: Callable[..., Any]) -> bytes:
+    return pickle.dumps((conditions.current(), work))
+
+
+def _execute(packed: bytes, arguments: bytes = pickle.dumps(())) -> bytes:
+    try:
+        in_force, work = pickle.loads(packed)
+        if in_force != conditions.current():
+            conditions.unsafe_override(in_force)
+        return pickle.dumps((work(*pickle.loads(arguments)), None))
+    except Exception as error:
+        return pickle.dumps((None, error))
+
+
+def _result(future: Future) -> Any:
+    try:
+        return _unpack(future.result())
+    except KilledWorker:  # Dask has tried it on several workers
+        raise WorkerDiedError from None
+
+
+def _unpack(answer: bytes) -> Any:
+    result, error = pickle.loads(answer)
+    if error:
+        raise error
+    return result
