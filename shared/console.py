@@ -3,8 +3,10 @@
 Command modules import their work inside each command, so that `--help` loads no numerical library.
 """
 
+import atexit
 import dataclasses
 import functools
+import gc
 import inspect
 import json
 import os
@@ -46,6 +48,7 @@ def application(description: str) -> typer.Typer:
 def run(app: typer.Typer) -> None:
     """Run a command. A foreseen failure is one sentence; `SIDELIGHT_TRACEBACK=1` shows its traceback."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log lines would bury the one sentence
+    atexit.register(gc.freeze)  # a last collection of everything imported would cost a tenth of a second
     try:
         app()
     except (SidelightError, OSError, sqlite3.DatabaseError) as error:

@@ -1,7 +1,7 @@
 """A child process that runs functions, one at a time.
 
-`multiprocessing` does not fit: `fork` deadlocks with gRPC's threads, and `spawn` runs the caller's script
-again. A worker also ends when its parent is killed, and keeps module state between calls.
+`multiprocessing` does not fit: its `fork` deadlocks with gRPC's threads, and its `spawn` runs the caller's
+script again. A worker also ends when its parent is killed, and keeps module state between calls.
 """
 
 import operator
@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, Protocol, TypeVar
 
@@ -42,16 +43,29 @@ class _Named(str):
         return pkgutil.resolve_name, (str(self),)
 
 
+class Process(Protocol):
+    pid: int
+
+    def kill(self) -> None: ...
+    def wait(self) -> int: ...
+
+
+def spawn(pipe: socket.socket, module: str = "shared.worker") -> "subprocess.Popen[bytes]":
+    """Run `module` in a new interpreter, with the number of `pipe` and of this process as its arguments."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, str(pipe.fileno()), str(os.getpid())],
+        stdin=subprocess.DEVNULL,
+        pass_fds=[pipe.fileno()],
+        process_group=0,  # Ctrl-C is for the parent to handle
+    )
+
+
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, start: Callable[[socket.socket], Process] = spawn) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), str(os.getpid())],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                process_group=0,  # Ctrl-C is for the parent to handle
-            )
+            self._process = start(theirs)
+        self.pid = self._process.pid
         self._pipe = Connection(ours.detach())
         self._turn = threading.Lock()
         self._pipe.send(conditions.current())
@@ -89,20 +103,19 @@ def die_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _answer_calls(pipe: Connection) -> None:
-    conditions.unsafe_override(pipe.recv())
-    while True:
-        work, arguments = pipe.recv()
-        try:
-            answer = work(*arguments), None
-        except Exception as error:
-            answer = None, error
-        pipe.send(answer)
+def answer_calls(handle: int, parent: int) -> None:
+    """A worker's whole life."""
+    die_with(parent)
+    with Connection(handle) as pipe, suppress(EOFError, OSError):
+        conditions.unsafe_override(pipe.recv())
+        while True:
+            work, arguments = pipe.recv()
+            try:
+                answer = work(*arguments), None
+            except Exception as error:
+                answer = None, error
+            pipe.send(answer)
 
 
 if __name__ == "__main__":
-    die_with(int(sys.argv[2]))
-    try:
-        _answer_calls(Connection(int(sys.argv[1])))
-    except (EOFError, OSError):
-        sys.exit(1)
+    answer_calls(*map(int, sys.argv[1:]))

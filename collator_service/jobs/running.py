@@ -9,8 +9,7 @@
 """
 
 import os
-import resource
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,9 +17,10 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from collator_service import cluster, events, gate, inbound
+from collator_service import events, gate, inbound
 from collator_service.audit.reports import AuditLog
 from collator_service.audit.running import audit
+from collator_service.compute import Compute, connect
 from collator_service.jobs.joining import join
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job
@@ -40,25 +40,23 @@ from shared.wire.codes import Refusal, Stage
 
 
 def warm_up() -> None:
-    """Load the compiled solver before a job arrives, and offer this process first to the memory killer."""
+    """Load the compiled solver before a job arrives."""
     events.log_to_stderr()
-    with suppress(OSError):  # Linux only
-        Path("/proc/self/oom_score_adj").write_text("1000")
     train_alone(csr_array(np.tri(4, dtype=np.float32)), TrainOptions(trials=1), seed=0)
 
 
 def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) -> None:
-    if settings.job_memory_mb:
-        resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_mb * 2**20,) * 2)
+    with suppress(OSError):  # Linux only: offer this process first to the memory killer
+        Path("/proc/self/oom_score_adj").write_text("1000")
     try:
-        with cluster.connected(settings) as compute:
+        with closing(connect(settings)) as compute:
             _run(state, compute, partner, job)
     except Exception as error:
         events.failure("job_error", error, job=job.id)
         Queue(state).finish(job, refusal=refusal_for(error))
 
 
-def _run(state: State, compute: cluster.Compute, partner: Partner, job: Job) -> None:
+def _run(state: State, compute: Compute, partner: Partner, job: Job) -> None:
     queue, terms, progress = Queue(state), partner.terms, StepWriter(job.steps)
     progress(Stage.JOINING, 0)
     request = inbound.stored_request(job.header, terms)

@@ -1,7 +1,5 @@
 """What the commands that read a model have in common: their flags, and how they print items."""
 
-import atexit
-import gc
 import os
 import re
 from dataclasses import dataclass
@@ -49,7 +47,6 @@ def open_model(path: Path) -> "Model":
     """Load a model for one question. Call it before anything imports NumPy."""
     # Starting BLAS's threads would take longer than all the arithmetic.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    atexit.register(gc.freeze)  # or a fifth of the command goes on collecting modules as it exits
     from store_agent.model.file import load_model
 
     return load_model(path, mapped=True)

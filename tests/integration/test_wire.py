@@ -121,7 +121,7 @@ def test_the_server_accepts_pings_as_often_as_the_client_sends_them():
     assert server["grpc.http2.min_ping_interval_without_data_ms"] < client["grpc.keepalive_time_ms"]
 
 
-def test_no_call_streams_both_ways_and_nothing_forks():
+def test_no_call_streams_both_ways_and_only_the_template_forks():
     methods = pb.DESCRIPTOR.services_by_name["Collator"].methods
     assert [method.name for method in methods if method.client_streaming and method.server_streaming] == []
     root = Path(__file__).parents[2]
@@ -133,7 +133,7 @@ def test_no_call_streams_both_ways_and_nothing_forks():
     forking = re.compile(
         r"os\.fork|preexec_fn|import multiprocessing|from multiprocessing import|ProcessPoolExecutor"
     )
-    assert [path.name for path in sources if forking.search(path.read_text())] == []
+    assert [path.name for path in sources if forking.search(path.read_text())] == ["template.py"]
 
 
 def test_the_runtimes_are_no_older_than_the_generator():
