@@ -11,8 +11,10 @@ NOBODYS_MAILBOX = re.compile(
 
 _NEEDS = (("person",), ("url", "host", "query", "topic"))
 
-_OWN_IDS = ("user_id", "person_id", "panelist_id", "anon_id", "subscriber_id", "member_id", "visitor_id")
-_OTHER_IDS = ("uid", "user", "person", "panelist", "username", "customer_id")
+_IDS = (
+    *("user_id", "person_id", "panelist_id", "anon_id", "subscriber_id", "member_id", "visitor_id"),
+    *("customer_id", "uid", "user", "person", "panelist", "username"),
+)
 _EMAILS = ("email", "email_address", "user_email", "mail")
 _PHONES = ("phone", "phone_number", "telephone", "msisdn")
 
@@ -62,7 +64,7 @@ LOGS = (
     Source("plain log", {"person": ("user_id",), **_PLAIN}, _NEEDS),
     Source(
         "other log",
-        {"person": _OWN_IDS + _OTHER_IDS + _EMAILS + _PHONES, **_PLAIN},
+        {"person": _IDS + _EMAILS + _PHONES, **_PLAIN},
         _NEEDS,
         strict=("person",),
     ),
@@ -83,9 +85,9 @@ _CONTACTS = {
     "hashed_phone": ("hashed_phone", "phone_hash", "phone_sha256"),
     "contact": ("contact", "identifier"),
 }
-_LINK_NEEDS = (("person",), tuple(_CONTACTS))
 
 ID_TABLES = (
-    Source("ID table", {"person": _OWN_IDS + _OTHER_IDS, **_CONTACTS}, _LINK_NEEDS, strict=("person",)),
-    Source("ID table", {"person": ("id",), **_CONTACTS}, _LINK_NEEDS),
+    Source("ID table", {"person": _IDS, **_CONTACTS}, (("person",), tuple(_CONTACTS)), strict=("person",)),
+    # A bare `id` is often the row's number, so it counts only where nothing else could be the person.
+    Source("ID table", {"person": (*_IDS, "id"), **_CONTACTS}, (("person",), ("email", "phone"))),
 )
