@@ -64,8 +64,9 @@ def fit(
                 panel.start_from(noise, panel.targets * np.float32(START / 128))
             else:
                 panel.start_from(start.columns[n], panel.targets)
-        for group in groups if start is not None else ():
-            group.start_from(start.rows[group.places], group.targets)
+        if start is not None:
+            for group in groups:
+                group.start_from(start.rows[group.places], group.targets)
 
         for iteration in range(iterations):
             stretch = STRETCH if 0 < iteration < iterations - 1 else 1.0
@@ -93,7 +94,7 @@ def _column_panels(blocks: Sequence[Block], factors: int) -> list[Panel]:
     panels, place = [], 0
     for block in blocks:
         links = Links.of([block.cells.by_column], [block.alpha], np.empty(0, np.float32))
-        ridges = block.ridges / np.maximum(block.weights, np.float32(1e-20))
+        ridges = (block.ridges / np.maximum(block.weights, 1e-20)).astype(np.float32)
         panels.append(Panel(links, place + np.arange(len(ridges)), factors, ridges, np.sqrt(block.weights)))
         place += len(ridges)
     return panels

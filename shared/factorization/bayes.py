@@ -13,13 +13,13 @@ from functools import cache
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
-from scipy.special import expit
 
 from shared.arrays import Factors, Floats
 from shared.factorization.blocks import Block
 from shared.factorization.compiling import Indices, Matrix, Number, Offsets, Vector, compiled
 from shared.factorization.crew import Crew, aligned, crew, cut, width_for
 from shared.factorization.lanes import at, dot, load, prefetch, store, take_ticket, zeros
+from shared.factorization.odds import calibration, hold_back
 from shared.progress import Progress
 from shared.recipe.options import EXTRA_COLUMNS
 
@@ -28,21 +28,14 @@ SWEEPS = 5
 FLATTEN = 0.5
 """An item is considered in proportion to its number of buyers to this power."""
 PRECISION = 0.4
-"""Of each factor's prior. Inferred from a few purchases a customer, it shrinks every factor to zero."""
+"""Of each factor's prior, up to 32 factors; beyond, it grows so that a score's prior variance stays put.
+
+Inferred from a few purchases a customer, it would shrink every factor to zero.
+"""
 HYPERPRIOR = 0.01
 """The shape and rate of the Gamma prior on the precision of the biases."""
 
 _HALF, _TINY = np.float32(0.5), np.float32(1e-20)
-
-
-def probability(scores: Floats) -> Floats:
-    """The chance that a customer likes an item, from the dot product of their rows: `1 / (1 + e^-score)`.
-
-    It is calibrated for even odds: among pairs of which half are purchases and half are the same customers
-    with items drawn uniformly, about this share are purchases. It is not the chance of a sale.
-    """
-    chances: Floats = expit(scores)
-    return chances
 
 
 def fit_bayes(
@@ -51,40 +44,50 @@ def fit_bayes(
     """Customers as `[u, 1, b_customer]` and the first block's columns as `[v, b_item, 1]`."""
     rng = np.random.default_rng(seed)
     blocks = [block for n, block in enumerate(blocks) if n == 0 or block.weights.any()]
-    chances = [_chances(block) for block in blocks]
+    liked = [block.cells.by_row for block in blocks]
+    chances = [_chances(matrix) for matrix in liked]
     weights = np.concatenate([block.weights for block in blocks])
-    customers = _Side(blocks[0].cells.shape[0], factors, bias=factors + 1, rng=rng)
+    customers = _Side(liked[0].shape[0], factors, bias=factors + 1, rng=rng)
     columns = _Side(len(weights), factors, bias=factors, rng=rng)
 
-    sweeps = SWEEPS * iterations
+    def scorers() -> tuple[Factors, Factors]:
+        items = columns.means[: len(chances[0]), : factors + EXTRA_COLUMNS].copy()
+        # Odds are learnt against items drawn by popularity. Bayes' rule restates them against a uniform draw.
+        items[:, factors] += np.log(chances[0] * len(items))
+        return customers.means[:, : factors + EXTRA_COLUMNS].copy(), items
+
+    sweeps, held = SWEEPS * iterations, hold_back(liked[0], rng)
+    liked[0] = liked[0] > held
     with crew(threads, (0, 0)) as run:
         for sweep in range(sweeps):
+            if sweep == sweeps * 4 // 5:  # The scale of scores has settled; the held purchases can now teach.
+                slope, shift = calibration(*scorers(), held, rng)
+                liked[0] = blocks[0].cells.by_row
             graph = hstack(
-                [_draw_graph(b, c, rng) for b, c in zip(blocks, chances, strict=True)], format="csr"
+                [_draw_graph(*pair, rng) for pair in zip(liked, chances, strict=True)], format="csr"
             )
-            graph.data = graph.data * weights[graph.indices]
+            graph.data *= weights[graph.indices]
             # Whole steps at first; then shorter ones, which average over the graphs.
             step = 1 / (1 + max(0, sweep - sweeps // 2) / 5)
             customers.update(graph, columns, step, run)
             columns.update(graph.T.tocsr(), customers, step, run)
             progress("factorizing", (sweep + 1) / sweeps)
 
-    items = columns.means[: len(chances[0]), : factors + EXTRA_COLUMNS].copy()
-    # Odds were learnt against items drawn by popularity. Bayes' rule restates them against a uniform draw.
-    items[:, factors] += np.log(chances[0] * len(items))
-    return customers.means[:, : factors + EXTRA_COLUMNS].copy(), items
+    rows, items = scorers()
+    rows[:, customers.free[: rows.shape[1]] > 0] *= slope
+    items[:, factors] = slope * items[:, factors] + shift
+    return rows, items
 
 
-def _chances(block: Block) -> Floats:
+def _chances(liked: csr_array) -> Floats:
     """How likely each column is to be considered. One more buyer each keeps an unsold item possible."""
-    flattened = (np.bincount(block.cells.by_row.indices, minlength=block.cells.shape[1]) + 1.0) ** FLATTEN
+    flattened = (np.bincount(liked.indices, minlength=liked.shape[1]) + 1.0) ** FLATTEN
     chances: Floats = flattened / flattened.sum()
     return chances
 
 
-def _draw_graph(block: Block, chances: Floats, rng: np.random.Generator) -> csr_array:
+def _draw_graph(liked: csr_array, chances: Floats, rng: np.random.Generator) -> csr_array:
     """1 for each cell, and -1 for as many draws in each row. A draw that hits a cell is dropped."""
-    liked = block.cells.by_row
     if not liked.nnz:
         return csr_array(liked.shape, dtype=np.float32)
     drawn = np.repeat(np.arange(len(chances), dtype=np.int32), rng.multinomial(liked.nnz, chances))
@@ -92,7 +95,7 @@ def _draw_graph(block: Block, chances: Floats, rng: np.random.Generator) -> csr_
     # Going through the other format sorts each row in linear time.
     considered = csr_array((liked.data, drawn, liked.indptr), shape=liked.shape).tocsc().tocsr()
     considered.sum_duplicates()
-    return liked.astype(np.float32) - (considered > liked).astype(np.float32)
+    return csr_array(liked.astype(np.int8) - (considered > liked), dtype=np.float32)
 
 
 class _Side:
@@ -103,7 +106,7 @@ class _Side:
         self.bias = bias
         self.free = np.zeros(width, np.float32)
         self.free[:factors] = self.free[bias] = 1
-        self.precisions = np.full(width, PRECISION, np.float32)
+        self.precisions = np.full(width, PRECISION * max(1, factors / 32) ** 0.5, np.float32)
         self.means, self.variances = aligned(count, width), aligned(count, width)
         self.means[:, :factors] = 0.1 * rng.standard_normal((count, factors), np.float32)
         self.means[:, 2 * factors + 1 - bias] = 1
@@ -148,7 +151,7 @@ def _updater(width: int) -> Callable[..., None]:
         """
         zero = zeros(width)
         mask = load(free, 0, zero)
-        for _ in range(len(cuts)):
+        while True:
             part = take_ticket(tickets)
             if part >= len(cuts) - 1:
                 break

@@ -37,7 +37,7 @@ from shared.factorization.lanes import (
 
 BATCH = 32
 """Rows that are turned, solved and added to the Gram matrix while they are in the first cache."""
-AHEAD = 24
+AHEAD = 48
 """How many cells ahead a fixed row is fetched."""
 SPARE = AHEAD + 8
 
@@ -60,7 +60,7 @@ def turner(width: int) -> Callable[..., None]:
     ) -> None:
         """`out[places] = values @ change`."""
         zero = zeros(width)
-        for _ in range(len(cuts)):
+        while True:
             part = take_ticket(tickets)
             if part >= len(cuts) - 1:
                 break
@@ -105,7 +105,7 @@ def solver(width: int) -> Callable[..., None]:
         """
         zero = zeros(width)
         cells = bounds, indices, alphas, fixed, fixed_targets
-        for _ in range(len(cuts)):
+        while True:
             part = take_ticket(tickets)
             if part >= len(cuts) - 1:
                 break
@@ -152,8 +152,8 @@ def _ratio(top: Any, bottom: Any) -> Any:
 def _sweep(stage: int, x: Any, u: int, cells: Any, target: Any, width: int, zero: Any) -> Any:
     """One pass over row `u`'s cells, four at a time: `sum_j w_j y_j` and `sum_j w_j (y_j . x)`.
 
-    `w_j` is `(alpha - 1) (y_j . x)`, less `alpha target_j` for the residual. A stage computes only the sum
-    that it needs.
+    `w_j` is `(alpha - 1) (y_j . x)`, less `alpha target_j` for the residual. `target_j` is the fixed row's
+    target if those have any, and otherwise `target`. A stage computes only the sum that it needs.
     """
     bounds, indices, alphas, fixed, fixed_targets = cells
     total, squares = zero, zeros(LANES)
@@ -199,8 +199,8 @@ def _sweep(stage: int, x: Any, u: int, cells: Any, target: Any, width: int, zero
 
 
 def _strip(width: int) -> int:
-    """The widest strip of columns of which the vector registers hold four rows."""
-    widest = 5 * LANES if HAS_AVX512 else LANES
+    """How many columns of a product are worked out at once; four rows of them must fit in registers."""
+    widest = 3 * LANES if HAS_AVX512 else LANES
     return max(strip for strip in range(LANES, widest + 1, LANES) if width % strip == 0)
 
 

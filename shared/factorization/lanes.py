@@ -6,6 +6,9 @@ Rows take `+`, `-`, `*` and `/` with each other and with float32. A position cou
 start of a contiguous array, and nothing here checks bounds.
 """
 
+# Numba has no type annotations.
+# mypy: allow-subclassing-any, allow-untyped-decorators
+
 import operator
 from functools import reduce
 from typing import Any

@@ -102,9 +102,7 @@ def main():
     parser.add_argument("--factors", type=int, nargs="+", default=[32, 64])
     arguments = parser.parse_args()
 
-    print(
-        "| matrix | factors | race | ours | `implicit` | irspack | speed-up on the faster | our loss | irspack's loss |"
-    )
+    print("| matrix | factors | race | ours | `implicit` | irspack | speed-up | our loss | irspack's loss |")
     print("|---|---|---|---|---|---|---|---|---|")
     for case in arguments.case:
         size, make = CASES[case]
@@ -121,7 +119,8 @@ def main():
                     *(f"{run.loss / implicit.loss - 1:+.2%}" for run in (ours, irspack)),
                 ]
                 print("|", " | ".join(cells), "|", flush=True)
-    print(f"\n{cores()} cores. In brackets: iterations (x steps). Losses are relative to `implicit`'s.")
+    print(f"\n{cores()} cores. In brackets: iterations (x steps). The speed-up is over the faster peer.")
+    print("Losses are relative to `implicit`'s.")
 
 
 if __name__ == "__main__":

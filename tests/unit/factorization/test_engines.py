@@ -123,12 +123,13 @@ def test_blocks_must_fit(engine):
         factorize(matrix, **SETTINGS, engine=engine, blocks=[Block(Cells(matrix), 1, 1)] * 8)
 
 
-def test_bayesian_scores_are_calibrated_at_even_odds():
+@pytest.mark.parametrize("factors", [4, 64])
+def test_bayesian_scores_are_calibrated_at_even_odds(factors):
     rng = np.random.default_rng(0)
     likes = np.arange(2000)[:, None] % 4 == np.arange(400) % 4
     chances = np.where(likes, 0.1, 0.01) * rng.lognormal(0, 0.7, 400)
     bought = drawn(chances)
-    rows, columns = factorize(bought, **SETTINGS, engine=Engine.BAYES)
+    rows, columns = factorize(bought, **{**SETTINGS, "factors": factors}, engine=Engine.BAYES)
     assert (rows[:, -2] == 1).all() and (columns[:, -1] == 1).all()
 
     buyers, items = drawn(chances, seed=1).nonzero()
