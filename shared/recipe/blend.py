@@ -8,43 +8,43 @@ from shared.arrays import Factors, Floats
 from shared.recipe.settings import BLEND, BLEND_WEIGHT
 from shared.recipe.views import View
 
-SHARPNESS = 30.0
-STUBBORNNESS = 3.0
+SHARPNESS = 5.0
+"""Near zero the loss cares for all ranks alike, as MPR does; at the catalog's size, mostly for the top."""
+PRIOR_PRECISION = 1.0
+"""Keeps the weights near those of `BLEND` when only a handful of purchases are hidden."""
 NEWTON_STEPS = 6
 SAMPLE = 8192
 
 
-def learn(gaps: Floats, counted: Floats, parts: Sequence[str]) -> Floats:
-    """The weights of `parts` that minimise a sampled softmax loss.
+def learn(gaps: Floats, votes: Floats, parts: Sequence[str]) -> Floats:
+    """The weights w of `parts`, by Newton's method on a convex loss, the sampled softmax
 
-    `gaps[p, u, j]` is how far part p puts rival j above the item hidden from u.
+        sum_u log(1 + SHARPNESS sum_j votes[u, j] exp(w . gaps[:, u, j])) + PRIOR_PRECISION |w - w0|^2 / 2.
+
+    `gaps[p, u, j]` is how far part p puts rival j above the item hidden from customer u.
     """
     prior = np.array([BLEND[part] for part in parts])
     flat = gaps.reshape(len(parts), -1)
 
-    def odds(weights: Floats) -> Floats:
-        scores = (weights.astype(np.float32) @ flat).reshape(counted.shape)
-        return SHARPNESS * counted * np.exp(np.clip(scores, -30, 30))
+    def assess(weights: Floats) -> tuple[float, Floats]:
+        """The loss, and each rival's share of its softmax."""
+        scores = (weights.astype(np.float32) @ flat).reshape(votes.shape)
+        odds = SHARPNESS * votes * np.exp(np.clip(scores, -30, 30))
+        totals = 1 + odds.sum(axis=1, keepdims=True)
+        penalty = PRIOR_PRECISION * ((weights - prior) ** 2).sum() / 2
+        return np.log(totals).sum(dtype=np.float64) + penalty, odds / totals
 
-    def loss(weights: Floats, rivals: Floats) -> float:
-        return float(
-            np.log1p(rivals.sum(axis=1)).sum(dtype=np.float64)
-            + STUBBORNNESS / 2 * ((weights - prior) ** 2).sum()
-        )
-
-    weights, rivals = prior, odds(prior)
+    weights, (loss, shares) = prior, assess(prior)
     for _ in range(NEWTON_STEPS):
-        weighted = gaps * (rivals / (1 + rivals.sum(axis=1, keepdims=True)))
-        pulls = weighted.sum(axis=2).astype(np.float64)
-        curvature = (
-            weighted.reshape(flat.shape) @ flat.T - pulls @ pulls.T + STUBBORNNESS * np.eye(len(parts))
-        )
-        step = np.linalg.solve(curvature, pulls.sum(axis=1) + STUBBORNNESS * (weights - prior))
-        before = loss(weights, rivals)
+        weighted = gaps * shares
+        pulls = weighted.sum(axis=2, dtype=np.float64)
+        slope = pulls.sum(axis=1) + PRIOR_PRECISION * (weights - prior)
+        curvature = weighted.reshape(flat.shape) @ flat.T - pulls @ pulls.T
+        step = np.linalg.solve(curvature + PRIOR_PRECISION * np.eye(len(parts)), slope)
         for length in (1, 0.3, 0.1, 0.01):
             moved = np.clip(weights - length * step, *BLEND_WEIGHT)
-            if loss(moved, after := odds(moved)) < before:
-                weights, rivals = moved, after
+            if (assessed := assess(moved))[0] < loss:
+                weights, (loss, shares) = moved, assessed
                 break
     return weights
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.sparse import csr_array
 
-from shared.arrays import Factors, Flags, Floats
+from shared.arrays import Factors, Flags
 from shared.factorization import Block, Cells, factorize
 from shared.recipe.options import DEFAULT_FACTORS, Engine, Preset, Signal, TrainOptions
 from shared.recipe.settings import Settings
@@ -16,8 +16,6 @@ GROWTH = 0.7
 """A row's ridge grows as this power of its number of cells (Rendle et al., RecSys 2022)."""
 CUSTOMER_PADDING, COLUMN_PADDING = 2, 3
 """Added to those numbers, so that the rows about which least is known are shrunk the most."""
-COMMON_TERMS = 0.35
-"""A term's weight falls as this power of its number of people."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Expansion:
 
     @property
     def by_frequency(self) -> bool:
-        """Whether each row and column has a ridge and a weight of its own, which only our solver can do."""
+        """Whether each row and column has a ridge of its own, which only our solver can do."""
         return self.options.engine == Engine.ALS and not self.plain
 
     def profile(self, settings: Settings) -> Profiles | None:
@@ -66,16 +64,12 @@ class Expansion:
             if self.options.preset == Preset.PAPER:
                 blocks.append(Block(cells, alpha, ridge))
                 continue
-            people = np.diff(cells.by_column.indptr)
-            frequency = people + COLUMN_PADDING if self.by_frequency else np.ones(len(people))
-            # How many purchases one cell of each term is worth.
-            worth: Floats = frequency**-COMMON_TERMS
-            worth *= weight * purchases.nnz * cells.rows.mean() / (worth @ people)
+            # How many purchases one cell of this signal is worth.
+            worth = weight * purchases.nnz * float(cells.rows.mean()) / cells.by_row.nnz
+            growth = (np.diff(cells.by_column.indptr) + COLUMN_PADDING) ** GROWTH if self.by_frequency else 1
             own_alpha = self._alpha(cells, settings)
-            blocks.append(
-                Block(cells, own_alpha, ridge * worth * frequency**GROWTH, worth * alpha / own_alpha)
-            )
-            load = load + cells.by_row @ worth
+            blocks.append(Block(cells, own_alpha, ridge * worth * growth, worth * alpha / own_alpha))
+            load = load + worth * np.diff(cells.by_row.indptr)
 
         return factorize(
             bought,

@@ -49,9 +49,7 @@ class TrainOptions:
     preset: Preset = option(Preset.TUNED, "'paper' runs the paper's plain algorithms and support limits.")
     factors: int = option(0, f"Latent factors; 0 means {DEFAULT_FACTORS}, or the collator's limit if lower.")
     signal: tuple[Signal, ...] = option(tuple(Signal), "Use only this signal. Repeat for several.")
-    trials: int = option(
-        DEFAULT_TRIALS, "How many settings tuning tries without browsing, and again with it."
-    )
+    trials: int = option(DEFAULT_TRIALS, "Settings that tuning tries without browsing, and again with it.")
 
     @property
     def needs_times(self) -> bool:

@@ -1,15 +1,15 @@
 """Choosing settings on hidden purchases: first for the store alone, then with browsing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from shared.recipe.expansion import Expansion
-from shared.recipe.options import Engine, Preset, Signal
+from shared.recipe.options import Engine, Method, Preset, Signal
 from shared.recipe.settings import CONFIDENCE, REGULARIZATION, SIGNAL_WEIGHT, Settings
 from shared.recipe.trial import Fold, Outcome, make_folds, run_trial
 from shared.spread import Spread
@@ -17,41 +17,49 @@ from shared.spread import Spread
 FIRST_WEIGHT = 0.5
 BROWSING_ERRORS, SIGNAL_ERRORS = 2.0, 1.0
 """By how many standard errors browsing as a whole, and each signal among others, must gain to be used."""
+STEPS = (1.0, 0.5, 0.25, 0.125)
 
-Move = Callable[[Settings], list[Settings]]
-"""Gives settings to try next to the best so far. Their trials are independent."""
+Axis = Callable[[Settings, float], Settings]
+"""Moves some settings up or down by a number of steps."""
 
 
 def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None], spread: Spread) -> Settings:
-    """Coordinate search. `reach` is told the fraction of the trials that is done."""
+    """The best settings that a fixed number of trials finds. `reach` is told the fraction that is done."""
     folds, trials = make_folds(purchases, method.seed), method.options.trials
     if not folds or not trials:
         return Settings()
     trial = partial(run_trial, method, folds)
-    # The Bayesian engine infers its own ridge and confidence.
-    axes = () if method.options.engine == Engine.BAYES else (_ridge, _confidence)
 
-    def search(start: Settings, moves: Iterator[Move], halves_done: int) -> Outcome:
-        (best,), done = spread(trial, [start]), 1
-        while done < trials and (move := next(moves, None)):
-            reach((halves_done + done / trials) / 2)
-            candidates = move(best.settings)[: trials - done]
-            best = min(best, *spread(trial, candidates), key=lambda outcome: outcome.mpr)
-            done += len(candidates)
+    def search(start: Settings, axes: Sequence[Axis], halves_done: int) -> Outcome:
+        """Step along each axis in turn for as long as that helps, then again with shorter steps."""
+        (best,), tried = spread(trial, [start]), [_point(start)]
+        for step, axis in product(STEPS, axes):
+            while len(tried) < trials:
+                reach((halves_done + len(tried) / trials) / 2)
+                around = [axis(best.settings, -step), axis(best.settings, step)]
+                new = [settings for settings in around if _point(settings) not in tried][
+                    : trials - len(tried)
+                ]
+                if not new:
+                    break
+                tried += map(_point, new)
+                best = min(best, *spread(trial, new), key=lambda outcome: outcome.mpr)
         return best
 
+    # The Bayesian engine infers its own ridge and confidence.
+    axes = () if method.options.engine == Engine.BAYES else (_ridge, _confidence)
     if method.options.preset == Preset.PAPER:
-        start = Settings().weighing(dict.fromkeys(method.terms, 1.0))
-        return search(start, _ever_finer(*axes), 1).settings
+        return search(Settings().weighing(dict.fromkeys(method.terms, 1.0)), axes, 1).settings
 
-    alone = search(Settings(), _ever_finer(*axes), 0)
+    alone = search(Settings(), axes, 0)
     if not method.terms:
         return alone.settings
     sizes = {signal: cells.by_row.nnz**0.5 for signal, cells in method.terms.items()}
     weights = {signal: FIRST_WEIGHT * size / sum(sizes.values()) for signal, size in sizes.items()}
-    joined = search(alone.settings.weighing(weights), _ever_finer(_all_weights, *axes), 1)
+    expands = method.options.method == Method.EXPAND  # Imputation reads only whether a signal is in use.
+    joined = search(alone.settings.weighing(weights), (_weights, *axes) if expands else axes, 1)
     for signal in sorted(sizes, key=sizes.__getitem__) if len(sizes) > 1 else ():
-        without, heavier = spread(trial, _one_weight(signal, joined.settings))
+        without, heavier = spread(trial, [_one_weight(joined.settings, signal, by) for by in (0, 3)])
         joined = min(joined, heavier, key=lambda outcome: outcome.mpr)
         if not _gains(joined, without, folds, SIGNAL_ERRORS):
             joined = without
@@ -65,39 +73,27 @@ def _gains(richer: Outcome, simpler: Outcome, folds: list[Fold], standard_errors
     return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
 
 
-def _ever_finer(*axes: Callable[[Settings, float], Settings]) -> Iterator[Move]:
-    """A step down and a step up along each axis in turn, then again with shorter steps."""
-    for turn in count() if axes else ():
-        for axis in axes:
-            yield partial(_both_ways, axis, 0.7**turn)
-
-
-def _both_ways(
-    axis: Callable[[Settings, float], Settings], step: float, settings: Settings
-) -> list[Settings]:
-    return [axis(settings, -step), axis(settings, step)]
+def _point(settings: Settings) -> list[float]:
+    """What a fit depends on, rounded so that a step there and back arrives at the same point."""
+    return [round(number, 7) for number in replace(settings, blend=()).to_numbers()]
 
 
 def _scaled(value: float, factor: float, limits: tuple[float, float]) -> float:
     return float(np.clip(value * factor, *limits))
 
 
-def _ridge(settings: Settings, step: float) -> Settings:
-    return replace(settings, regularization=_scaled(settings.regularization, 1.5**step, REGULARIZATION))
+def _ridge(settings: Settings, steps: float) -> Settings:
+    return replace(settings, regularization=_scaled(settings.regularization, 1.5**steps, REGULARIZATION))
 
 
-def _confidence(settings: Settings, step: float) -> Settings:
-    return replace(settings, confidence=_scaled(settings.confidence, 3**step, CONFIDENCE))
+def _confidence(settings: Settings, steps: float) -> Settings:
+    return replace(settings, confidence=_scaled(settings.confidence, 3**steps, CONFIDENCE))
 
 
-def _all_weights(settings: Settings, step: float) -> Settings:
-    return settings.weighing(
-        {s: _scaled(weight, 4**step, SIGNAL_WEIGHT) for s, weight in settings.signals.items()}
-    )
+def _weights(settings: Settings, steps: float) -> Settings:
+    return settings.weighing({s: _scaled(w, 3.5**steps, SIGNAL_WEIGHT) for s, w in settings.signals.items()})
 
 
-def _one_weight(signal: Signal, settings: Settings) -> list[Settings]:
+def _one_weight(settings: Settings, signal: Signal, factor: float) -> Settings:
     weights = settings.signals
-    return [
-        settings.weighing(weights | {signal: _scaled(weights[signal], by, SIGNAL_WEIGHT)}) for by in (0, 3)
-    ]
+    return settings.weighing(weights | {signal: _scaled(weights[signal], factor, SIGNAL_WEIGHT)})

@@ -14,7 +14,8 @@ def normal(*shape):
     return RNG.standard_normal(shape, np.float32)
 
 
-def test_learning_finds_the_part_that_predicts_and_drops_the_one_that_does_not():
+def test_learning_finds_the_part_that_predicts_and_drops_the_one_that_does_not(monkeypatch):
+    monkeypatch.setattr(blend, "SHARPNESS", 30.0)  # The number of rivals, which makes the softmax exact.
     useful, useless = normal(3000, 31), normal(3000, 31)
     chosen = (softmax(useful, axis=1).cumsum(axis=1) > RNG.random((3000, 1))).argmax(axis=1)
     hidden = np.arange(31) == chosen[:, None]
