@@ -28,7 +28,7 @@ soak: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks.soak
 
 bench: $(VENV)/.bench
-	for name in training orders ingest matching serving commands; do \
+	for name in training orders ingest matching serving evaluation commands interfaces; do \
 		$(BIN)/python -m tests.benchmarks.$$name || exit; done
 
 bench-accuracy: $(VENV)/.bench
