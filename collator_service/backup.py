@@ -17,10 +17,12 @@ from collator_service.editions.ledger import Ledger
 from collator_service.editions.upkeep import Editions, identified_people
 from collator_service.jobs.queue import Queue
 from collator_service.logs.manifest import Manifest
+from collator_service.logs.options import DenyList
 from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from collator_service.rights import erase_traces
+from collator_service.settings import CollatorSettings
 from collator_service.state import FORMAT, State
 from shared import database
 from shared.errors import InputError, StateError
@@ -68,6 +70,7 @@ def restore(state: State, source: Path) -> Restored:
                     f"{state.root} holds other files, another collator, or a state from before this backup. "
                     "Restore into a new directory."
                 )
+            _keep_denials(state, draft)
             kept = {"kept_partners": _keep_partners(state, draft), "kept_draws": _keep_draws(state, draft)}
             untold = json.loads((state.root / UNTOLD).read_bytes()) if (state.root / UNTOLD).exists() else {}
             result = Restored(**{name: now and untold.get(name, True) for name, now in kept.items()})
@@ -131,6 +134,13 @@ def _unpack(source: Path, draft: State) -> None:
         raise StateError(str(error).replace(str(draft.root), str(source))) from None
     if not (whole and all(map(database.is_sound, (draft.registry, draft.editions, _directory(draft))))):
         raise unusable
+
+
+def _keep_denials(live: State, draft: State) -> None:
+    """Rows that were purged since the backup must not come back."""
+    settings = CollatorSettings.load((live if (live.root / SETTINGS).exists() else draft).root)
+    if settings.deny_hosts or settings.deny_terms:
+        LogStore(draft.logs).purge(DenyList(settings.deny_hosts, settings.deny_terms))
 
 
 def _keep_partners(live: State, draft: State) -> bool:

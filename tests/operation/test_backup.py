@@ -99,6 +99,15 @@ def test_lost_draws_are_announced_and_count_as_an_edition(state, backup, lost, p
     assert [path for path in [state, *state.rglob("*")] if path.stat().st_mode & 0o077] == []
 
 
+def test_rows_purged_since_the_backup_stay_out(state, backup):
+    with (state / "settings.toml").open("a") as settings:
+        settings.write('deny_hosts = ["chess0.example.com"]\n')
+    assert Collator(state).purge()
+    Collator.restore(state, backup)
+    assert Collator(state).settings.deny_hosts
+    assert Collator(state).purge() == 0
+
+
 def test_a_killed_restore_blocks_use_and_still_announces_its_losses_when_run_again(tmp_path, backup, traps):
     command = [BIN / "collator", "restore", "--state", tmp_path / "new", backup]
     traps.arm("restore")
