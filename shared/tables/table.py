@@ -1,6 +1,6 @@
 """One open file or in-memory table, as SQL with a text column for each role."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import duckdb
@@ -9,7 +9,7 @@ from shared.errors import InputError, LimitError
 from shared.progress import Progress, silent
 from shared.tables.limits import TOO_LONG
 from shared.tables.rows import Faults, Rows
-from shared.tables.workspace import Workspace, literal
+from shared.tables.workspace import Workspace
 
 _NOT_THE_FILES_FAULT = (
     duckdb.OutOfMemoryException,
@@ -74,16 +74,6 @@ class Table:
         if self._kept:
             self.space.db.execute(f"DROP TABLE {self._kept}")
             self._kept = ""
-
-    def first_records(self, reason: str, reasons: Iterable[str]) -> dict[str, int]:
-        """The number of the first record for which the SQL `reason` gives each of `reasons`."""
-        found: dict[str, int] = {}
-        for text in reasons:
-            numbered = f"(SELECT row_number() OVER () - 1 AS record_number, * FROM {self.rows})"
-            query = f"SELECT record_number FROM {numbered} WHERE ({reason}) = {literal(text)} LIMIT 1"
-            for (record,) in self.space.run(query):
-                found[text] = record
-        return found
 
     def places(self, records: Sequence[int], total: int) -> list[str]:
         """Where some of the `total` records stand, such as 'orders.csv line 7'."""

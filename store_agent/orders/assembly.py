@@ -54,8 +54,14 @@ def _sorted(texts: Sequence[str], numbers: Integers, extra: Iterable[str] = ()) 
 def _latest(owner: Integers, size: int, time: Integers, numbers: Integers, texts: Sequence[str]) -> list[str]:
     """For each of `size` owners, the text of its latest line that has one."""
     given = numbers > 0
-    lines = winners(owner[given], time[given], size=size)
-    return [texts[number] for number in np.append(numbers[given], 0)[lines.clip(-1)].tolist()]
+    if not given.all():
+        owner, time, numbers = owner[given], time[given], numbers[given]
+    latest = np.zeros(size, numbers.dtype)
+    latest[owner] = numbers
+    varying = np.isin(owner, owner[latest[owner] != numbers])  # few owners have two texts
+    lines = np.flatnonzero(varying)[winners(group(owner[varying]), time[varying])]
+    latest[owner[lines]] = numbers[lines]
+    return [texts[number] for number in latest.tolist()]
 
 
 def _pairs(

@@ -27,19 +27,19 @@ def or_alone(keys: Integers) -> Integers:
 
 def highest(groups: Integers, values: Integers, size: int | None = None) -> Integers:
     """The highest value in each group."""
-    found = np.full(int(groups.max(initial=0)) + 1 if size is None else size, _LEAST)
+    found = np.full(int(groups.max(initial=-1)) + 1 if size is None else size, _LEAST)
     np.maximum.at(found, groups, values.astype(np.int64, copy=False))
     return found
 
 
-def winners(groups: Integers, *ranks: Integers, size: int | None = None) -> Integers:
+def winners(groups: Integers, *ranks: Integers) -> Integers:
     """The line of each group that is highest by the first rank, then the next, then comes last."""
     lines = np.arange(len(groups))
     for rank in ranks:
         if len(rank) and rank.min() < rank.max():
             among, values = groups[lines], rank[lines]
             lines = lines[values == highest(among, values)[among]]
-    return highest(groups[lines], lines, size)
+    return highest(groups[lines], lines)
 
 
 def filled(groups: Integers, values: Integers) -> Integers:

@@ -20,7 +20,7 @@ def read(space, given, **options):
     with open_table(space, given, SOURCES, **options) as table:
         rows = table.scan(lambda rows: f"SELECT who, what FROM {rows}")
         nobody = sum(who is None for who, _ in rows)
-        first = table.first_records("CASE WHEN who IS NULL THEN 'nobody' END", ["nobody"])
+        first = {"nobody": next((record for record, (who, _) in enumerate(rows) if who is None), None)}
         tally = Tally()
         tally.add(table, used=len(rows) - nobody, skipped={"nobody": nobody}, first=first)
         return rows, tally
