@@ -22,7 +22,10 @@ def membership(members: Integers, count: int) -> csr_array:
 
 
 def cluster(points: Factors, count: int, least: int, seed: int) -> tuple[Integers, Factors, Factors]:
-    """Each point's cluster, the centres, and the bonus with which each small cluster attracts points."""
+    """Each point's cluster, the centres, and the bonus with which each small cluster attracts points.
+
+    As in an auction, a cluster below the least size raises its bonus and one above it lowers it.
+    """
     sample = points[np.random.default_rng(seed).permutation(len(points))[:SAMPLE]]
     centres, bonuses, quota = sample[:count], np.zeros(count, np.float32), least * len(sample) / len(points)
     for _ in range(ROUNDS):

@@ -46,14 +46,14 @@ class CohortSide:
         return self.table.level(groups)[self.draws]
 
     def terms(self) -> Browsing:
+        """Where a method needs a person's terms, their group's typical ones stand in."""
         nodes, browsing = self.nodes(), {}
         for signal, typical in self.table.typical.items():
             cells = np.nonzero(typical != NO_TERM)
             ones = np.ones(len(cells[0]), np.float32)
             shape = (len(typical), typical.max() + 1)
-            browsing[signal] = csr_array((ones, (cells[0].astype(np.int32), typical[cells])), shape=shape)[
-                nodes
-            ]
+            by_node = csr_array((ones, (cells[0].astype(np.int32), typical[cells])), shape=shape)
+            browsing[signal] = by_node[nodes]
         return browsing
 
     def profiles(self, terms: Browsing, seed: int) -> dict[Signal, Profiles]:

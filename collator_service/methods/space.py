@@ -36,23 +36,21 @@ class Space:
         }
         lengths = np.maximum(np.linalg.norm(sum(sums.values()), axis=1, keepdims=True), 1e-15)
         return {
-            signal: Profiles(
-                total / lengths - self.origins[signal], np.float32(np.diff(browsing[signal].indptr))
-            )
+            signal: Profiles(total / lengths - self.origins[signal], browsing[signal].sum(axis=1))
             for signal, total in sums.items()
         }
 
 
 def fit_space(browsing: Browsing, seed: int) -> Space:
     """A truncated SVD by subspace iteration (Halko, Martinsson and Tropp, SIAM Review 2011)."""
-    columns = {
+    columns: dict[Signal, Integers] = {
         signal: np.sort(np.argsort(-matrix.sum(axis=0), kind="stable")[:MOST_TERMS])
         for signal, matrix in browsing.items()
     }
     by_person = hstack([only(browsing[signal], kept) for signal, kept in columns.items()], format="csr")
     by_term = by_person.T.tocsr()
-    people = np.float32(np.diff(by_person.indptr) + 1)[:, None] ** (-2 * PERSON_POWER)
-    terms = np.float32(np.diff(by_term.indptr) + 1)[:, None] ** -TERM_POWER
+    people = (by_person.sum(axis=1) + 1)[:, None] ** (-2 * PERSON_POWER)
+    terms = (by_term.sum(axis=1) + 1)[:, None] ** -TERM_POWER
     axes = np.random.default_rng(seed).standard_normal((len(terms), DIMENSIONS), np.float32)
     with one_thread():
         for _ in range(ROUNDS):

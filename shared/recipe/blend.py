@@ -1,6 +1,6 @@
 """Weighing the parts of a score on hidden purchases, and folding them into two factor matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ PRIOR_PRECISION = 1.0
 """Keeps the weights near those of `BLEND` when only a handful of purchases are hidden."""
 NEWTON_STEPS = 6
 SAMPLE = 8192
+SLICE = 1024
 
 
 def learn(gaps: Floats, votes: Floats, parts: Sequence[str]) -> Floats:
@@ -62,27 +63,33 @@ def fold(views: Sequence[View], blend: Sequence[float], factors: int) -> tuple[F
     Side by side the views are L and R, and the scores L R'. If L'L = A A' and R'R = B B', then the
     singular values of the scores are those of the small matrix A'B. A sample of rows gives A and B.
     """
-    customers, items = (
-        [view.customers for view in views],
-        [view.items * item_scales(view, blend) for view in views],
-    )
-    (left, from_left), (right, from_right) = _root(customers), _root(items)
+    scales = [item_scales(view, blend) for view in views]
+
+    # Only a slice of L or R exists at a time: whole, they would double the memory of a job.
+    def customers(rows: slice) -> Factors:
+        return np.hstack([view.customers[rows] for view in views])
+
+    def items(rows: slice) -> Factors:
+        return np.hstack([view.items[rows] * scale[rows] for view, scale in zip(views, scales, strict=True)])
+
+    height, width = len(views[0].customers), len(views[0].items)
+    (left, from_left), (right, from_right) = _root(customers, height), _root(items, width)
     u, values, vt = np.linalg.svd(left.T @ right, full_matrices=False)
-    scale = np.sqrt(values[:factors])
-    return _times(customers, from_left @ u[:, :factors] * scale), _times(
-        items, from_right @ vt[:factors].T * scale
+    roots = np.sqrt(values[:factors])
+    return (
+        _times(customers, height, from_left @ u[:, :factors] * roots),
+        _times(items, width, from_right @ vt[:factors].T * roots),
     )
 
 
-def _root(blocks: list[Factors]) -> tuple[Floats, Floats]:
+def _root(side: Callable[[slice], Factors], count: int) -> tuple[Floats, Floats]:
     """A, and the inverse of A'."""
-    rows = np.hstack([block[:: len(block) // SAMPLE + 1] for block in blocks])
+    rows = side(slice(0, count, count // SAMPLE + 1))
     values, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64) / len(rows))
     roots = np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-12))
     return axes * roots, axes / roots
 
 
-def _times(blocks: list[Factors], matrix: Floats) -> Factors:
-    """`hstack(blocks) @ matrix`, without the memory for all of the left side at once."""
-    single, starts = matrix.astype(np.float32), range(0, len(blocks[0]), SAMPLE)
-    return np.vstack([np.hstack([block[at : at + SAMPLE] for block in blocks]) @ single for at in starts])
+def _times(side: Callable[[slice], Factors], count: int, matrix: Floats) -> Factors:
+    single = matrix.astype(np.float32)
+    return np.vstack([side(slice(first, first + SLICE)) @ single for first in range(0, count, SLICE)])

@@ -32,7 +32,7 @@ class Ranks:
     @property
     def percentiles(self) -> Floats:
         """0 is best and chance is 0.5. Their mean is the paper's MPR (its section II-B)."""
-        return np.divide(self.ahead, self.rivals, out=np.full(len(self.ahead), 0.5), where=self.rivals > 0)
+        return np.where(self.rivals > 0, self.ahead / np.maximum(self.rivals, 1), 0.5)
 
 
 def hide_one(

@@ -45,10 +45,11 @@ class Settings:
     confidence: float = 0.3
     """How much all purchases together weigh against all blanks."""
     regularization: float = 0.42
-    """The ridge of a row, as a share of the weight of its purchases."""
+    """The ridge, in units of one purchase's weight and before it grows with a row's number of purchases."""
     signal_weights: tuple[float, ...] = (0.0,) * len(Signal)
     """How much each `Signal` weighs against the purchases of the same customers. Zero leaves it out."""
     blend: tuple[float, ...] = tuple(BLEND.values())
+    """The weight of each part of a score, in the order of `BLEND`."""
 
     def to_numbers(self) -> tuple[float, ...]:
         return (self.confidence, self.regularization, *self.signal_weights, *self.blend)

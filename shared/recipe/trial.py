@@ -58,7 +58,7 @@ class Outcome:
 def make_folds(purchases: csr_array, seed: int) -> list[Fold]:
     """The folds that all trials share. There are none if no item has two buyers."""
     rng = np.random.default_rng(seed)
-    most = min(HIDDEN, int(purchases.nnz * HIDDEN_SHARE), np.count_nonzero(np.diff(purchases.indptr)))
+    most = min(HIDDEN, int(purchases.nnz * HIDDEN_SHARE), int(np.diff(purchases.indptr).astype(bool).sum()))
     folds = []
     for _ in range(min(round(HIDDEN / most), MOST_FOLDS) if most else 0):
         holdout = hide_one(purchases, most=most, seed=int(rng.integers(2**63)), least=1)
