@@ -16,6 +16,7 @@ class CollatorSettings(PartySettings):
     workers: int = Field(default=1, ge=1, le=256)
     """Jobs that train at once."""
     job_memory_mb: int | None = Field(default=None, ge=1)
+    job_hours: float = Field(default=6, gt=0)
     retention_days: int = Field(default=90, ge=1)
     refresh_days: int = Field(default=180, ge=1)
     invite_days: int = Field(default=7, ge=1, le=365)

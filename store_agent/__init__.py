@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from store_agent.model.erasing import erase_customers as erase_customers
     from store_agent.model.file import load_model as load_model
     from store_agent.orders.history import Orders as Orders
+    from store_agent.orders.inspection import inspect as inspect
+    from store_agent.orders.matrix import Matrix as Matrix
     from store_agent.orders.options import OrderOptions as OrderOptions
     from store_agent.orders.reading import read_orders as read_orders
     from store_agent.partnership.refusals import RefusedError as RefusedError
@@ -33,6 +35,7 @@ else:
             "Agent": "store_agent.agent",
             "EvaluationOptions": "store_agent.evaluation.options",
             "Filters": "store_agent.recommending.options",
+            "Matrix": "store_agent.orders.matrix",
             "Model": "store_agent.model.contents",
             "OrderOptions": "store_agent.orders.options",
             "Orders": "store_agent.orders.history",
@@ -44,6 +47,7 @@ else:
             "explain": "store_agent.recommending.why",
             "export_factors": "store_agent.recommending.exporting",
             "export_implicit": "store_agent.recommending.exporting",
+            "inspect": "store_agent.orders.inspection",
             "load_model": "store_agent.model.file",
             "read_orders": "store_agent.orders.reading",
             "recommend": "store_agent.recommending.recommend",

@@ -38,6 +38,7 @@ class Refusal(StrEnum):
     NEEDS_TIMES = auto()
     AUDIT_FAILED = auto()
     OUT_OF_MEMORY = auto()
+    OUT_OF_TIME = auto()
     DISK_FULL = auto()
     MAX_CUSTOMERS = auto()
     MAX_ITEMS = auto()

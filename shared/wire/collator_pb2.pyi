@@ -48,6 +48,7 @@ class Refusal(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REFUSAL_MAX_CALL_RATE: _ClassVar[Refusal]
     REFUSAL_MAX_OPEN_CALLS: _ClassVar[Refusal]
     REFUSAL_MAX_OPEN_PAGES: _ClassVar[Refusal]
+    REFUSAL_OUT_OF_TIME: _ClassVar[Refusal]
 
 class Release(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -130,6 +131,7 @@ REFUSAL_MAX_QUEUED_JOBS: Refusal
 REFUSAL_MAX_CALL_RATE: Refusal
 REFUSAL_MAX_OPEN_CALLS: Refusal
 REFUSAL_MAX_OPEN_PAGES: Refusal
+REFUSAL_OUT_OF_TIME: Refusal
 RELEASE_UNSPECIFIED: Release
 RELEASE_COHORT: Release
 RELEASE_EXACT: Release

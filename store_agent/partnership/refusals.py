@@ -45,6 +45,10 @@ ADVICE = {
     Refusal.OUT_OF_MEMORY: (
         "The job ran out of memory at the collator. Try fewer --factors, or tell its operator."
     ),
+    Refusal.OUT_OF_TIME: (
+        "The job ran past the collator's time limit (job_hours). "
+        "Try fewer --trials or --factors, or tell its operator."
+    ),
     Refusal.DISK_FULL: "The collator's disk is full. Tell its operator.",
     Refusal.MAX_CUSTOMERS: f"An upload may hold {limits.MAX_CUSTOMERS:,} customers at most (MAX_CUSTOMERS).",
     Refusal.MAX_ITEMS: f"An upload may hold {limits.MAX_ITEMS:,} items at most (MAX_ITEMS).",
