@@ -11,7 +11,7 @@ from shared.errors import InputError
 from shared.factorization import kernels
 from shared.factorization.blocks import Block, Solution, check_job, one_each
 from shared.factorization.crew import aligned, crew, width_for
-from shared.factorization.panel import Links, Panel
+from shared.factorization.panel import Links, Panel, balance
 from shared.progress import Progress, silent
 
 STRETCH = 1.4
@@ -69,6 +69,8 @@ def fit(
                 group.start_from(start.rows[group.places], group.targets)
 
         for iteration in range(iterations):
+            if iteration % 2:
+                balance(groups, columns)
             stretch = STRETCH if 0 < iteration < iterations - 1 else 1.0
             for panel, partners in halves:
                 panel.solve(partners, fixed, stretch, run)

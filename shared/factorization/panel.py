@@ -111,3 +111,25 @@ class Panel:
 
     def _square(self, matrix: Floats) -> Factors:
         return padded(matrix, self.width, self.width)
+
+
+def balance(rows: Sequence[Panel], columns: Sequence[Panel]) -> None:
+    """Replace `P, Q` by `P A, Q A^-T`, which leaves every score alone, for the `A` that costs least ridge.
+
+    ALS by itself takes many iterations to shift size from one side to the other. With `S` and `T` the sides'
+    Gram matrices times their ridges, `S = L L'` and `L' T L = V E V'`, the best `A` is `L^-T V E^(1/4)`.
+    That needs one ridge for each panel and no prior; otherwise nothing is done.
+    """
+    if not rows or any(len(p.prior) or not len(p.ridges) or np.ptp(p.ridges) for p in (*rows, *columns)):
+        return
+    s, t = (np.sum([float(p.ridges[0]) * p.gram for p in side], axis=0) for side in (rows, columns))
+    if min(s.trace(), t.trace()) < 1e-20:
+        return
+    # The floor is above the Gram matrices' rounding errors, so that unused directions are not blown up.
+    s, t = (gram + 1e-5 * gram.trace() * np.eye(len(gram)) for gram in (s, t))
+    lower = np.linalg.cholesky(s)
+    values, vectors = np.linalg.eigh(lower.T @ t @ lower)
+    for_columns = lower @ vectors / values**0.25
+    for side, change in (rows, np.linalg.inv(for_columns).T), (columns, for_columns):
+        for panel in side:
+            panel.basis, panel.gram = change.T @ panel.basis, change.T @ panel.gram @ change

@@ -37,7 +37,7 @@ def flat(solution):
 @pytest.mark.parametrize("factors", [1, 5, 16, 17, 66, 256])
 def test_it_settles_where_the_oracle_cannot_move(factors):
     blocks, settings = every_feature(factors=factors)
-    found = fit(blocks, **settings, iterations=400 if factors < 20 else 40)
+    found = fit(blocks, **settings, iterations=400 if factors < 20 else 25)
     exact = alternate(blocks, found, settings["regularization"], 1, settings["prior"])
     assert np.abs(flat(found)).max() > 0.5
     np.testing.assert_allclose(flat(found), flat(exact), atol=2e-3)
@@ -79,6 +79,20 @@ def test_the_loss_falls_in_every_iteration():
     fits = (fit(blocks, **settings, iterations=n) for n in range(1, 10))
     losses = [loss(blocks, found, settings["regularization"], settings["prior"]) for found in fits]
     assert all(later < earlier for earlier, later in pairwise(losses))
+
+
+def test_a_lopsided_start_is_evened_out_at_once():
+    blocks = [
+        Block(Cells(random_matrix(50, 40, 0.2)), 5, 0.01),
+        Block(partly_matched(50, 30, 0.3, 1), 3, 0.02, 0.5),
+    ]
+    settings = {"factors": 4, "regularization": 0.03}
+    settled = fit(blocks, **settings, iterations=100)
+    skew = np.array([5, 1, 0.2, 2], np.float32)
+    start = Solution(settled.rows * skew, tuple(columns / skew for columns in settled.columns))
+    assert loss(blocks, start, 0.03) > 1.001 * loss(blocks, settled, 0.03)
+    found = fit(blocks, **settings, iterations=2, start=start)
+    assert loss(blocks, found, 0.03) < 1.0001 * loss(blocks, settled, 0.03)
 
 
 def test_an_unmatched_customer_is_not_one_who_visited_nothing():
