@@ -11,6 +11,7 @@ from pathlib import Path
 from collator_service import events, metrics
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job, JobId, JobState
+from collator_service.jobs.template import Template
 from collator_service.partners.registry import Registry
 from collator_service.refusals import refusal_for
 from collator_service.settings import CollatorSettings
@@ -28,70 +29,71 @@ AUDIT_GRACE_SECONDS = 10
 
 
 class _Run:
-    """A worker that warms up, takes one job and exits, so that no memory passes between stores."""
+    """One job in a worker that then exits, so that no memory passes between stores."""
 
-    def __init__(self, state: State, settings: CollatorSettings, on_end: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        state: State,
+        settings: CollatorSettings,
+        job: Job,
+        template: Template,
+        on_end: Callable[[], None],
+    ) -> None:
         self.ended = threading.Event()
         self.refusal = Refusal.COLLATOR_FAILED
         """What the job fails with if its worker ends without finishing it."""
-        self._state, self._settings, self._on_end = state, settings, on_end
-        self._worker, self._turn, self._stopped = Worker(), threading.Lock(), False
-        self._job: Job | None = None
-        self._given, self._pid = threading.Event(), 0
-        threading.Thread(target=self._drive, daemon=True).start()
+        self._state, self._settings, self._job = state, settings, job
+        self._worker: Worker | None = None
+        self._started, self._stopped = time.monotonic(), False
+        threading.Thread(target=self._drive, args=(template, on_end), daemon=True).start()
 
-    def give(self, job: Job) -> None:
-        self._job = job
-        self._given.set()
-
-    def enforce_memory_limit(self) -> None:
-        """By resident memory. An rlimit would count every thread's stack and BLAS's idle buffers, and
-        libraries report hitting one as anything from a failed import to an abort."""
-        if self._settings.job_memory_mb and self._pid:
-            with suppress(FileNotFoundError, ProcessLookupError):  # it has ended, or this is not Linux
-                pages = int(Path(f"/proc/{self._pid}/statm").read_text().split()[1])
-                if pages * os.sysconf("SC_PAGE_SIZE") > self._settings.job_memory_mb * 2**20:
-                    self._worker.stop()
+    def enforce_limits(self) -> None:
+        if (limit := self._settings.job_memory_mb) and self._resident_bytes() > limit * 2**20:
+            self.refusal = Refusal.OUT_OF_MEMORY
+            self.stop()
+        elif time.monotonic() - self._started > self._settings.job_hours * 3600:
+            self.refusal = Refusal.OUT_OF_TIME
+            self.stop()
 
     def stop(self) -> None:
-        with self._turn:
-            self._stopped = True
+        self._stopped = True
+        if self._worker:
             self._worker.stop()
-        self._given.set()
 
-    def _drive(self) -> None:
+    def _resident_bytes(self) -> int:
+        """An rlimit would also count every thread's stack and BLAS's idle buffers, and libraries report
+        hitting one as anything from a failed import to a thread that cannot start."""
+        if self._worker:
+            with suppress(FileNotFoundError, ProcessLookupError):  # it has ended, or this is not Linux
+                pages = Path(f"/proc/{self._worker.pid}/statm").read_text().split()[1]
+                return int(pages) * os.sysconf("SC_PAGE_SIZE")
+        return 0
+
+    def _drive(self, template: Template, on_end: Callable[[], None]) -> None:
         try:
-            self._stand_by()
-            if self._job:
+            self._worker = self._new_worker(template)
+            if not self._stopped:
                 partner = Registry(self._state).of(self._job.partner)
                 self._worker.call_named(
                     "collator_service.jobs.running:run", self._state, self._settings, partner, self._job
                 )
         except Exception as error:
-            killed = isinstance(error, WorkerDiedError) and error.status == -signal.SIGKILL
-            self.refusal = Refusal.OUT_OF_MEMORY if killed else refusal_for(error)
             if not self._stopped:
-                events.failure("worker_ended", error, job=self._job and self._job.id)
+                killed = isinstance(error, WorkerDiedError) and error.status == -signal.SIGKILL
+                self.refusal = Refusal.OUT_OF_MEMORY if killed else refusal_for(error)
+                events.failure("worker_ended", error, job=self._job.id)
         finally:
-            self._worker.stop()
+            self.stop()
             self.ended.set()
-            self._on_end()
+            on_end()
 
-    def _stand_by(self) -> None:
-        """An idle worker is the memory killer's first choice, and its death must not fail the next job."""
+    def _new_worker(self, template: Template) -> Worker:
         try:
-            self._worker.call_named("collator_service.jobs.running:warm_up")
-            self._given.wait()
-            self._pid = self._worker.call(os.getpid)
-        except Exception:
-            self._given.wait()
-            with self._turn:
-                if self._stopped:
-                    raise
-                self._worker.stop()
-                self._worker = Worker()
-            self._worker.call_named("collator_service.jobs.running:warm_up")
-            self._pid = self._worker.call(os.getpid)
+            return template.worker()
+        except WorkerDiedError:  # through no fault of this job, which has yet to start
+            if self._stopped:
+                raise
+            return template.worker()
 
 
 class Scheduler:
@@ -100,13 +102,13 @@ class Scheduler:
         """Jobs whose uploads are being received."""
         self._state, self._settings, self._queue = state, settings, Queue(state)
         self._runs: dict[JobId, _Run] = {}
-        self._standby: _Run | None = None
         self._unreported: set[JobId] = set()
         self._wake, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._loop, name="scheduler")
 
     def start(self) -> None:
         self._queue.requeue_running()
+        self._template = Template()
         self._thread.start()
 
     def wake(self) -> None:
@@ -122,8 +124,7 @@ class Scheduler:
             if job not in self._unreported:
                 run.ended.wait(max(0, deadline - time.monotonic()))
             run.stop()
-        if self._standby:
-            self._standby.stop()
+        self._template.stop()
 
     def _loop(self) -> None:
         quiet_until = 0.0
@@ -152,18 +153,14 @@ class Scheduler:
             self._settings.workers - states.count(JobState.RUNNING),
             self._settings.workers * (1 + AUDITS_PER_WORKER) - len(self._runs),
         )
-        while room > 0 and not self._stopping:
-            self._standby = self._standby or _Run(self._state, self._settings, self.wake)
-            if JobState.QUEUED not in states or not (job := self._queue.start_next()):
-                break
-            self._runs[job.id], self._standby = self._standby, None
-            self._unreported.add(job.id)
-            events.event("job_started", job=job.id)
-            self._runs[job.id].give(job)
-            room -= 1
+        for _ in range(min(room, states.count(JobState.QUEUED))):
+            if not self._stopping and (job := self._queue.start_next()):
+                self._unreported.add(job.id)
+                events.event("job_started", job=job.id)
+                self._runs[job.id] = _Run(self._state, self._settings, job, self._template, self.wake)
 
     def _follow(self, id: JobId, run: _Run) -> None:
-        run.enforce_memory_limit()
+        run.enforce_limits()
         ended, job = run.ended.is_set(), self._queue.get(id)
         if job and job.finished is None and ended:
             self._queue.finish(job, refusal=run.refusal)

@@ -138,13 +138,12 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-def children(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
+def descendants(pid):
     found = set()
-    for listed in lists:
+    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
         with suppress(OSError):  # the thread has ended
             found.update(map(int, listed.read_text().split()))
-    return found
+    return found.union(*map(descendants, found))
 
 
 def is_alive(pid):

@@ -10,12 +10,22 @@ import pytest
 from scipy.sparse import csr_array
 
 from shared import harness
+from shared.errors import SidelightError
 from shared.harness.processes import finish
 from shared.recipe.options import TrainOptions
 from store_agent import Agent
 from store_agent.partnership import inbound, matching, outbound
 from store_agent.partnership.joining import connected
-from tests.operation.faults import children, draws, events, factors, is_alive, leftovers, needs_proc, wait_for
+from tests.operation.faults import (
+    descendants,
+    draws,
+    events,
+    factors,
+    is_alive,
+    leftovers,
+    needs_proc,
+    wait_for,
+)
 
 pytestmark = needs_proc
 
@@ -36,11 +46,6 @@ def submit(agent, orders, *, items=None):
     )
     with connected(agent.state) as (client, _):
         return inbound.job_id(client.call("Upload", outbound.upload(header, sent.payload))).hex()
-
-
-def is_first_to_die(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/oom_score_adj").read_text() == "1000\n"
 
 
 def test_stores_take_turns_and_either_side_lists_and_cancels(site):
@@ -75,7 +80,9 @@ def test_a_killed_worker_fails_its_own_job_alone(site):
     last_good, server = site.model.read_bytes(), site.pair.server
     site.traps.arm("result")
     training = site.start_training()
-    os.kill(worker := site.traps.caught("result", training), signal.SIGKILL)  # as the memory killer would
+    worker = site.traps.caught("result", training)
+    assert Path(f"/proc/{worker}/oom_score_adj").read_text() == "1000\n"
+    os.kill(worker, signal.SIGKILL)  # as the memory killer would
     failed = finish(training, check=False)
     assert failed.returncode == 1
     assert "ran out of memory at the collator" in failed.stderr
@@ -83,8 +90,9 @@ def test_a_killed_worker_fails_its_own_job_alone(site):
     wait_for(lambda: not leftovers(site.pair.collator_state))
 
     expected = factors(site.model)
-    for pid in wait_for(lambda: list(filter(is_first_to_die, children(server.pid) - {worker}))):
-        os.kill(pid, signal.SIGKILL)
+    for pid in descendants(server.pid):  # nor does the next job depend on any idle process
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     site.train()
     assert factors(site.model) == expected
     assert server.poll() is None
@@ -100,6 +108,19 @@ def test_a_job_past_its_memory_limit_fails_alone(site):
     assert site.ended(huge) == "out_of_memory"
     assert site.ended(small) == "done"
     agent.cancel(small)
+
+
+def test_a_job_that_hangs_is_ended_at_its_time_limit(site):
+    site.pair.stop_collator()
+    site.traps.arm("training")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(site.pair.collator.environment, "SIDELIGHT_JOB_HOURS", str(2 / 3600))
+        site.pair.start_collator()
+    try:
+        with pytest.raises(SidelightError, match="job_hours"):
+            site.train()
+    finally:
+        site.pair.stop_collator()
 
 
 def test_ingest_and_forget_work_while_a_job_runs(site, tmp_path):

@@ -15,7 +15,7 @@ from collator_service.settings import CollatorSettings
 from shared.errors import InputError, StateError
 from store_agent import Agent
 from store_agent.partnership.settings import AgentSettings
-from tests.operation.faults import children, events, free_address, is_alive, needs_proc, wait_for
+from tests.operation.faults import descendants, events, free_address, is_alive, needs_proc, wait_for
 from tests.operation.test_queue import submit
 
 ROOT = Path(__file__).parents[2]
@@ -37,7 +37,7 @@ def test_sigterm_stops_cleanly_and_the_next_server_finishes_the_job(site):
     job = submit(agent := Agent(site.pair.store_state), site.sample.orders)
     site.traps.caught("training")
     wait_for(lambda: scrape(site.metrics)["sidelight_jobs", "running"] == 1)
-    server, workers = site.pair.server, children(site.pair.server.pid)
+    server, workers = site.pair.server, descendants(site.pair.server.pid)
 
     site.pair.stop_collator()
     assert server.returncode == 0
