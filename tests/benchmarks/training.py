@@ -89,7 +89,8 @@ def race(matrix, factors):
     implicit = run_implicit(matrix, factors)
     goal = TOLERANCE * implicit.loss
     irspack = [run for steps in (1, 2, 3) for run in run_irspack(matrix, factors, steps, goal)]
-    ours = run_ours(matrix, factors)
+    # A run this short is at the mercy of one hiccup, so take the median of three.
+    ours = sorted((run_ours(matrix, factors) for _ in range(3)), key=lambda run: run.seconds)[1]
     yield ours, implicit, quickest([run for run in irspack if run.iterations == ITERATIONS], goal)
     shorter = (run_ours(matrix, factors, iterations) for iterations in range(1, ITERATIONS))
     yield next((run for run in shorter if run.loss <= goal), ours), implicit, quickest(irspack, goal)
