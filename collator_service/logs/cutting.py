@@ -3,13 +3,12 @@
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import cast
 
 import duckdb
-import numpy as np
 import pyarrow
 
 from collator_service.logs import hosts, queries
+from collator_service.logs.distinct import Column, numbers
 from shared.arrays import NO_TIME, Integers
 from shared.errors import InputError
 from shared.recipe.options import Signal
@@ -29,14 +28,6 @@ class Irregular(InputError):
 
     def __init__(self, message: str = "It is damaged, or changed while being read. Copy it again.") -> None:
         super().__init__(message)
-
-
-@dataclass(frozen=True)
-class Column:
-    """Text in which each distinct value stands once, so that Python's work follows values and not rows."""
-
-    values: pyarrow.Array
-    places: Integers
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class Cut:
             cells[Signal.QUERY] = ", ".join(asked)
         if "topic" in roles:
             cells[Signal.TOPIC] = "topic"
-        self._content = ", ".join(["time", *cells])
+        self._content = ", ".join(["time", *(f"{name}_hash" for name in cells)])
         if with_tokens and "url" in roles:
             cells["token"] = f"if(contains(visited, 'sl_id='), regexp_extract(visited, '{_TOKEN}', 1), '')"
         seconds = times.seconds(table, "time", order, needed=True)
@@ -76,9 +67,9 @@ class Cut:
         """The rows in the file's order. The next batch is read while the caller works on this one."""
         db = self._table.space.db
         rows = f"(SELECT *, {self._visited} AS visited FROM {self._table.rows})"
-        query = (
-            f"SELECT *, hash(hash({self._content})) AS checksum FROM (SELECT {self._selected} FROM {rows})"
-        )
+        hashes = ", ".join(f"hash({name}) AS {name}_hash" for name in self._names)
+        hashed = f"SELECT *, {hashes} FROM (SELECT {self._selected} FROM {rows})"
+        query = f"SELECT *, hash(hash({self._content})) AS checksum FROM ({hashed})"
         db.execute("SET streaming_buffer_size = '32MB'; SET arrow_large_buffer_size = true")
         report(0.0)
         try:
@@ -104,11 +95,5 @@ class Cut:
         if not count:
             return None
         rows = pyarrow.Table.from_batches(pieces)
-        encoded = {name: rows[name].dictionary_encode().combine_chunks() for name in self._names}
-        texts = {name: Column(text.dictionary, _numbers(text.indices)) for name, text in encoded.items()}
-        seconds, checksums = (_numbers(rows[name].combine_chunks()) for name in ("time", "checksum"))
-        return Batch(texts, seconds, int(checksums.sum()))
-
-
-def _numbers(array: pyarrow.Array) -> Integers:
-    return cast(Integers, np.from_dlpack(array))  # `to_numpy` would import pandas
+        texts = {name: Column.of(rows[name], numbers(rows[f"{name}_hash"])) for name in self._names}
+        return Batch(texts, numbers(rows["time"]), int(numbers(rows["checksum"]).sum()))

@@ -7,18 +7,16 @@ import hashlib
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from collator_service.logs import hosts, queries
-from collator_service.logs.cutting import Column
 from collator_service.logs.deny import Denied
+from collator_service.logs.distinct import Column, Memo
 from collator_service.logs.reports import CODES, Skip
 from collator_service.logs.sources import NOBODYS_MAILBOX
+from shared.arrays import Integers
 from shared.identity import identifier, is_contact, normalize
 from shared.recipe.options import Signal
 
-_MOST_REMEMBERED = 3_000_000
+_MOST_REMEMBERED = 5_000_000
 
 
 def key_of(text: str) -> int:
@@ -26,48 +24,43 @@ def key_of(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
 
 
-class Verdicts(dict[str, int]):
-    """Remembers verdicts from one batch to the next."""
-
-    def of(self, column: Column) -> NDArray[np.int64]:
-        """One for each row."""
-        values = column.values.to_pylist()
-        return np.fromiter(map(self.__getitem__, values), np.int64, len(values))[column.places]
-
-
-class People(Verdicts):
+class People:
     def __init__(self, phone_region: str | None, blocked: Collection[bytes]) -> None:
         self._region, self._blocked = phone_region, blocked
         self.places: dict[bytes, int] = {}
         """By digest, since one person's ID may be spelled in several ways."""
         self.is_contact: list[bool] = []
+        self._memo = Memo()
 
-    def __missing__(self, raw: str) -> int:
+    def of(self, column: Column) -> Integers:
+        return self._memo.apply(self._judge, column)
+
+    def _judge(self, raw: str) -> int:
         if (key := normalize(raw, self._region)) is None or NOBODYS_MAILBOX.match(key):
             verdict = CODES[Skip.NO_PERSON]
         elif (digest := identifier(key)) in self._blocked:
             verdict = CODES[Skip.FORGOTTEN]
         elif (verdict := self.places.setdefault(digest, len(self.places))) == len(self.is_contact):
             self.is_contact.append(is_contact(key))
-        self[raw] = verdict
         return verdict
 
 
-class Terms(Verdicts):
+class Terms:
     def __init__(self, signal: Signal, denied: Denied) -> None:
         self._signal, self._denied, self._spell = signal, denied, _SPELLINGS[signal]
+        self._memo = Memo()
         self.new: dict[int, str] = {}
         """The text of each key that was given out since the caller last emptied this."""
         self.saved: list[Path] = []
         """Where the caller put the text of all other keys that are remembered."""
 
-    def of(self, column: Column) -> NDArray[np.int64]:
-        if len(self) > _MOST_REMEMBERED:  # new queries never stop coming
-            self.clear()
+    def of(self, column: Column) -> Integers:
+        if len(self._memo) > _MOST_REMEMBERED:  # new queries never stop coming
+            self._memo = Memo()
             self.saved.clear()
-        return super().of(column)
+        return self._memo.apply(self._judge, column)
 
-    def __missing__(self, raw: str) -> int:
+    def _judge(self, raw: str) -> int:
         text = self._spell(raw) or Skip.EMPTY
         if isinstance(text, Skip):
             verdict = CODES[text]
@@ -75,7 +68,6 @@ class Terms(Verdicts):
             verdict = CODES[Skip.DENIED]
         else:
             self.new[verdict := key_of(text)] = text
-        self[raw] = verdict
         return verdict
 
 

@@ -1,0 +1,31 @@
+import numpy as np
+import pyarrow
+from hypothesis import given
+from hypothesis import strategies as st
+
+from collator_service.logs.distinct import Column, Memo
+
+BATCHES = st.lists(st.lists(st.integers(0, 40), min_size=1), max_size=5)
+
+
+def column(numbers, hashes):
+    texts = pyarrow.chunked_array([[str(n)] for n in numbers], pyarrow.large_string())
+    return Column.of(texts, np.array([n * 0x9E3779B97F4A7C15 % 2**64 % hashes for n in numbers], np.uint64))
+
+
+@given(BATCHES)
+def test_each_text_is_judged_once(batches):
+    judged, memo = [], Memo()
+
+    def judge(text):
+        judged.append(text)
+        return int(text)
+
+    assert [memo.apply(judge, column(batch, 2**64)).tolist() for batch in batches] == batches
+    assert len(judged) == len(set(judged))
+
+
+@given(BATCHES)
+def test_texts_with_the_same_hash_are_not_confused(batches):
+    memo = Memo()
+    assert [memo.apply(int, column(batch, 3)).tolist() for batch in batches] == batches
