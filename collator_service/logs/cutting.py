@@ -1,5 +1,6 @@
 """One pass over a log, which keeps of each URL only its front, its search terms and its link token."""
 
+from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from shared.tables import times
 from shared.tables.table import Table
 
 ROWS_AT_ONCE = 1_000_000
+_BATCHES_AHEAD = 2
 _TOKEN = r"^[^?#]*\?(?:[^#]*?&)??sl_id=([0-9a-fA-F]{64})(?:[&#\s]|$)"
 
 # Some proxies log only the path as the URL.
@@ -64,7 +66,7 @@ class Cut:
         self._names = list(cells)
 
     def batches(self, report: Callable[[float], None]) -> Generator[Batch, None, None]:
-        """The rows in the file's order. The next batch is read while the caller works on this one."""
+        """The rows in the file's order. The next batches are read while the caller works on this one."""
         db = self._table.space.db
         rows = f"(SELECT *, {self._visited} AS visited FROM {self._table.rows})"
         hashes = ", ".join(f"hash({name}) AS {name}_hash" for name in self._names)
@@ -77,12 +79,11 @@ class Cut:
         except (duckdb.InvalidInputException, duckdb.IOException):
             raise Irregular from None
         with reader, ThreadPoolExecutor(1) as thread:
-            ahead = thread.submit(self._next, reader)
-            while batch := ahead.result():
-                done = db.query_progress() / 100
-                ahead = thread.submit(self._next, reader)
+            ahead = deque(thread.submit(self._next, reader) for _ in range(_BATCHES_AHEAD))
+            while batch := ahead.popleft().result():
+                ahead.append(thread.submit(self._next, reader))
                 yield batch
-                report(done if done >= 0 else 1.0)
+                report(done / 100 if (done := db.query_progress()) >= 0 else 1.0)
 
     def _next(self, reader: pyarrow.RecordBatchReader) -> Batch | None:
         pieces, count = [], 0
@@ -94,6 +95,7 @@ class Cut:
             raise Irregular from None
         if not count:
             return None
-        rows = pyarrow.Table.from_batches(pieces)
-        texts = {name: Column.of(rows[name], numbers(rows[f"{name}_hash"])) for name in self._names}
+        rows = pyarrow.concat_batches(pieces)
+        pieces.clear()
+        texts = {name: Column.of(rows[name], rows[f"{name}_hash"]) for name in self._names}
         return Batch(texts, numbers(rows["time"]), int(numbers(rows["checksum"]).sum()))

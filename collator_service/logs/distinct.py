@@ -21,11 +21,18 @@ class Column:
     """For each row, where its text is in `values`."""
 
     @classmethod
-    def of(cls, texts: pyarrow.ChunkedArray, row_hashes: Integers) -> "Column":
-        encoded = texts.dictionary_encode().combine_chunks()
-        hashes, places = np.empty(len(encoded.dictionary), np.uint64), numbers(encoded.indices)
-        hashes[places] = row_hashes
-        return cls(encoded.dictionary, hashes, places)
+    def of(cls, texts: pyarrow.Array, row_hashes: pyarrow.Array) -> "Column":
+        # Grouping by hash and checking the result is four times as fast as grouping by text.
+        column = cls._grouped(row_hashes, texts, row_hashes)
+        is_exact = _take(column.values, column.places).equals(texts)
+        return column if is_exact else cls._grouped(texts, texts, row_hashes)
+
+    @classmethod
+    def _grouped(cls, by: pyarrow.Array, texts: pyarrow.Array, row_hashes: pyarrow.Array) -> "Column":
+        encoded = by.dictionary_encode()
+        places, examples = numbers(encoded.indices), np.empty(len(encoded.dictionary), np.int64)
+        examples[places] = np.arange(len(places))
+        return cls(_take(texts, examples), numbers(row_hashes)[examples], places)
 
 
 class Memo:
@@ -69,9 +76,8 @@ class Memo:
 # These two go by way of buffers because pyarrow's own conversions import pandas.
 
 
-def numbers(array: pyarrow.Array | pyarrow.ChunkedArray) -> Integers:
-    whole = array.combine_chunks() if isinstance(array, pyarrow.ChunkedArray) else array
-    return cast(Integers, np.from_dlpack(whole))
+def numbers(array: pyarrow.Array) -> Integers:
+    return cast(Integers, np.from_dlpack(array))
 
 
 def _take(array: pyarrow.Array, places: Integers) -> pyarrow.Array:

@@ -57,5 +57,5 @@ def file(filing: Filing) -> dict[str, int]:
 
 
 def _column(chunk: Chunk, name: str) -> Integers:
-    with np.load(chunk.rows) as archive:
-        return archive[name] if name in archive else np.full(chunk.count, -1)
+    path = chunk.rows / f"{name}.npy"
+    return np.load(path) if name in ("place", "time", *chunk.signals) else np.full(chunk.count, -1)

@@ -46,7 +46,7 @@ class Chunk:
     """The used rows of one batch."""
 
     rows: Path
-    """A NumPy archive: place, time, and a key or a negative number for each of `signals`."""
+    """A folder of NumPy arrays: place, time, and a key or a negative number for each of `signals`."""
     count: int
     signals: list[Signal]
     terms: list[Path]
@@ -168,10 +168,11 @@ class _Stage:
                 self._tokens.add((host, bytes.fromhex(values[found[row]]), int(places[row])))
 
     def _keep_rows(self, places: Integers, times: Integers, keys: Mapping[Signal, Integers]) -> None:
-        columns = {"place": places.astype(np.int32), "time": times} | {str(s): keys[s] for s in keys}
-        np.savez(file := self._folder / f"{self._read}.npz", allow_pickle=False, **columns)
+        (folder := self._folder / str(self._read)).mkdir()
+        for name, column in [("place", places.astype(np.int32)), ("time", times), *keys.items()]:
+            np.save(folder / name, column)
         terms = [path for terms in self._terms.values() for path in terms.saved]
-        self._chunks.append(Chunk(file, len(places), list(keys), terms, self._people_file))
+        self._chunks.append(Chunk(folder, len(places), list(keys), terms, self._people_file))
         np.minimum.at(self._first_seen, places, np.where(times == NO_TIME, _UNTIMED, times))
         self._untimed += int(np.count_nonzero(times == NO_TIME))
 

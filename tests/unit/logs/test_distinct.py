@@ -1,4 +1,3 @@
-import numpy as np
 import pyarrow
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,8 +8,9 @@ BATCHES = st.lists(st.lists(st.integers(0, 40), min_size=1), max_size=5)
 
 
 def column(numbers, hashes):
-    texts = pyarrow.chunked_array([[str(n)] for n in numbers], pyarrow.large_string())
-    return Column.of(texts, np.array([n * 0x9E3779B97F4A7C15 % 2**64 % hashes for n in numbers], np.uint64))
+    mixed = [n * 0x9E3779B97F4A7C15 % 2**64 % hashes for n in numbers]
+    texts = pyarrow.array(map(str, numbers), pyarrow.large_string())
+    return Column.of(texts, pyarrow.array(mixed, pyarrow.uint64()))
 
 
 @given(BATCHES)
