@@ -28,6 +28,6 @@ def contents_of(*paths):
         for file in [path] if path.is_file() else filter(lambda p: p.is_file(), path.rglob("*")):
             content = file.read_bytes()
             yield from (file.name.encode(), content)
-            if zipfile.is_zipfile(io.BytesIO(content)):
+            if content.startswith(b"PK\x03\x04"):
                 with zipfile.ZipFile(io.BytesIO(content)) as archive:
                     yield from map(archive.read, archive.namelist())
