@@ -96,6 +96,8 @@ class Queue:
     def finish(self, job: Job, outcome: Outcome | None = None, refusal: Refusal | None = None) -> bool:
         """Put a job in its final state, unless it is in one already, and delete its upload."""
         state = JobState.FAILED if refusal else JobState.DONE
+        if refusal == Refusal.DISK_FULL:  # the record of the failure needs room too
+            job.upload.unlink(missing_ok=True)
         with transaction(self._state.registry, write=True) as db:
             changed = db.execute(
                 "UPDATE jobs SET state = ?, refusal = ?, outcome = ?, "

@@ -93,14 +93,26 @@ class Relay:
 
 @contextmanager
 def full_disk(folder):
-    """Take every free byte of the small file system at `folder`."""
+    """Take every free byte of the small file system at `folder`, and any that is freed during the block."""
     assert folder.is_mount()
-    with suppress(OSError), (folder / "filler").open("wb", buffering=0) as filler:
-        while filler.write(bytes(4096)):
-            pass
+    over = threading.Event()
+
+    def fill():
+        with suppress(OSError), (folder / "filler").open("ab", buffering=0) as filler:
+            while filler.write(bytes(4096)):
+                pass
+
+    def keep_full():
+        while not over.wait(0.01):
+            fill()
+
+    fill()
+    (filling := threading.Thread(target=keep_full)).start()
     try:
         yield
     finally:
+        over.set()
+        filling.join()
         (folder / "filler").unlink()
 
 
@@ -182,18 +194,20 @@ def events(log, name=None):
     return [event for event in map(json.loads, lines) if name in (None, event["event"])]
 
 
+def everything_in(folder):
+    """Unlike `rglob`, this bears with folders that vanish meanwhile."""
+    return [Path(at, name) for at, folders, files in os.walk(folder) for name in folders + files]
+
+
 def leftovers(folder):
     """Drafts, scratch folders, uploads and results."""
     names = (DRAFT_PREFIX, "sidelight-", "scratch", "upload", "result")
-    return [
-        Path(at, n) for at, folders, files in os.walk(folder) for n in folders + files if n.startswith(names)
-    ]
+    return [path for path in everything_in(folder) if path.name.startswith(names)]
 
 
 def damaged_databases(folder):
-    return [
-        path for path in [*folder.rglob("*.db"), *folder.rglob("*.sqlite")] if not database.is_sound(path)
-    ]
+    databases = [path for path in everything_in(folder) if path.suffix in (".db", ".sqlite")]
+    return [path for path in databases if not database.is_sound(path)]
 
 
 def factors(model):

@@ -95,15 +95,12 @@ def test_a_killed_ingest_stores_nothing_and_a_second_one_draws_each_newcomer_onc
     logs.write_text(logs.read_text().replace("customer0", "killed-ingest"))
     state, before = site.pair.collator_state, site.collator.status()
     drawn = draws(state)
+    site.pair.stop_collator()  # or its housekeeping might draw the newcomers first
 
     for stage, people in [("ingest", before.people), ("edition", before.people + 5)]:
         site.traps.arm(stage)
         ingest = site.pair.collator.start("ingest", logs)
-        held = site.traps.caught(stage, ingest)
-        while held != ingest.pid:  # the server's housekeeping came by first
-            site.traps.release()
-            site.traps.arm(stage)
-            held = site.traps.caught(stage, ingest)
+        site.traps.caught(stage, ingest)
         ingest.kill()
         ingest.communicate()
         site.traps.release()

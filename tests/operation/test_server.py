@@ -15,7 +15,15 @@ from collator_service.settings import CollatorSettings
 from shared.errors import InputError, StateError
 from store_agent import Agent
 from store_agent.partnership.settings import AgentSettings
-from tests.operation.faults import descendants, events, free_address, is_alive, needs_proc, wait_for
+from tests.operation.faults import (
+    descendants,
+    events,
+    everything_in,
+    free_address,
+    is_alive,
+    needs_proc,
+    wait_for,
+)
 from tests.operation.test_queue import submit
 
 ROOT = Path(__file__).parents[2]
@@ -69,7 +77,7 @@ def test_only_the_owner_can_read_state_invites_and_models(site):
     states = [pair.collator_state, pair.store_state]
     paths = [
         *states,
-        *(path for state in states for path in state.rglob("*")),
+        *(path for state in states for path in everything_in(state)),
         *pair.directory.glob("*.invite"),
     ]
     assert site.model in paths and pair.collator_state / "authority.json" in paths
