@@ -19,7 +19,7 @@ from shared.recipe.rows import unit
 from shared.recipe.settings import Settings
 from tests.benchmarks.real_sets import NAMES, TEST_SEEDS, gain, load, only, print_table
 
-COVERAGES = (1, 0.7, 0.5, 0.35, 0.2, 0.1, 0.05)
+COVERAGES = (1, 0.5, 0.2, 0.05)
 TOPICS = 63
 ALONE = "purchases alone"
 
@@ -58,14 +58,13 @@ def cut_to(real, coverage):
 
 
 def sweep(real, side, options, coverages):
-    """Percentiles at each coverage. Settings are tuned on the training part of the first."""
+    """Percentiles at each coverage. Each is tuned anew: old settings would handicap one side."""
     settings = Settings() if options.engine == Engine.BAYES else None
     for coverage in coverages:
         store = cut_to(real, coverage)
         holdout = store.split(TEST_SEEDS[0])
         times = None if store.times is None else store.times[holdout.kept]
         model = train(holdout.training, side, options, times=times, settings=settings, seed=0)
-        settings = model.settings
         yield rank_hidden(model.customer_factors, model.item_factors, holdout).percentiles
 
 
@@ -92,7 +91,7 @@ def main():
         options = TrainOptions(engine=engine, preset=Preset.PAPER, factors=32, trials=9)
         columns = [column(real, options, COVERAGES[: 1 if arguments.quick else None]) for real in sets]
         rows = [[name, *(cells.get(name, "") for cells in columns)] for name in max(columns, key=len)]
-        title = f"{engine}: how much lower MPR is on the whole catalog (and at the best of seven thresholds)"
+        title = f"{engine}: how much lower MPR is on the whole catalog (and at the best threshold)"
         print_table(title, ["", *arguments.sets], rows)
 
 

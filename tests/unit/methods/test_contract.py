@@ -11,7 +11,9 @@ from shared import conditions
 from shared.recipe.options import EXTRA_COLUMNS, Engine, Imputation, Method, Preset, Signal, TrainOptions
 from shared.recipe.settings import RANGES, Settings
 from shared.recipe.training import train_alone
-from tests.unit.recipe.shops import browsing, by_taste, matrix
+from tests.unit.recipe.shops import browsing, by_taste, matrix, one_core  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("one_core")
 
 TASTES = np.arange(40) % 2
 ROWS = np.arange(2, 38)

@@ -1,9 +1,16 @@
 """Small made-up stores and logs with known structure."""
 
 import numpy as np
+import pytest
 from scipy.sparse import csr_array
 
 from shared.recipe.options import Signal
+
+
+@pytest.fixture
+def one_core(monkeypatch):
+    """On a busy machine, the threads of `implicit` spend seconds waiting for each other."""
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0}, raising=False)
 
 
 def matrix(flags):

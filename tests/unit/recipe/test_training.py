@@ -8,7 +8,9 @@ from shared.recipe.ranking import hide_one, rank_hidden
 from shared.recipe.settings import Settings
 from shared.recipe.training import train_alone
 from shared.recipe.trial import make_folds
-from tests.unit.recipe.shops import by_taste, matrix
+from tests.unit.recipe.shops import by_taste, matrix, one_core  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("one_core")
 
 OPTIONS = TrainOptions(factors=8, trials=3)
 PURCHASES = by_taste(np.arange(400) % 4, 80, 0.25, 0.01, seed=0)
