@@ -21,6 +21,8 @@ CREATE TABLE hashes (hash BLOB PRIMARY KEY, serial INTEGER NOT NULL) WITHOUT ROW
 CREATE TABLE matched (person INTEGER PRIMARY KEY)"""
 
 UNMATCHED = -1
+_KEPT_BYTES = 16
+"""Of each hash. 128 bits do not collide, and each page of inserts rewrites half as much of the index."""
 _LOOKUP_ROWS = 10_000
 
 
@@ -48,7 +50,10 @@ class Matches:
 
     def add(self, serials: Iterable[tuple[SaltedHash, int]], *, reach: int) -> None:
         with transaction(self.path, write=True) as db:
-            db.executemany("INSERT OR REPLACE INTO hashes VALUES (?, ?)", sorted(serials))
+            db.executemany(
+                "INSERT OR REPLACE INTO hashes VALUES (?, ?)",
+                [(hash[:_KEPT_BYTES], serial) for hash, serial in sorted(serials)],
+            )
             db.execute("UPDATE cache SET reach = max(reach, ?)", (reach,))
 
     def serials_of(self, hashes: bytes) -> Integers:
@@ -59,8 +64,8 @@ class Matches:
                 run = hashes[first * HASH_BYTES : (first + _LOOKUP_ROWS) * HASH_BYTES]
                 found = db.execute(
                     "WITH RECURSIVE rows(row) AS (SELECT 0 UNION ALL SELECT row + 1 FROM rows LIMIT ?1) "
-                    "SELECT row, serial FROM rows CROSS JOIN hashes ON hash = substr(?2, row * ?3 + 1, ?3)",
-                    (len(run) // HASH_BYTES, run, HASH_BYTES),
+                    "SELECT row, serial FROM rows CROSS JOIN hashes ON hash = substr(?2, row * ?3 + 1, ?4)",
+                    (len(run) // HASH_BYTES, run, HASH_BYTES, _KEPT_BYTES),
                 ).fetchall()
                 if found:
                     rows, values = np.array(found).T

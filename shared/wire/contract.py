@@ -1,7 +1,7 @@
 """What a collator's reply may hold. The gate checks it on the way out, and the store again on the way in."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from shared import hashing
 from shared.recipe.settings import Settings
 from shared.wire import limits
+
+Check = Callable[[Any], bool]
 
 FACTOR_TYPE = np.dtype("<f4")
 
@@ -37,7 +39,7 @@ def _settings(values: list[float]) -> bool:
     return all(map(math.isfinite, values)) and bool(Settings.from_numbers(tuple(values)))
 
 
-CHECKS: dict[str, Callable[[Any], bool]] = {
+CHECKS: dict[str, Check] = {
     "sidelight.v1.BlindedPage.points": _points,
     "sidelight.v1.Certificate.der": _certificate,
     "sidelight.v1.FactorChunk.values": _factors,
@@ -62,22 +64,22 @@ def needs_check(field: Any) -> bool:
     return bool(field.is_repeated or field.type not in _FIXED_SIZE)
 
 
-def check_reply(reply: Message) -> None:
+def check_reply(reply: Message, checks: Mapping[str, Check] = CHECKS) -> None:
     """Raise ValueError unless `reply` holds only counts, flags, known codes and checked fields."""
     if len(UnknownFieldSet(reply)):
         raise ValueError("a field outside the contract")
     for field, value in reply.ListFields():
-        if needs_check(field) and not _passes(field.full_name, value):
+        if needs_check(field) and not _passes(checks, field.full_name, value):
             raise ValueError(f"{field.full_name} is not admitted")
         if field.enum_type and value not in field.enum_type.values_by_number:
             raise ValueError(f"{field.full_name} is no known code")
         if field.message_type:
             for inner in value if field.is_repeated else [value]:
-                check_reply(inner)
+                check_reply(inner, checks)
 
 
-def _passes(name: str, value: Any) -> bool:
+def _passes(checks: Mapping[str, Check], name: str, value: Any) -> bool:
     try:
-        return CHECKS[name](value)
+        return checks[name](value)
     except (KeyError, ValueError, x509.InvalidVersion):
         return False

@@ -17,6 +17,6 @@ MAX_OPEN_CALLS = 16
 MAX_OPEN_PAGES = 32
 """Pages that one store has been sent since the oldest that it has not answered."""
 
-PAGE_POINTS = 1024
+PAGE_POINTS = 4096
 LISTED_JOBS = 100
 ID_BYTES = 16

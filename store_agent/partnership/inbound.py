@@ -1,6 +1,6 @@
 """Checks everything that arrives from the collator. Nothing here does I/O."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -19,7 +19,7 @@ from shared.recipe.settings import Settings
 from shared.wire import collator_pb2 as pb
 from shared.wire import limits
 from shared.wire.codes import Refusal, Stage, from_wire, to_wire
-from shared.wire.contract import FACTOR_TYPE, check_reply
+from shared.wire.contract import CHECKS, FACTOR_TYPE, check_reply
 from store_agent.partnership.state import Partnership
 
 Reply = TypeVar("Reply", bound=Message)
@@ -27,6 +27,9 @@ Reply = TypeVar("Reply", bound=Message)
 MAX_IDENTIFIERS = 10**10
 MAX_FACTOR_VALUE = 1e15
 """Below this, no dot product of two rows overflows."""
+
+# Points are parsed once, by `evaluated`, since parsing is a measurable share of matching.
+_CHECKS = CHECKS | {"sidelight.v1.BlindedPage.points": lambda run: len(run) % hashing.POINT_BYTES == 0}
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class JobEntry:
 def reply(message: Reply) -> Reply:
     """Every reply passes here first: the same rules that the collator's gate applies."""
     with _or_broken("a reply outside the contract"):
-        check_reply(message)
+        check_reply(message, _CHECKS)
     return message
 
 
@@ -88,6 +91,11 @@ def point_count(page: pb.BlindedPage, most: int) -> int:
     count = len(page.points) // hashing.POINT_BYTES
     _require(count <= most, "more points than the store offered to evaluate")
     return count
+
+
+def evaluated(evaluate: Callable[[bytes], bytes], page: pb.BlindedPage) -> bytes:
+    with _or_broken("a point that is not in the group"):
+        return evaluate(page.points)
 
 
 def job_id(reference: pb.JobRef) -> bytes:

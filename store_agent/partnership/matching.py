@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -21,7 +22,11 @@ from store_agent.partnership.allowance import Allowance
 from store_agent.partnership.client import Client
 from store_agent.partnership.state import AgentState
 
-HASHING_PAGE = 4 * PAGE_POINTS
+HASHING_PAGE = 4096
+LEAST_PAGE = 512
+PAGES_AHEAD = 24
+"""A page is this share of what is left. Large pages cost the least a point; small ones waste little of the
+allowance in a crash, and keep every core busy to the end."""
 
 _Compute = Callable[..., Any]
 
@@ -61,7 +66,7 @@ class _Round:
     def run(self) -> int:
         if not self._backlog:
             return 0
-        with _computing(-(-self._backlog // PAGE_POINTS)) as (threads, width, compute):
+        with _computing(-(-self._backlog // LEAST_PAGE)) as (threads, width, compute):
             try:
                 for loop in [threads.submit(self._answer_pages, compute) for _ in range(width)]:
                     loop.result()
@@ -78,7 +83,8 @@ class _Round:
             raise
 
     def _answer_page(self, compute: _Compute) -> bool:
-        most, count = self._allowance.take(PAGE_POINTS), 0
+        size = min(PAGE_POINTS, max(LEAST_PAGE, (self._backlog - self._answered) // PAGES_AHEAD))
+        most, count = self._allowance.take(size), 0
         try:
             page = self._client.call("Blind", outbound.page_request(most)) if most else None
             count = inbound.point_count(page, most) if page else 0
@@ -86,7 +92,7 @@ class _Round:
             self._allowance.refund(most - count)
         if not page or not count:
             return False
-        evaluated = compute(hashing.evaluate, self._key, page.points)
+        evaluated = inbound.evaluated(partial(compute, hashing.evaluate, self._key), page)
         self._client.call("Unblind", outbound.evaluated_page(page.page, evaluated))
         with self._turn:
             self._answered += count

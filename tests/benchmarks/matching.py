@@ -13,7 +13,7 @@ from store_agent import Agent
 from store_agent.partnership import joining, matching
 
 
-def bare_loop(pages=8):
+def bare_loop(pages=3):
     key, identifiers = os.urandom(32), [os.urandom(32) for _ in range(PAGE_POINTS)]
     start = time.perf_counter()
     for _ in range(pages):

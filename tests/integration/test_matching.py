@@ -9,7 +9,6 @@ from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from shared.hashing import POINT_BYTES
 from shared.modes import Release
-from shared.wire.limits import PAGE_POINTS
 from store_agent import RefusedError, TrainOptions, load_model
 from store_agent.partnership import joining, matching
 from tests.scripted import run_job
@@ -127,7 +126,7 @@ def test_each_side_forgets_a_person_for_good(pair, sample, new_store, tmp_path):
 
 
 def test_many_pages_resume_after_an_interruption(pair, new_store):
-    people = [f"many{n}@example.com" for n in range(12 * PAGE_POINTS)]
+    people = [f"many{n}@example.com" for n in range(16 * matching.LEAST_PAGE)]
     ingest(pair, people)
     agent, seen = new_store(), []
 
