@@ -82,13 +82,20 @@ def run_trial(method: Expansion, folds: list[Fold], settings: Settings) -> Outco
         parts = list(measured[0])
         gaps = np.concatenate([list(by_part.values()) for by_part in measured], axis=1)
         votes = np.concatenate([fold.votes for fold in folds])
-        weights: Floats = np.ones(1)
-        if not method.plain:
-            weights = blend.learn(gaps, votes, parts)
-            learnt = BLEND | dict(zip(parts, weights.tolist(), strict=True))
+        if method.plain:
+            scores = gaps[0]
+        else:
+            # Each half of the customers is judged by the weights that the other half taught. Otherwise the
+            # extra parts that browsing brings would seem to gain even from noise.
+            odd = np.concatenate([fold.holdout.customers for fold in folds]) % 2 == 1
+            taught = np.array(
+                [blend.learn(gaps.compress(half, 1), votes[half], parts) for half in (odd, ~odd)]
+            )
+            by_odd, by_even = np.tensordot(taught.astype(np.float32), gaps, 1)
+            scores = np.where(odd[:, None], by_even, by_odd)
+            learnt = BLEND | dict(zip(parts, taught.mean(axis=0).tolist(), strict=True))
             settings = replace(settings, blend=tuple(learnt.values()))
-        ahead = (np.sign(np.tensordot(weights.astype(np.float32), gaps, 1)) + 1) / 2
-    return Outcome(settings, (ahead * votes).sum(axis=1))
+    return Outcome(settings, ((np.sign(scores) + 1) / 2 * votes).sum(axis=1))
 
 
 def _measure(method: Expansion, fold: Fold, settings: Settings) -> dict[str, Floats]:

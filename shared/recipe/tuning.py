@@ -17,6 +17,8 @@ from shared.spread import Spread
 FIRST_WEIGHT = 0.5
 BROWSING_ERRORS, SIGNAL_ERRORS = 2.0, 1.0
 """By how many standard errors browsing as a whole, and each signal among others, must gain to be used."""
+LEAST_JUDGES = 50
+"""With fewer test customers, a standard error is itself too uncertain to show a gain."""
 STEPS = (1.0, 0.5, 0.25, 0.125)
 
 Axis = Callable[[Settings, float], Settings]
@@ -70,7 +72,8 @@ def _gains(richer: Outcome, simpler: Outcome, folds: list[Fold], standard_errors
     """A paired test. A customer's purchases in different folds are not independent, so they count as one."""
     customers = np.concatenate([fold.holdout.customers for fold in folds])
     gains = np.bincount(customers, simpler.percentiles - richer.percentiles)[np.unique(customers)]
-    return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
+    error = gains.std() / np.sqrt(len(gains))
+    return len(gains) >= LEAST_JUDGES and bool(gains.mean() > standard_errors * error)
 
 
 def _point(settings: Settings) -> list[float]:

@@ -75,7 +75,9 @@ def column(real, options, coverages):
     for name, joined in results.items():
         better = [1 - after.mean() / before.mean() for before, after in zip(alone, joined, strict=True)]
         mean, margin = gain(alone[0], joined[0], np.arange(len(alone[0])))
-        cells[name] = f"{better[0]:+.0%}{'' if abs(mean) > margin else '?'} ({max(better):+.0%})"
+        cells[name] = f"{better[0]:+.0%}{'' if abs(mean) > margin else '?'}"
+        if len(better) > 1:
+            cells[name] += f" ({max(better):+.0%})"
     return cells
 
 

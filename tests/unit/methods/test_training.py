@@ -84,6 +84,13 @@ def test_noise_gets_no_weight_and_leaves_the_store_only_model(release, alone):
     assert np.array_equal(joined.customer_factors, alone.customer_factors)
 
 
+def test_a_few_customers_cannot_show_a_gain():
+    few = by_taste(TASTES[ROWS][:40], 60, 0.2, 0.002, seed=0)
+    assert not train(
+        few, ExactSide(np.arange(40), browsing(host=HOSTS[:40]), {}), OPTIONS, seed=0
+    ).settings.signals
+
+
 def test_each_signal_gets_a_weight_of_its_own():
     logs = side("exact", host=NOISE, query=HOSTS)
     weights = train(HOLDOUT.training, logs, OPTIONS, seed=0).settings.browsing_weights()
