@@ -53,7 +53,9 @@ def sample(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def pair(sample):
-    with harness.pair(logs=sample.logs, min_matched=20, least_cohort=10, shared_ids=False) as pair:
+    with harness.pair(
+        logs=sample.logs, min_matched=20, least_cohort=10, shared_ids=False, collator_seed=1, store_seed=2
+    ) as pair:
         yield pair
 
 
@@ -70,7 +72,7 @@ def session(pair, sample, tmp_path_factory):
         model = out / f"{len(list(out.iterdir()))}.npz"
         return store("train", sample.orders, "--out", model, "--trials", 2, *options, check=False)
 
-    results = [train(pair.store_agent), train(exact), train(exact, *last), train(strict)]
+    results = [train(pair.store_agent), train(exact), train(exact, *last), train(strict, "--preset", "paper")]
     results += [train(pair.store_agent, *last), train(short)]
     for fault in (FAILING_JOB, FAILING_CALL):
         with planted(pair, fault):
