@@ -97,7 +97,7 @@ def showing_progress() -> Iterator[Progress]:
 def expands_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command one flag for each field of each parameter that is a dataclass of `option` fields."""
     groups: dict[str, Any] = {}
-    parameters = []
+    parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(command).parameters.values():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[parameter.name] = parameter.annotation

@@ -111,7 +111,7 @@ def answer_calls(handle: int, parent: int) -> None:
         while True:
             work, arguments = pipe.recv()
             try:
-                answer = work(*arguments), None
+                answer: tuple[Any, Exception | None] = work(*arguments), None
             except Exception as error:
                 answer = None, error
             pipe.send(answer)

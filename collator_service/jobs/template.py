@@ -83,7 +83,7 @@ def _fork_on_request(pipe: socket.socket) -> None:
     while (request := socket.recv_fds(pipe, _NUMBER.size, 1))[0]:
         number, handles, *_ = request
         if not handles:
-            answer = os.waitstatus_to_exitcode(os.waitpid(*_NUMBER.unpack(number), 0)[1])
+            answer = os.waitstatus_to_exitcode(os.waitpid(_NUMBER.unpack(number)[0], 0)[1])
         elif answer := os.fork():
             os.close(handles[0])
         else:

@@ -1,6 +1,6 @@
 """Runs an installed command under the harness's conditions. The first argument is the plan, as JSON.
 
-This is the only caller of `unsafe_override` besides the workers that inherit its effect.
+This is the only caller of `unsafe_override` besides the workers, which inherit its effect.
 """
 
 import json
