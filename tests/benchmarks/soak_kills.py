@@ -7,11 +7,11 @@ from collections import Counter
 
 from collator_service import Collator
 from shared import harness
+from shared.console import say
 from shared.harness.processes import finish
 from store_agent import Agent
 from tests.operation.faults import (
     QUICK,
-    WAIT_SECONDS,
     damaged_databases,
     draws,
     factors,
@@ -47,6 +47,7 @@ class Kills:
                 if left := count - self.landed.total():
                     round_(min(left, self.rng.randint(1, MOST_IN_A_ROUND)))
                     self.check()
+            say(f"{self.landed.total()} kills so far ...")
         self.pair.advance_clock(days=2)  # a result that nobody fetches is kept for a day
         self.train_here()
         self.collator.backup(self.pair.directory / "backup.zip")
@@ -79,7 +80,7 @@ class Kills:
             self.pair.kill_collator()
             self.landed["the server during `train`"] += 1
             self.pair.start_collator()
-        assert ends_within(training, WAIT_SECONDS)
+        wait_for(lambda: training.poll() is not None)
         finish(training)
 
     def ingest(self, kills):
@@ -118,22 +119,19 @@ class Kills:
         name = arguments[0]
         for number in range(kills + 1):
             start, process = time.monotonic(), party.start(*arguments)
-            patience = (
-                self.seconds.get(name, 2) * self.rng.uniform(1 / 3, 1) if number < kills else WAIT_SECONDS
-            )
-            if ends_within(process, patience):
+            if number == kills:
+                wait_for(lambda process=process: process.poll() is not None)
+            if ends_within(process, self.seconds.get(name, 2) * self.rng.uniform(1 / 3, 1)):
                 result = finish(process, check=False)
-                assert not result.returncode or (number and done_already and done_already in result.stderr), (
-                    result
-                )
-                if not result.returncode:
+                if result.returncode:  # a killed try may have done the work
+                    assert number and done_already and done_already in result.stderr, result
+                else:
                     self.seconds[name] = time.monotonic() - start
                 return
             process.kill()
             process.communicate()
             self.landed[f"`{name}`"] += 1
             assert factors(self.model) == self.expected
-        raise AssertionError(f"`{name}` hangs")
 
 
 def ends_within(process, seconds):

@@ -19,6 +19,7 @@ from shared.files import DRAFT_PREFIX
 
 WAIT_SECONDS = 240
 """Only a test that is about to fail waits this long."""
+POLL_SECONDS = 0.03
 QUICK = ("--trials", "1")
 BIN = Path(sys.executable).parent
 
@@ -27,13 +28,13 @@ needs_proc = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="ne
 
 def wait_for(condition, *processes):
     """The first true value of `condition`. Fails at once if one of `processes` ends first."""
-    deadline = time.monotonic() + WAIT_SECONDS
-    while not (value := condition()):
+    for _ in range(int(WAIT_SECONDS / POLL_SECONDS)):  # counted, so that a suspended machine loses no time
+        if value := condition():
+            return value
         for process in processes:
             assert process.poll() is None, process.communicate()
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.03)
-    return value
+        time.sleep(POLL_SECONDS)
+    raise AssertionError("waited in vain")
 
 
 class Traps:

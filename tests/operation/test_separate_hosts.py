@@ -11,7 +11,6 @@ from collator_service import Collator
 from tests.operation.faults import (
     BIN,
     QUICK,
-    WAIT_SECONDS,
     draws,
     events,
     plain_environment,
@@ -94,7 +93,7 @@ def test_training_outlasts_a_partition_or_fails_clearly(hosts, crowd, traps, tmp
             assert any("Waiting for the collator" in line for line in training.stderr)
             assert not model.exists()
             there.heal()
-            assert training.wait(WAIT_SECONDS) == 0
+            assert training.wait() == 0
         assert [(job.state, job.matched) for job in collator.jobs()] == [("done", 600)]
         assert draws(collator.state.root) == drawn
 
