@@ -20,7 +20,7 @@ from typing import Annotated, Any
 
 import typer
 
-from shared.errors import SidelightError
+from shared.errors import InputError, SidelightError
 from shared.progress import Progress
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -109,14 +109,22 @@ def expands_options(command: Callable[..., None]) -> Callable[..., None]:
     def expanded(**values: Any) -> None:
         for name, group in groups.items():
             given = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
-            values[name] = group(
-                **{key: tuple(v) if isinstance(v, list) else v for key, v in given.items() if v is not None}
+            values[name] = _built(
+                group,
+                **{key: tuple(v) if isinstance(v, list) else v for key, v in given.items() if v is not None},
             )
         command(**values)
 
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return expanded
+
+
+def _built(group: Any, **fields: Any) -> Any:
+    try:
+        return group(**fields)
+    except InputError as error:  # a flag out of its range is a usage error
+        raise typer.BadParameter(str(error)) from None
 
 
 def _flags(group: Any) -> Iterator[inspect.Parameter]:

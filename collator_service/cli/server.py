@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import collator_service as api
-from collator_service import events
+from shared import events
 from shared.console import StateOption, say
 from shared.errors import UnreachableError
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from collator_service import events, gate, inbound
+from collator_service import gate, inbound
 from collator_service.audit.reports import AuditLog
 from collator_service.audit.running import audit
 from collator_service.compute import Compute, connect
@@ -30,7 +30,7 @@ from collator_service.partners.registry import Partner
 from collator_service.refusals import refusal_for
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
-from shared import conditions
+from shared import conditions, events
 from shared.files import replacing
 from shared.modes import Release
 from shared.recipe.options import TrainOptions
@@ -52,7 +52,7 @@ def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) ->
         with closing(connect(settings)) as compute:
             _run(state, compute, partner, job)
     except Exception as error:
-        events.failure("job_error", error, job=job.id)
+        events.event("job_error", **events.described(error), job=job.id)
         Queue(state).finish(job, refusal=refusal_for(error))
 
 

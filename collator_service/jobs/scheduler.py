@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from collator_service import events, metrics
+from collator_service import metrics
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job, JobId, JobState
 from collator_service.jobs.template import Template
@@ -16,6 +16,7 @@ from collator_service.partners.registry import Registry
 from collator_service.refusals import refusal_for
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
+from shared import events
 from shared.wire.codes import Refusal
 from shared.worker import Worker, WorkerDiedError
 
@@ -81,7 +82,7 @@ class _Run:
             if not self._stopped:
                 killed = isinstance(error, WorkerDiedError) and error.status == -signal.SIGKILL
                 self.refusal = Refusal.OUT_OF_MEMORY if killed else refusal_for(error)
-                events.failure("worker_ended", error, job=self._job.id)
+                metrics.failure("worker_ended", error, job=self._job.id)
         finally:
             self.stop()
             self.ended.set()
@@ -135,7 +136,7 @@ class Scheduler:
                 self._reconcile()
             except Exception as error:  # a full disk, say; the next turn tries again
                 if time.monotonic() >= quiet_until:
-                    events.failure("scheduler_error", error)
+                    metrics.failure("scheduler_error", error)
                     quiet_until = time.monotonic() + REPEAT_ERROR_SECONDS
             if last_turn:
                 return

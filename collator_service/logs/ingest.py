@@ -9,6 +9,7 @@ Steps 1 and 3 may run on other machines.
 
 import functools
 import hashlib
+import math
 import sqlite3
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,8 +62,12 @@ def ingest(
             progress("Reading the files", done / len(unread))
         earlier = _earlier(db, staged.fingerprint)
         until = earlier[1] if earlier else expires
-        for mark in filter(None, (stamp, staged.fingerprint) if staged.tally.used else ()):
-            db.execute("INSERT OR IGNORE INTO ingested VALUES (?, ?, ?)", (mark, staged.tally.read, until))
+        # The stamp outlives the rows, or a timer that ingests one folder would bring expired rows back.
+        for mark, expiry in ((stamp, math.inf), (staged.fingerprint, until)):
+            if mark and staged.tally.used:
+                db.execute(
+                    "INSERT OR IGNORE INTO ingested VALUES (?, ?, ?)", (mark, staged.tally.read, expiry)
+                )
         people = np.full(staged.people, directory.NOBODY)
         people[staged.present] = directory.enrol(db, staged.digests, staged.is_contact)
         # Also from a repeated file, since the link join may have been turned on after its first ingest.

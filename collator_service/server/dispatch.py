@@ -14,14 +14,14 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from collator_service import events, gate, inbound, metrics
+from collator_service import gate, inbound, metrics
 from collator_service.audit.reports import AuditLog
 from collator_service.partners.registry import Registry
 from collator_service.refusals import RefuseError, refusal_for
 from collator_service.server.service import Call, Service
 from collator_service.server.throttle import Throttle
 from collator_service.state import State
-from shared import certificates
+from shared import certificates, events
 from shared.wire import collator_pb2 as pb
 from shared.wire.traffic import Meter
 
@@ -55,7 +55,7 @@ class Dispatch:
             if isinstance(error, RefuseError):
                 events.event("call_refused", method=method.name, refusal=error.refusal)
             else:
-                events.failure("call_error", error, method=method.name)
+                metrics.failure("call_error", error, method=method.name)
             code, details = gate.refusal_status(error)
             context.set_code(code)
             context.set_details(details)

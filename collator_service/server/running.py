@@ -9,7 +9,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from prometheus_client import start_http_server
 
-from collator_service import events
+from collator_service import metrics
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.scheduler import Scheduler
 from collator_service.partners.authority import Authority
@@ -18,7 +18,7 @@ from collator_service.server.dispatch import SERVICE, Dispatch
 from collator_service.server.service import Service
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
-from shared import conditions
+from shared import conditions, events
 from shared.address import Address
 from shared.conditions import DAY
 from shared.errors import StateError
@@ -132,7 +132,7 @@ def _keeping_house(state: State, scheduler: Scheduler) -> Iterator[None]:
             except Exception as error:
                 pause = HOUSEKEEPING_RETRY_SECONDS
                 if not stopping.is_set():
-                    events.failure("housekeeping_error", error)
+                    metrics.failure("housekeeping_error", error)
 
     thread = threading.Thread(target=loop, name="housekeeping", daemon=True)
     thread.start()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cryptography import x509
 
-from collator_service import events, gate, inbound
+from collator_service import gate, inbound
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job, JobId, JobState
 from collator_service.jobs.scheduler import Scheduler
@@ -19,7 +19,7 @@ from collator_service.partners.registry import Partner, Registry
 from collator_service.refusals import RefuseError
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
-from shared import conditions
+from shared import conditions, events
 from shared.files import replacing, sync
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal

@@ -1,6 +1,5 @@
 """`store-agent serve`."""
 
-import logging
 import os
 import signal
 import sys
@@ -10,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from shared import events
 from shared.console import expands_options
 from store_agent.cli.asking import ModelOption
 from store_agent.http.options import ServeOptions
@@ -40,7 +40,7 @@ def serve(
 
         AgentState(state)  # a wrong directory must fail now, and not when someone asks to be erased
         eraser = partial(forget, state, model=model)
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    events.log_to_stderr("uvicorn")
     # uvicorn raises the signal again once it has stopped cleanly.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     serve(model, options, token=token and token.strip(), forget=eraser)

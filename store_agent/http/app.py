@@ -4,7 +4,6 @@ import asyncio
 import os
 import threading
 import time
-import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -18,10 +17,11 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
+from shared import events
 from shared.errors import InputError, StateError
 from shared.files import scratch_folder
 from store_agent.http.guard import Guard
-from store_agent.http.live import LiveModel, log
+from store_agent.http.live import LiveModel
 from store_agent.http.metrics import Metrics
 from store_agent.http.openapi import document
 from store_agent.http.questions import EXPORTS, FORGET, QUESTIONS, Export, Forget, Question
@@ -153,5 +153,5 @@ def _refusal(error: Exception) -> Response:
         if isinstance(error, kind):
             return reply(Problem(str(error)), status)
     # The text of an unforeseen exception may quote a customer's ID. Its type and frames cannot.
-    log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    events.event("request_error", **events.described(error))
     return reply(Problem("The server failed. Its log has the place."), 500)

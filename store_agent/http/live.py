@@ -1,10 +1,10 @@
 """The model being served, kept in step with its file."""
 
-import logging
 import threading
 import time
 from pathlib import Path
 
+from shared import events
 from shared.conditions import now
 from shared.errors import StateError
 from store_agent.model.contents import Model
@@ -13,8 +13,6 @@ from store_agent.model.file import load_model
 POLL_SECONDS = 0.2
 RETRY_SECONDS = 30
 """A load can fail for a passing reason, such as a lack of memory."""
-
-log = logging.getLogger("sidelight.http")
 
 
 class LiveModel:
@@ -50,14 +48,14 @@ class LiveModel:
                 self.stale = True
                 self.failures += 1
                 cause = error if isinstance(error, StateError | OSError) else type(error).__name__
-                log.error("Still serving the previous model. %s", cause)
+                events.event("model_refused", cause=str(cause))
 
     def _load(self) -> None:
         model = load_model(self.path)
         model.warm()
         self.model, self.loaded_at, self.stale = model, now(), False
         self.loads += 1
-        log.info("Loaded a model of %d customers and %d items.", len(model.customer_ids), len(model.item_ids))
+        events.event("model_loaded", customers=len(model.customer_ids), items=len(model.item_ids))
 
     def _stamp(self) -> tuple[int, ...] | None:
         try:

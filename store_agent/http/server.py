@@ -10,12 +10,12 @@ from typing import Any
 import uvicorn
 from threadpoolctl import threadpool_limits
 
+from shared import events
 from shared.address import Address
 from shared.errors import InputError
 from store_agent.http.app import Eraser, create_app
 from store_agent.http.connections import BoundedConnection
 from store_agent.http.guard import is_loopback
-from store_agent.http.live import log
 from store_agent.http.options import MOST_CONNECTIONS, MOST_REQUEST_SECONDS, ServeOptions
 
 
@@ -59,7 +59,7 @@ def serve(
     gc.freeze()
     sys.setswitchinterval(0.0002)  # or each request waits 5 ms at a time for a thread that loads a model
     with socket.create_server(address, family=family) as listener, threadpool_limits(1, "blas"):
-        log.info("Listening on %s://%s", "https" if config.is_ssl else "http", listen)
+        events.event("serving", listen=str(listen), tls=config.is_ssl)
         uvicorn.Server(config).run([listener])
 
 

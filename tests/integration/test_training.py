@@ -86,6 +86,7 @@ def test_an_unreachable_collator_is_one_line(pair, sample, model, monkeypatch):
 
 def test_a_usage_error_exits_with_two(pair, sample):
     assert pair.store_agent("train", sample.orders, check=False).returncode == 2
+    assert pair.store_agent("evaluate", sample.orders, "--k", 0, check=False).returncode == 2
     assert pair.collator("invite", "x", "--out", "x", "--release", "raw", check=False).returncode == 2
 
 

@@ -39,7 +39,7 @@ def serving(model, *flags, token=None, command=AGENT, scheme="http", verify=True
             env=environment | ({"SIDELIGHT_TOKEN": token} if token else {}),
         )
     try:
-        eventually(lambda: "Listening" in log.read_text() or process.poll() is not None)
+        eventually(lambda: '"event": "serving"' in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         with httpx.Client(

@@ -100,7 +100,8 @@ def test_rows_expire_and_the_person_keeps_their_number(store, folder, write, mov
         assert store.link_tokens(["old.com"]) == {}
         store.expire()
     assert b"old.com" not in contents.everything(folder)
-    assert store.ingest(old).rows == 2
+    assert store.ingest(old, link_hosts=["old.com"]).skipped == {"already ingested": 2}
+    assert store.ingest(write("user_id,url", f"{ANN},old.com/?sl_id={ONE}", f"{BOB},old.com")).rows == 2
     assert contents.person(store, ANN) == ann
 
 
