@@ -41,11 +41,11 @@ from shared.wire.codes import Refusal, Stage
 
 def warm_up() -> None:
     """Load the compiled solver before a job arrives."""
-    events.log_to_stderr()
     train_alone(csr_array(np.tri(4, dtype=np.float32)), TrainOptions(trials=1), seed=0)
 
 
 def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) -> None:
+    events.log_to_stderr()
     with suppress(OSError):  # Linux only: offer this process first to the memory killer
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
