@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DATA ?= ../shared/data
 STUBS ?= .
+PINS := deploy/constraints.txt tests/constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet $(addprefix --constraint ,$(PINS)) --editable
 
 .PHONY: demo test lint stubs fuzz soak bench bench-accuracy
 
@@ -37,10 +39,10 @@ bench-accuracy: $(VENV)/.bench
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.base: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+$(VENV)/.base: pyproject.toml $(PINS) | $(BIN)/python
+	$(INSTALL) .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(PINS) | $(BIN)/python
+	$(INSTALL) '.[$*]'
 	touch $@
