@@ -3,22 +3,27 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from shared.arrays import Flags, Floats, Integers
-from shared.recipe.ranking import rank_scores
+from shared.recipe.model import one_thread
+from shared.recipe.ranking import NO_ITEM, TILE_CUSTOMERS, Listed, Ranks, rank_products, rank_scores
 from shared.spread import cores
 from store_agent.evaluation.split import Questions
 
-SCORES_AT_ONCE = 2**23
-NO_ITEM = -1
+ROWS_AT_ONCE = 32
+"""Of a model without factors, which passes through one number for each customer of the store."""
 
-Result = TypeVar("Result")
-Scorer = Callable[[Integers], Floats]
-"""A model: from customers' rows to a new array with each one's score for every item."""
+
+class DotProducts(NamedTuple):
+    customer_factors: Floats
+    item_factors: Floats
+
+
+Scorer = DotProducts | Callable[[Integers], Floats]
+"""A model: two factor matrices, or a function from customers' rows to each one's score for every item."""
 
 
 @dataclass(frozen=True)
@@ -29,54 +34,31 @@ class Answers:
     """Each customer's best k unbought items, best first; `NO_ITEM` where fewer remain."""
 
 
-def dot_products(customer_factors: Floats, item_factors: Floats) -> Scorer:
-    return lambda customers: customer_factors[customers] @ item_factors.T
+def answer(scorer: Scorer, questions: Questions, k: int = 0) -> Answers:
+    listed = _rank(scorer, questions, k)
+    return Answers(listed.percentiles, listed.lists)
 
 
-def unsold_last(scorer: Scorer, sold: Flags) -> Scorer:
-    """Widen a model of the sold items to the whole catalog. The others tie for last and are never listed."""
-    columns = np.maximum(np.cumsum(sold) - 1, 0)
-    unsold = np.flatnonzero(~sold)
-
-    def score(customers: Integers) -> Floats:
-        scores: Floats = scorer(customers).take(columns, axis=1)
-        scores[:, unsold] = -np.inf
-        return scores
-
-    return score
+def answer_of_sold(scorer: Scorer, sold: Flags, questions: Questions, k: int = 0) -> Answers:
+    """For a model that has only the `sold` items. The others tie for last and are never listed."""
+    among_sold, known = _rank(scorer, questions.renumbered(sold), k), sold[questions.items]
+    rivals = len(sold) - questions.history - 1
+    unbought = among_sold.rivals + 1
+    ahead = np.where(known, among_sold.ahead, (unbought + rivals) / 2)
+    lists = np.where(among_sold.lists == NO_ITEM, NO_ITEM, np.flatnonzero(sold)[among_sold.lists])
+    return Answers(Ranks(ahead, rivals).percentiles, lists)
 
 
-def percentiles(scorer: Scorer, questions: Questions) -> Floats:
-    def rank(batch: Questions) -> Floats:
-        return rank_scores(scorer(batch.customers), batch.owned, batch.items).percentiles
+def _rank(scorer: Scorer, questions: Questions, k: int) -> Listed:
+    size = TILE_CUSTOMERS if isinstance(scorer, DotProducts) else ROWS_AT_ONCE
 
-    return np.concatenate(_in_batches(rank, questions))
+    def rank(first: int) -> Listed:
+        batch = questions[first : first + size]
+        if isinstance(scorer, DotProducts):
+            rows = scorer.customer_factors[batch.customers]
+            return rank_products(rows, scorer.item_factors, batch.owned, batch.items, k)
+        return rank_scores(scorer(batch.customers), batch.owned, batch.items, k)
 
-
-def answer(scorer: Scorer, questions: Questions, k: int) -> Answers:
-    def rank_and_list(batch: Questions) -> tuple[Floats, Integers]:
-        scores = scorer(batch.customers)
-        ranks = rank_scores(scores, batch.owned, batch.items)
-        scores[batch.owned.nonzero()] = -np.inf
-        return ranks.percentiles, best_columns(scores, k)
-
-    return Answers(*map(np.concatenate, zip(*_in_batches(rank_and_list, questions), strict=True)))
-
-
-def best_columns(scores: Floats, k: int) -> Integers:
-    """The k highest finite entries of each row, best first. Of tied columns, the first wins."""
-    best = np.full((len(scores), k), NO_ITEM)
-    # The k-th highest of some blocks' maxima is a floor that few entries but the best k reach.
-    blocks = np.maximum.reduceat(scores, np.arange(0, scores.shape[1], max(1, scores.shape[1] // (8 * k))), 1)
-    floors = np.maximum(np.sort(blocks)[:, -min(k, blocks.shape[1])], np.finfo(scores.dtype).min)
-    for chosen, row, floor in zip(best, scores, floors, strict=True):
-        contenders = np.flatnonzero(row >= floor)
-        winners = contenders[np.argsort(-row[contenders], kind="stable")[:k]]
-        chosen[: len(winners)] = winners
-    return best
-
-
-def _in_batches(work: Callable[[Questions], Result], questions: Questions) -> list[Result]:
-    size = int(np.clip(SCORES_AT_ONCE // questions.owned.shape[1], 16, 256))
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(lambda at: work(questions[at : at + size]), range(0, len(questions), size)))
+    with one_thread(), ThreadPoolExecutor(cores()) as pool:
+        batches = [vars(listed).values() for listed in pool.map(rank, range(0, len(questions), size))]
+    return Listed(*map(np.concatenate, zip(*batches, strict=True)))

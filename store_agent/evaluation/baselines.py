@@ -11,11 +11,10 @@ from scipy.special import softmax
 
 from shared.arrays import Floats, Integers
 from shared.recipe.ranking import hide_one
-from store_agent.evaluation.answers import Scorer, dot_products, percentiles
+from store_agent.evaluation.answers import DotProducts, Scorer, answer
 from store_agent.evaluation.split import Questions, buyers
 
 VALIDATION_CUSTOMERS = 1000
-FEW = 16
 ROUNDS = 8
 TIE_BREAK = 1e-7
 
@@ -31,7 +30,10 @@ class Baseline:
         """Where the model has no opinion, as for a cold customer, the more popular item comes first."""
         scorer = self.build(purchases, value, np.random.default_rng(seed))
         fallback = TIE_BREAK * _shares(purchases)
-        return lambda customers: np.add(scorer(customers), fallback, order="C")
+        if isinstance(scorer, DotProducts):
+            rows, items = scorer
+            return DotProducts(np.pad(rows, ((0, 0), (0, 1)), constant_values=1), np.c_[items, fallback])
+        return lambda customers: scorer(customers) + fallback
 
     def tune(self, purchases: csr_array, seed: int) -> float:
         """The value with the best MPR on purchases hidden from those given."""
@@ -40,14 +42,14 @@ class Baseline:
         if len(self.values) == 1 or not len(questions):
             return self.values[0]
         return min(
-            self.values, key=lambda v: percentiles(self.train(holdout.training, v, seed), questions).mean()
+            self.values,
+            key=lambda v: answer(self.train(holdout.training, v, seed), questions).percentiles.mean(),
         )
 
 
 def popularity(purchases: csr_array, _: float, rng: np.random.Generator) -> Scorer:
     """score(u, j) = the share of customers who bought j."""
-    shares = _shares(purchases)
-    return lambda customers: np.tile(shares, (len(customers), 1))
+    return DotProducts(np.ones((purchases.shape[0], 1), np.float32), _shares(purchases)[:, None])
 
 
 def user_neighbours(purchases: csr_array, neighbours: float, rng: np.random.Generator) -> Scorer:
@@ -65,7 +67,7 @@ def user_neighbours(purchases: csr_array, neighbours: float, rng: np.random.Gene
         alike.eliminate_zeros()
         return np.asarray((alike @ purchases).toarray())
 
-    return _few_at_a_time(score)
+    return score
 
 
 def item_neighbours(purchases: csr_array, damping: float, rng: np.random.Generator) -> Scorer:
@@ -76,13 +78,13 @@ def item_neighbours(purchases: csr_array, damping: float, rng: np.random.Generat
     by_item = purchases.T.tocsr()
     unit = _unit_rows(by_item)
     damped = diags_array(np.maximum(buyers(purchases), 1).astype(np.float32) ** -damping) @ by_item
-    return _few_at_a_time(lambda customers: (damped @ (purchases[customers] @ unit).toarray(order="F").T).T)
+    return lambda customers: (damped @ (purchases[customers] @ unit).toarray(order="F").T).T
 
 
 def truncated_svd(purchases: csr_array, rank: float, rng: np.random.Generator) -> Scorer:
     """The best approximation of X at this rank: X B B', where B holds the right singular vectors."""
     concepts = _concepts(purchases, int(rank), rng)
-    return dot_products(purchases @ concepts, concepts)
+    return DotProducts(purchases @ concepts, concepts)
 
 
 def user_clusters(purchases: csr_array, clusters: float, rng: np.random.Generator) -> Scorer:
@@ -92,7 +94,7 @@ def user_clusters(purchases: csr_array, clusters: float, rng: np.random.Generato
     for _ in range(ROUNDS):
         centroids = _unit_rows(_members(alike).T @ purchases).T.toarray(order="C")
         alike = unit @ centroids
-    return dot_products(alike, centroids)
+    return DotProducts(alike, centroids)
 
 
 def finite_mixture(purchases: csr_array, components: float, rng: np.random.Generator) -> Scorer:
@@ -112,7 +114,7 @@ def finite_mixture(purchases: csr_array, components: float, rng: np.random.Gener
         evidence = purchases @ (np.log(chances) - unbought) + (unbought.sum(axis=0) + np.log(sizes))
         # The floor keeps memberships clear of subnormal numbers, which are slow to multiply.
         membership = softmax(np.maximum(evidence - evidence.max(axis=1, keepdims=True), -30), axis=1)
-    return dot_products(membership, chances)
+    return DotProducts(membership, chances)
 
 
 BASELINES = {
@@ -123,13 +125,6 @@ BASELINES = {
     "user_clusters": Baseline("Customer clusters", user_clusters, "clusters", (4, 16, 64)),
     "mixture": Baseline("Finite mixture", finite_mixture, "components", (4, 16, 64)),
 }
-
-
-def _few_at_a_time(scorer: Scorer) -> Scorer:
-    """For a model that passes through one number for each customer of the store."""
-    return lambda customers: np.vstack(
-        [scorer(customers[at : at + FEW]) for at in range(0, len(customers), FEW)]
-    )
 
 
 def _concepts(matrix: csr_array, rank: int, rng: np.random.Generator) -> Floats:

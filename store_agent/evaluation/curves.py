@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shared.arrays import Flags, Floats, Integers
+from shared.arrays import Floats, Integers
 from shared.progress import Progress
-from store_agent.evaluation.answers import Scorer, percentiles
 from store_agent.evaluation.breakdowns import compare
 from store_agent.evaluation.results import ALONE, JOINED, Curves, Point
 from store_agent.evaluation.split import Questions, Split, buyers, keeping, stocking
@@ -17,7 +16,8 @@ COVERAGES = (0.8, 0.6, 0.45, 0.3, 0.2, 0.1)
 """With the whole catalog, these make the paper's seven thresholds (its section IV-B)."""
 HISTORY_SHARES = (0.75, 0.5, 0.25, 0.1)
 
-Retrain = Callable[[Orders], dict[str, Scorer]]
+Retrain = Callable[[Orders, Questions], dict[str, Floats]]
+"""Trains both models on the orders, and gives each one's percentiles."""
 
 
 def sweep(split: Split, whole: dict[str, Floats], retrain: Retrain, seed: int, progress: Progress) -> Curves:
@@ -28,9 +28,6 @@ def sweep(split: Split, whole: dict[str, Floats], retrain: Retrain, seed: int, p
         group = compare(f"{share:.0%}", {model: ranks[model] for model in (JOINED, ALONE)}, ALONE, seed)
         return Point(**vars(group), share=share, least_buyers=least_buyers)
 
-    def rank(fewer: Orders, asked: Questions) -> dict[str, Floats]:
-        return {model: percentiles(scorer, asked) for model, scorer in retrain(fewer).items()}
-
     coverage, learning, cut_short = [point(whole, 1.0)], [point(whole, 1.0)], ""
     counts = buyers(orders.purchases)
     # One draw for all shares, so that each smaller history is part of the larger ones.
@@ -39,12 +36,12 @@ def sweep(split: Split, whole: dict[str, Floats], retrain: Retrain, seed: int, p
         for done, least in enumerate(thresholds(counts)):
             progress("Drawing the coverage curve", done / len(COVERAGES))
             stocked = counts >= least
-            if stocked[questions.items].any():
-                ranks = rank(stocking(orders, stocked), _about(questions, stocked))
+            if len(asked := questions[stocked[questions.items]]):
+                ranks = retrain(stocking(orders, stocked), asked.renumbered(stocked))
                 coverage.append(point(ranks, float(stocked.mean()), least))
         for done, share in enumerate(HISTORY_SHARES):
             progress("Drawing the learning curve", done / len(HISTORY_SHARES))
-            learning.append(point(rank(keeping(orders, lots < share), questions), share))
+            learning.append(point(retrain(keeping(orders, lots < share), questions), share))
     except RefusedError as refusal:
         cut_short = str(refusal)
     return Curves(tuple(reversed(coverage)), tuple(reversed(learning)), cut_short)
@@ -58,8 +55,3 @@ def thresholds(counts: Integers) -> list[int]:
     for coverage in COVERAGES:
         chosen.append(max(chosen[-1] + 1, int(np.abs(left - coverage * len(counts)).argmin())))
     return [int(levels[at]) for at in chosen[1:] if at < len(levels) and left[at] >= 2]
-
-
-def _about(questions: Questions, stocked: Flags) -> Questions:
-    asked = questions[stocked[questions.items]]
-    return Questions(asked.customers, np.cumsum(stocked)[asked.items] - 1, asked.owned[:, stocked])

@@ -4,11 +4,14 @@ A figure is held as a vector: its value on the test customers, then its value on
 All models share the resamples, so arithmetic on two figures gives a paired interval.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Floats, Integers
-from store_agent.evaluation.answers import NO_ITEM, Answers
+from shared.recipe.ranking import NO_ITEM
+from store_agent.evaluation.answers import Answers
 from store_agent.evaluation.results import Estimate
 from store_agent.evaluation.split import buyers
 
@@ -18,23 +21,35 @@ RESAMPLES = 1000
 class Bootstrap:
     def __init__(self, customers: int, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        copies = np.ones((1 + RESAMPLES, customers), np.float32)
-        for resample in copies[1:]:
+        self._copies = np.ones((1 + RESAMPLES, customers), np.float32)
+        for resample in self._copies[1:]:
             resample[:] = np.bincount(rng.integers(customers, size=customers), minlength=customers)
-        self._copies = np.ascontiguousarray(copies.T)
 
     def mean(self, values: Floats) -> Floats:
-        return np.asarray(values.astype(np.float32) @ self._copies, np.float64) / len(values)
+        # Not by BLAS, whose threads would take longer to wake than the sums do.
+        return np.asarray(np.vecdot(self._copies, values.astype(np.float32)), np.float64) / len(values)
 
     def distinct(self, lists: Integers) -> Floats:
         """How many different items the customers' lists hold."""
-        customers = np.nonzero(lists != NO_ITEM)[0]
-        items, rows = np.unique(lists[lists != NO_ITEM], return_inverse=True)
-        shown = csr_array((np.ones(len(rows), np.float32), (rows, customers)), (len(items), len(lists)))
-        counts = np.asarray((shown @ self._copies > 0).sum(axis=0, dtype=np.int32), np.float64)
+        customers, places = np.nonzero(lists != NO_ITEM)
+        items = lists[customers, places]
+        order = np.argsort(items)
+        # A resample holds an item if it drew any of the customers who were shown it.
+        firsts = np.flatnonzero(np.diff(items[order], prepend=NO_ITEM))
+        held = np.bitwise_or.reduceat(self._drawn[customers[order]], firsts).view(np.uint8)
+        counts = np.zeros(len(self._copies))
+        for first in range(0, len(held), 255):  # so many ones add up within a byte
+            flags = np.unpackbits(held[first : first + 255], axis=1, count=len(counts))
+            counts += flags.sum(axis=0, dtype=np.uint8)
         # A resample repeats customers and so always holds fewer items: keep its spread, not its level.
         counts[1:] += counts[0] - counts[1:].mean()
         return counts
+
+    @cached_property
+    def _drawn(self) -> Integers:
+        """For each customer, one bit for each resample that has them."""
+        flags = np.pad(self._copies > 0, ((0, -len(self._copies) % 64), (0, 0)))
+        return np.packbits(np.ascontiguousarray(flags.T), axis=1).view(np.uint64)
 
 
 def estimate(figure: Floats) -> Estimate:

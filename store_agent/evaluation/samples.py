@@ -3,7 +3,8 @@
 import numpy as np
 
 from shared.arrays import Integers
-from store_agent.evaluation.answers import NO_ITEM, Answers
+from shared.recipe.ranking import NO_ITEM
+from store_agent.evaluation.answers import Answers
 from store_agent.evaluation.results import Sample
 from store_agent.evaluation.split import Split
 

@@ -28,6 +28,11 @@ class Questions:
     def __getitem__(self, which: slice | Flags) -> "Questions":
         return Questions(self.customers[which], self.items[which], self.owned[which])
 
+    def renumbered(self, kept: Flags) -> "Questions":
+        """In a catalog of only the `kept` items. A hidden item that is not among them becomes the first."""
+        numbers = (np.cumsum(kept) - 1) * kept
+        return Questions(self.customers, numbers[self.items], self.owned[:, kept])
+
     @property
     def history(self) -> Integers:
         """How many other purchases each customer has; none for a cold one."""

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from shared import conditions
-from shared.arrays import Flags
+from shared.arrays import Floats
 from shared.progress import Progress, silent
 from shared.recipe.options import TrainOptions
 from shared.recipe.settings import Settings
 from shared.recipe.training import Trained, train_alone
 from shared.wire.traffic import Traffic
-from store_agent.evaluation.answers import Answers, Scorer, answer, dot_products, unsold_last
+from store_agent.evaluation.answers import Answers, DotProducts, answer_of_sold
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.breakdowns import BUYER_BANDS, PURCHASE_BANDS, break_down
 from store_agent.evaluation.curves import sweep
@@ -29,7 +29,7 @@ from store_agent.evaluation.results import (
     ModelResult,
 )
 from store_agent.evaluation.samples import draw_samples
-from store_agent.evaluation.split import Split, buyers, sold_only, split
+from store_agent.evaluation.split import Questions, Split, buyers, sold_only, split
 from store_agent.evaluation.verdict import judge
 from store_agent.orders.history import Orders
 from store_agent.partnership.delivery import Delivery
@@ -83,13 +83,12 @@ def evaluate(
     settings: dict[str, dict[str, Any]] = {}
     tuned: dict[str, Delivery | Trained] = {JOINED: joined, PLACEBO: placebo, ALONE: alone}
     for name, model in tuned.items():
-        answers[name] = answer(_scorer(model, sold), test.questions, k)
+        answers[name] = answer_of_sold(_scorer(model), sold, test.questions, k)
         settings[name] = asdict(model.settings)
     for done, (name, baseline) in enumerate(BASELINES.items()):
         progress("Running the classic baselines", done / len(BASELINES))
         value = baseline.tune(known.purchases, seed)
-        scorer = unsold_last(baseline.train(known.purchases, value, seed), sold)
-        answers[name] = answer(scorer, test.questions, k)
+        answers[name] = answer_of_sold(baseline.train(known.purchases, value, seed), sold, test.questions, k)
         settings[name] = {baseline.setting: value} if baseline.setting else {}
 
     # 4. Compare. Cold customers count only in the breakdown by purchases.
@@ -102,12 +101,13 @@ def evaluate(
     warm_ranks = {name: given.percentiles for name, given in warm_answers.items()}
 
     # 5. Sweep, with the settings already tuned.
-    def retrain(fewer: Orders) -> dict[str, Scorer]:
+    def retrain(fewer: Orders, asked: Questions) -> dict[str, Floats]:
         fewer, left = sold_only(fewer)
         delivery = fit(fewer, options, settings=joined.settings)
         jobs.append(delivery.traffic)
         own = train_alone(fewer.purchases, own_options, settings=alone.settings, seed=seed, progress=silent)
-        return {JOINED: _scorer(delivery, left), ALONE: _scorer(own, left)}
+        scorers = {JOINED: _scorer(delivery), ALONE: _scorer(own)}
+        return {name: answer_of_sold(scorer, left, asked).percentiles for name, scorer in scorers.items()}
 
     curves = Curves() if evaluation.quick else sweep(headline, warm_ranks, retrain, seed, progress)
 
@@ -163,8 +163,8 @@ def _compare(
     }
 
 
-def _scorer(model: Delivery | Trained, sold: Flags) -> Scorer:
-    return unsold_last(dot_products(model.customer_factors, model.item_factors), sold)
+def _scorer(model: Delivery | Trained) -> DotProducts:
+    return DotProducts(model.customer_factors, model.item_factors)
 
 
 def _about(model: str, progress: Progress) -> Progress:

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from shared.recipe.options import DEFAULT_FACTORS
 from shared.recipe.ranking import hide_one
 from shared.spread import cores
-from store_agent.evaluation.answers import answer, dot_products
+from store_agent.evaluation.answers import DotProducts, answer
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.metrics import Bootstrap, measure
 from store_agent.evaluation.split import Questions
@@ -39,7 +39,7 @@ def evaluators(training, questions):
     hidden = csr_matrix((np.ones(len(asked)), (asked.customers, asked.items)), owned.shape)
 
     def ours():
-        answers = answer(dot_products(rows, items), asked, K)
+        answers = answer(DotProducts(rows, items), asked, K)
         measure(answers, asked.items, answers.lists, training, Bootstrap(len(asked), 0))
 
     class Factors(BaseRecommender, register_class=False):

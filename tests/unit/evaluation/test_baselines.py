@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from store_agent.evaluation.answers import percentiles
+from store_agent.evaluation.answers import DotProducts, answer
 from store_agent.evaluation.baselines import BASELINES, Baseline, popularity
 from store_agent.evaluation.options import EvaluationOptions
 from store_agent.evaluation.split import split
@@ -19,8 +19,11 @@ PURCHASES = TEST.visible.purchases
 DENSE = PURCHASES.toarray().astype(float)
 
 
-def scores(baseline, value, purchases=PURCHASES):
-    return baseline.train(purchases, value, 0)(np.arange(purchases.shape[0]))
+def scores(baseline, value, purchases=PURCHASES, some=...):
+    scorer, customers = baseline.train(purchases, value, 0), np.arange(purchases.shape[0])[some]
+    if isinstance(scorer, DotProducts):
+        return scorer.customer_factors[customers] @ scorer.item_factors.T
+    return scorer(customers)
 
 
 def unit(rows):
@@ -42,7 +45,7 @@ def test_any_shop_gets_finite_scores(baseline, dense):
 @every_baseline
 def test_scores_repeat_and_do_not_depend_on_the_batch(baseline):
     value, some = baseline.values[-1], np.array([3, 77, 401])
-    assert np.allclose(baseline.train(PURCHASES, value, 0)(some), scores(baseline, value)[some], atol=1e-5)
+    assert np.allclose(scores(baseline, value, some=some), scores(baseline, value)[some], atol=1e-5)
 
 
 @every_baseline
@@ -54,13 +57,13 @@ def test_a_cold_customer_gets_popular_items(baseline):
 
 @every_baseline
 def test_once_tuned_it_finds_planted_tastes(baseline):
-    mpr = percentiles(baseline.train(PURCHASES, baseline.tune(PURCHASES, 0), 0), TEST.questions).mean()
+    mpr = answer(baseline.train(PURCHASES, baseline.tune(PURCHASES, 0), 0), TEST.questions).percentiles.mean()
     assert 0.28 < mpr < 0.36 if baseline.build is popularity else mpr < 0.25
 
 
 def test_tuning_takes_the_value_that_validates_best():
     def signed(purchases, sign, rng):
-        return lambda customers: sign * popularity(purchases, 0, rng)(customers)
+        return lambda customers: np.tile(sign * purchases.sum(axis=0), (len(customers), 1))
 
     assert Baseline("", signed, "sign", (-1, 1, -2)).tune(PURCHASES, 0) == 1
 

@@ -2,23 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
+from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 
-from store_agent.evaluation.answers import NO_ITEM, Answers, answer, best_columns, unsold_last
+from shared.recipe.ranking import NO_ITEM
+from store_agent.evaluation.answers import Answers, DotProducts, answer, answer_of_sold
 from store_agent.evaluation.breakdowns import break_down
 from store_agent.evaluation.curves import thresholds
 from store_agent.evaluation.metrics import Bootstrap, estimate, gain, measure
 from store_agent.evaluation.split import Questions
-
-SHAPES = array_shapes(min_dims=2, max_dims=2, max_side=70)
-
-
-@given(arrays(np.float32, SHAPES, elements=st.sampled_from([-np.inf, -1, 0, 0.5, 1, 2])), st.integers(1, 5))
-def test_best_columns_agree_with_a_full_sort(scores, k):
-    for row, found in zip(scores, best_columns(scores, k), strict=True):
-        expected = [column for column in np.argsort(-row, kind="stable")[:k] if np.isfinite(row[column])]
-        assert list(found) == expected + [NO_ITEM] * (k - len(expected))
 
 
 def test_owned_items_are_neither_ranked_nor_listed_and_ties_count_half():
@@ -29,10 +21,21 @@ def test_owned_items_are_neither_ranked_nor_listed_and_ties_count_half():
     assert (found.lists == [1, 2, 3, 4, NO_ITEM]).all()
 
 
-def test_unsold_items_tie_for_last_and_are_not_listed():
-    scorer = unsold_last(lambda rows: np.tile(np.float32([-2, -1]), (len(rows), 1)), np.arange(5) % 2 == 1)
-    found = answer(scorer, Questions(np.arange(2), np.array([0, 1]), csr_array((2, 5))), 3)
-    assert list(found.percentiles) == [3 / 4, 1 / 4] and list(found.lists[0]) == [3, 1, NO_ITEM]
+@given(st.integers(0, 999))
+def test_unsold_items_tie_for_last_and_are_not_listed(seed):
+    rng = np.random.default_rng(seed)
+    sold, hidden, flags = (
+        rng.permutation(9) < rng.integers(1, 10),
+        rng.integers(9, size=20),
+        rng.random((20, 9)) < 0.4,
+    )
+    flags[np.arange(20), hidden] = False
+    rows, items = rng.integers(-2, 3, (20, 2)), rng.integers(-2, 3, (9, 2))
+    questions = Questions(np.arange(20), hidden, csr_array(flags))
+    found = answer_of_sold(DotProducts(rows, items[sold]), sold, questions, 4)
+    expected = answer(np.where(sold, rows @ items.T, -np.inf).__getitem__, questions, 4)
+    assert np.array_equal(found.percentiles, expected.percentiles)
+    assert np.array_equal(found.lists, expected.lists) and sold[found.lists[found.lists != NO_ITEM]].all()
 
 
 def test_each_metric_on_a_worked_example():
@@ -74,6 +77,15 @@ def test_the_interval_of_coverage_holds_its_figure():
     lists = np.random.default_rng(0).integers(5000, size=(400, 10))
     found = estimate(Bootstrap(400, 0).distinct(lists))
     assert found.low < found.value == len(np.unique(lists)) < found.high
+
+
+@pytest.mark.parametrize("catalog", [0, 3, 900])
+def test_each_resample_counts_the_items_of_the_customers_that_it_drew(catalog):
+    lists, bootstrap = np.random.default_rng(0).integers(NO_ITEM, catalog, (90, 9)), Bootstrap(90, 0)
+    drawn = np.array([bootstrap.mean(one) > 0 for one in np.eye(90)]).T
+    counts = np.array([len({*lists[customers].ravel()} - {NO_ITEM}) for customers in drawn])
+    found = bootstrap.distinct(lists)
+    assert found[0] == counts[0] and np.allclose(np.diff(found[1:]), np.diff(counts[1:]))
 
 
 def test_bands_hold_the_right_customers_and_empty_ones_are_left_out():

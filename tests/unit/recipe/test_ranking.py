@@ -1,9 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shared.recipe import ranking
-from shared.recipe.ranking import hide_one, rank_hidden, rank_scores
+from shared.recipe.ranking import NO_ITEM, hide_one, rank_hidden, rank_products, rank_scores
 from tests.unit.recipe.shops import matrix
 
 
@@ -37,14 +37,40 @@ def test_hiding_loses_nothing(seed, most, least):
     assert np.array_equal(restored, flags)
 
 
-def test_ranks_agree_with_counting_one_by_one(monkeypatch):
-    monkeypatch.setattr(ranking, "SCORES_AT_ONCE", 1)
+def test_ranks_agree_with_counting_one_by_one():
     rng = np.random.default_rng(0)
-    flags = rng.random((200, 15)) < 0.3
-    customers, items = rng.integers(3, size=(200, 2)) * 1.0, rng.integers(3, size=(15, 2)) * 1.0
-    holdout = hide_one(matrix(flags), most=150, seed=0)
+    flags = rng.random((400, 1100)) < 0.3
+    customers, items = rng.integers(3, size=(400, 2)) * 1.0, rng.integers(3, size=(1100, 2)) * 1.0
+    holdout = hide_one(matrix(flags), most=300, seed=0)
     expected = []
     for customer, item in zip(holdout.customers, holdout.items, strict=True):
         scores = items @ customers[customer]
         expected.append(np.mean((np.sign(scores[~flags[customer]] - scores[item]) + 1) / 2))
     assert np.allclose(rank_hidden(customers, items, holdout).percentiles, expected)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 7, 129, 512, 513, 1100]), st.sampled_from([1, 3, 40]))
+def test_lists_agree_with_a_full_sort(seed, catalog, k):
+    rng = np.random.default_rng(seed)
+    rows, items, flags = (
+        rng.integers(-9, 9, (5, 2)),
+        rng.integers(-9, 9, (catalog, 2)),
+        rng.random((5, catalog)) < 0.5,
+    )
+    scores, asked = np.float32(rows @ items.T), (matrix(flags), flags.argmin(axis=1), k)
+    orders = [
+        [item for item in np.argsort(-row, kind="stable") if not bought[item]]
+        for row, bought in zip(scores, flags, strict=True)
+    ]
+    expected = [(order + [NO_ITEM] * k)[:k] for order in orders]
+    assert (
+        rank_scores(scores, *asked).lists.tolist()
+        == rank_products(rows, items, *asked).lists.tolist()
+        == expected
+    )
+    assert np.array_equal(scores, rows @ items.T)
+
+
+def test_rows_without_their_purchases_do_not_reach_the_kernel():
+    with pytest.raises(ValueError, match="Each row"):
+        rank_scores(np.ones((2, 3)), matrix([[0, 0, 1]]), np.array([0, 0]))
