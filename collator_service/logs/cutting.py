@@ -9,14 +9,15 @@ import duckdb
 import pyarrow
 
 from collator_service.logs import hosts, queries
-from collator_service.logs.distinct import Column, numbers
+from collator_service.logs.buffers import numbers
+from collator_service.logs.distinct import Column
 from shared.arrays import NO_TIME, Integers
 from shared.errors import InputError
 from shared.recipe.options import Signal
 from shared.tables import times
 from shared.tables.table import Table
 
-ROWS_AT_ONCE = 1_000_000
+ROWS_AT_ONCE = 100_000
 _BATCHES_AHEAD = 2
 _TOKEN = r"^[^?#]*\?(?:[^#]*?&)??sl_id=([0-9a-fA-F]{64})(?:[&#\s]|$)"
 
@@ -75,7 +76,7 @@ class Cut:
         db.execute("SET streaming_buffer_size = '32MB'; SET arrow_large_buffer_size = true")
         report(0.0)
         try:
-            reader = db.sql(query).to_arrow_reader(ROWS_AT_ONCE // 8 + 1)
+            reader = db.sql(query).to_arrow_reader(ROWS_AT_ONCE)
         except (duckdb.InvalidInputException, duckdb.IOException):
             raise Irregular from None
         with reader, ThreadPoolExecutor(1) as thread:
@@ -96,6 +97,5 @@ class Cut:
         if not count:
             return None
         rows = pyarrow.concat_batches(pieces)
-        pieces.clear()
-        texts = {name: Column.of(rows[name], rows[f"{name}_hash"]) for name in self._names}
+        texts = {name: Column(rows[name], numbers(rows[f"{name}_hash"])) for name in self._names}
         return Batch(texts, numbers(rows["time"]), int(numbers(rows["checksum"]).sum()))

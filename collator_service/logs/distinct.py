@@ -1,85 +1,89 @@
 """Text columns handled by distinct value, so that Python's work follows the values and not the rows."""
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow
 import pyarrow.compute
 
+from collator_service.logs.buffers import Numbers, Texts, arrow, numbers
 from shared.arrays import Integers
+from shared.conditions import secret
+
+_FREE = -1
+_SLOTS_PER_ENTRY = 4
 
 
-@dataclass(frozen=True)
-class Column:
-    values: pyarrow.Array
-    """Each distinct text once."""
+class Column(NamedTuple):
+    texts: pyarrow.Array
     hashes: Integers
-    """Of each value. Different values may share one."""
-    places: Integers
-    """For each row, where its text is in `values`."""
-
-    @classmethod
-    def of(cls, texts: pyarrow.Array, row_hashes: pyarrow.Array) -> "Column":
-        # Grouping by hash and checking the result is four times as fast as grouping by text.
-        column = cls._grouped(row_hashes, texts, row_hashes)
-        is_exact = _take(column.values, column.places).equals(texts)
-        return column if is_exact else cls._grouped(texts, texts, row_hashes)
-
-    @classmethod
-    def _grouped(cls, by: pyarrow.Array, texts: pyarrow.Array, row_hashes: pyarrow.Array) -> "Column":
-        encoded = by.dictionary_encode()
-        places, examples = numbers(encoded.indices), np.empty(len(encoded.dictionary), np.int64)
-        examples[places] = np.arange(len(places))
-        return cls(_take(texts, examples), numbers(row_hashes)[examples], places)
+    """Of each text. Different texts may share one."""
 
 
 class Memo:
     """Applies one function to columns, once for each text that it has not met before.
 
-    It is a sorted array and not a `dict`, whose look-ups all miss the cache once it holds a million texts.
+    It is a hash table with linear probing, in arrays. A `dict` would take ten times as long for each row.
     """
 
     def __init__(self) -> None:
-        self._texts = pyarrow.nulls(0, pyarrow.large_string())
-        self._results = np.empty(0, np.int64)
-        self._hashes = np.empty(0, np.uint64)
-        self._entries = np.empty(0, np.int64)
-        """For each of the sorted `_hashes`, the place of its text and result."""
+        self._texts, self._hashes, self._results = Texts(), Numbers(np.uint64), Numbers(np.int32)
+        self._slots = np.full(2, _FREE, np.int32)
+        # People choose their own URLs, so they must not be able to aim many of them at one slot.
+        self._scatter = np.uint64(int.from_bytes(secret("memo", 8)) | 1)
 
-    def __len__(self) -> int:
-        return len(self._results)
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self._texts.size + self._slots.nbytes + 20 * len(self._results.values)
 
     def apply(self, function: Callable[[str], int], column: Column) -> Integers:
         """One result for each row."""
-        order = np.argsort(column.hashes)
-        slots = np.searchsorted(self._hashes, column.hashes[order])
-        results, is_new = np.empty(len(order), np.int64), np.ones(len(order), bool)
-        if len(self):
-            entries = np.empty_like(order)
-            entries[order] = self._entries[np.minimum(slots, len(self) - 1)]
-            differs = pyarrow.compute.not_equal(_take(self._texts, entries), column.values)
-            results, is_new = self._results[entries], numbers(differs.cast(pyarrow.int8())).astype(bool)
+        entries = self._find(column.hashes)
+        if len(unknown := np.flatnonzero(entries == _FREE)):
+            hashes, first, places = np.unique(column.hashes[unknown], return_index=True, return_inverse=True)
+            entries[unknown] = len(self._results.values) + places
+            self._add(function, column.texts.take(arrow(unknown[first])).to_pylist(), hashes)
+        results = self._results.values.take(entries)
 
-        new = order[is_new[order]]
-        texts = _take(column.values, new)
-        results[new] = np.fromiter(map(function, texts.to_pylist()), np.int64, len(new))
-        slots = slots[is_new[order]]
-        self._hashes = np.insert(self._hashes, slots, column.hashes[new])
-        self._entries = np.insert(self._entries, slots, len(self) + np.arange(len(new)))
-        self._texts = pyarrow.concat_arrays([self._texts, texts])
-        self._results = np.concatenate([self._results, results[new]])
-        return results[column.places]
+        found = self._texts.arrow().take(arrow(entries))
+        if not found.equals(column.texts):  # two texts have one hash
+            others = pyarrow.compute.indices_nonzero(pyarrow.compute.not_equal(found, column.texts))
+            results[numbers(others)] = [
+                *map(functools.cache(function), column.texts.take(others).to_pylist())
+            ]
+        return results
 
+    def _find(self, hashes: Integers) -> Integers:
+        """The entry that has each hash, or `_FREE`."""
+        known, slots = self._hashes.values, self._home(hashes)
+        entries = self._slots.take(slots)
+        if len(known):
+            astray = np.flatnonzero((entries != _FREE) & (known.take(entries) != hashes))
+            while len(astray):
+                slots[astray] += 1
+                entries[astray] = met = self._slots.take(slots[astray], mode="wrap")
+                astray = astray[(met != _FREE) & (known.take(met) != hashes[astray])]
+        return entries
 
-# These two go by way of buffers because pyarrow's own conversions import pandas.
+    def _add(self, function: Callable[[str], int], texts: list[str], hashes: Integers) -> None:
+        first = len(self._results.values)
+        self._results.extend(np.fromiter(map(function, texts), np.int32, len(texts)))
+        self._texts.extend([*map(str.encode, texts)])
+        self._hashes.extend(hashes)
+        count = len(self._hashes.values)
+        if _SLOTS_PER_ENTRY * count > len(self._slots):
+            self._slots, first = np.full(1 << (_SLOTS_PER_ENTRY * count).bit_length(), _FREE, np.int32), 0
 
+        entries, slots = np.arange(first, count), self._home(self._hashes.values[first:])
+        while len(entries):
+            is_free = self._slots[slots] == _FREE
+            self._slots[slots[is_free]] = entries[is_free]
+            beaten = self._slots[slots] != entries
+            entries, slots = entries[beaten], (slots[beaten] + 1) % len(self._slots)
 
-def numbers(array: pyarrow.Array) -> Integers:
-    return cast(Integers, np.from_dlpack(array))
-
-
-def _take(array: pyarrow.Array, places: Integers) -> pyarrow.Array:
-    buffer = pyarrow.py_buffer(places.astype(np.int64))
-    return array.take(pyarrow.Array.from_buffers(pyarrow.int64(), len(places), [None, buffer]))
+    def _home(self, hashes: Integers) -> Integers:
+        """Dietzfelbinger's multiply-shift hashing."""
+        return (hashes * self._scatter >> np.uint64(65 - len(self._slots).bit_length())).view(np.int64)

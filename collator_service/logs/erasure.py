@@ -52,9 +52,14 @@ def _rewrite(manifest: Manifest, db: sqlite3.Connection, space: Workspace, part:
     [(count,)] = space.run(f"SELECT count(*) FROM {rows} WHERE {doomed}")
     if count:
         successor = manifest.new_part(part.expires)
-        kept = f"FROM {rows} WHERE NOT ({doomed})"
+        kept = space.db.sql(f"FROM {rows} WHERE NOT ({doomed})").to_arrow_table(parts.ROWS_PER_GROUP)
+        space.db.register("kept", kept)
+        is_used = " ".join(
+            f"WHEN '{s}' THEN key IN (SELECT {s} FROM kept WHERE {s} NOT NULL)" for s in Signal
+        )
+        terms = space.db.sql(f"FROM {parts.parquet([part.terms])} WHERE CASE signal {is_used} END")
         db.execute("DELETE FROM parts WHERE name = ?", (part.stem.name,))
-        add_part(db, successor, parts.write(space, successor, kept, [part.terms]))
+        add_part(db, successor, parts.write(successor, kept.to_batches(), terms.to_arrow_table()))
     return int(count)
 
 

@@ -3,15 +3,19 @@
 A part holds a few million rows, so that it is sorted in memory, and many small files make one part.
 """
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import cast
 
 import numpy as np
+import pyarrow
 
 from collator_service.logs import parts
+from collator_service.logs.buffers import Texts, arrow, numbers
 from collator_service.logs.manifest import Part
 from collator_service.logs.staging import Chunk
+from collator_service.logs.verdicts import TERM_LIST
 from shared.arrays import NO_TIME, Integers
 from shared.recipe.options import Signal
 
@@ -23,7 +27,6 @@ ROWS_PER_PART = 4_000_000
 class Filing:
     chunks: list[Chunk]
     part: Part
-    scratch: Path
 
 
 def grouped(chunks: Iterable[Chunk]) -> list[list[Chunk]]:
@@ -40,22 +43,65 @@ def grouped(chunks: Iterable[Chunk]) -> list[list[Chunk]]:
 
 def file(filing: Filing) -> dict[str, int]:
     """Write the part, and return its number of rows by signal."""
-    chunks = filing.chunks
-    people = np.concatenate([np.load(chunk.people)[_column(chunk, "place")] for chunk in chunks])
+    terms = {signal: _Terms(filing.chunks, signal) for signal in Signal}
+    used = pyarrow.concat_tables(each.used() for each in terms.values())
+    return parts.write(filing.part, _sorted_rows(filing.chunks, terms), used)
+
+
+class _Terms:
+    """One signal's lists of terms, end to end, and each row's place in them."""
+
+    def __init__(self, chunks: list[Chunk], signal: Signal) -> None:
+        self._signal = signal
+        paths = dict.fromkeys(chunk.terms[signal] for chunk in chunks if signal in chunk.terms)
+        self._lists = [pyarrow.ipc.open_file(pyarrow.memory_map(str(path))).get_batch(0) for path in paths]
+        starts = dict(zip(paths, itertools.accumulate(map(len, self._lists), initial=1), strict=False))
+        self._keys = np.concatenate([[0], *(numbers(listed["key"]) for listed in self._lists)])
+        self._places = np.zeros(sum(chunk.count for chunk in chunks), np.int32)
+        """From 1, and 0 for a row without this signal."""
+        for chunk, rows in _spans(chunks):
+            if signal in chunk.terms:
+                places = _column(chunk, signal)
+                self._places[rows] = np.where(places < 0, 0, places + starts[chunk.terms[signal]])
+
+    def keys(self, rows: Integers) -> pyarrow.Array:
+        places = self._places.take(rows)
+        return arrow(self._keys.take(places), places > 0)
+
+    def used(self) -> pyarrow.Table:
+        """No others: a list also has the terms of rows that were denied, or whose person was forgotten."""
+        is_used = np.zeros(len(self._keys), bool)
+        is_used[self._places] = True
+        places = np.flatnonzero(is_used[1:])
+        if len(self._lists) > 1:
+            places = np.sort(places[np.unique(self._keys[1:][places], return_index=True)[1]])
+        terms = pyarrow.Table.from_batches(self._lists, TERM_LIST).take(arrow(places))
+        signal = Texts([self._signal.encode()]).arrow().take(arrow(np.zeros(len(terms), np.int8)))
+        return terms.add_column(0, "signal", signal)
+
+
+def _sorted_rows(chunks: list[Chunk], terms: dict[Signal, _Terms]) -> Iterator[pyarrow.RecordBatch]:
+    count = sum(chunk.count for chunk in chunks)
     # Sorting a row's person and position as one number is several times faster than `argsort`.
-    bits = len(people).bit_length()
-    order = np.sort(people << bits | np.arange(len(people))) & ((1 << bits) - 1)
-    signals = [str(signal) for signal in Signal if any(signal in chunk.signals for chunk in chunks)]
-    columns = {"person": people[order]}
-    for name in ("time", *signals):
-        columns[name] = np.concatenate([_column(chunk, name) for chunk in chunks])[order]
-    keys = (f"{f'if({s} < 0, NULL, {s})' if s in signals else 'NULL::BIGINT'} AS {s}" for s in Signal)
-    with parts.engine(filing.scratch) as space:
-        space.db.register("sorted", columns)
-        rows = f"SELECT person, nullif(time, {NO_TIME}) AS time, {', '.join(keys)} FROM sorted"
-        return parts.write(space, filing.part, rows, sorted({path for c in chunks for path in c.terms}))
+    ranks, times, bits = np.empty(count, np.int64), np.empty(count, np.int64), count.bit_length()
+    people = {path: np.load(path, mmap_mode="r") for path in {chunk.people for chunk in chunks}}
+    for chunk, rows in _spans(chunks):
+        person = people[chunk.people].take(_column(chunk, "person"))
+        ranks[rows], times[rows] = person << bits | np.arange(rows.start, rows.stop), _column(chunk, "time")
+    ranks.sort()
+    for start in range(0, count, parts.ROWS_PER_GROUP):
+        group = ranks[start : start + parts.ROWS_PER_GROUP]
+        person, order = group >> bits, group & (1 << bits) - 1
+        time = times.take(order)
+        columns = [arrow(person), arrow(time, time != NO_TIME), *(terms[s].keys(order) for s in Signal)]
+        yield pyarrow.record_batch(columns, schema=parts.ROWS)
+
+
+def _spans(chunks: list[Chunk]) -> Iterator[tuple[Chunk, slice]]:
+    start = 0
+    for chunk in chunks:
+        yield chunk, slice(start, start := start + chunk.count)
 
 
 def _column(chunk: Chunk, name: str) -> Integers:
-    path = chunk.rows / f"{name}.npy"
-    return np.load(path) if name in ("place", "time", *chunk.signals) else np.full(chunk.count, -1)
+    return cast(Integers, np.load(chunk.rows / f"{name}.npy"))

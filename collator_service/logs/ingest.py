@@ -11,6 +11,7 @@ import functools
 import hashlib
 import math
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,8 @@ from shared.recipe.options import Signal
 from shared.spread import Spread, here
 from shared.tables.inputs import Input
 from shared.tables.tally import Tally
+
+_PARTS_AT_ONCE = 2
 
 
 @dataclass
@@ -81,11 +84,16 @@ def ingest(
             chunks += staged.chunks
 
     progress("Storing", 0.0)
-    filings = [Filing(group, manifest.new_part(expires), manifest.scratch) for group in grouped(chunks)]
-    for done, (filing, counts) in enumerate(zip(filings, spread(file, filings), strict=True), 1):
-        add_part(db, filing.part, counts)
-        result.signals = {signal: count + counts[signal] for signal, count in result.signals.items()}
-        progress("Storing", done / len(filings))
+    filings = [Filing(group, manifest.new_part(expires)) for group in grouped(chunks)]
+    with ThreadPoolExecutor(_PARTS_AT_ONCE) as threads:
+        filed = threads.map(file, filings) if spread is here else spread(file, filings)
+        try:
+            for done, (filing, counts) in enumerate(zip(filings, filed, strict=True), 1):
+                add_part(db, filing.part, counts)
+                result.signals = {signal: count + counts[signal] for signal, count in result.signals.items()}
+                progress("Storing", done / len(filings))
+        finally:
+            threads.shutdown(cancel_futures=True)
     return result
 
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+import pyarrow
+import pyarrow.parquet
 
 from collator_service.logs.manifest import Part
 from shared.errors import StateError
@@ -17,8 +19,11 @@ from shared.files import sync
 from shared.recipe.options import Signal
 from shared.spread import cores
 from shared.tables.rows import path_literal
-from shared.tables.workspace import Workspace, literal, workspace
+from shared.tables.workspace import Workspace, workspace
 
+ROWS = pyarrow.schema(dict.fromkeys(["person", "time", *map(str, Signal)], pyarrow.int64()))
+ROWS_PER_GROUP = 122_880
+"""What DuckDB reads, or passes over, at once."""
 _LEAST_MEGABYTES = 2_000
 _MEGABYTES_PER_CORE = 250
 
@@ -39,23 +44,32 @@ def parquet(files: Iterable[Path]) -> str:
     return f"read_parquet([{', '.join(map(path_literal, files))}], hive_partitioning = false)"
 
 
-def save(query: str, file: Path) -> str:
-    """SQL that writes the result of a query, in its order."""
-    return f"COPY ({query}) TO {literal(file)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)"
+def write(part: Part, rows: Iterable[pyarrow.RecordBatch], terms: pyarrow.Table) -> dict[str, int]:
+    """Store rows that are sorted by person, and the terms that they use. Returns the rows by signal."""
+    counts = dict.fromkeys(map(str, Signal), 0)
+    with _writer(part.rows, ROWS) as writer:
+        for group in rows:
+            writer.write(group)
+            counts = {s: count + len(group) - group[s].null_count for s, count in counts.items()}
+    with _writer(part.terms, terms.schema) as writer:
+        writer.write(terms, ROWS_PER_GROUP)
+    return counts
 
 
-def write(space: Workspace, part: Part, rows: str, terms: list[Path]) -> dict[str, int]:
-    """Store the query `rows`, and those of `terms` that it uses. Returns the number of rows by signal."""
-    space.run(save(rows, part.rows))
-    stored = parquet([part.rows])
-    used = (
-        f"SELECT DISTINCT * FROM {parquet(terms)} "
-        f"WHERE signal = '{signal}' AND key IN (SELECT {signal} FROM {stored} WHERE {signal} NOT NULL)"
-        for signal in Signal
-    )
-    space.run(save(" UNION ALL ".join(used), part.terms))
-    for file in (part.rows, part.terms):
-        file.chmod(0o600)
-        sync(file)
-    [counts] = space.run(f"SELECT {', '.join(f'count({signal})' for signal in Signal)} FROM {stored}")
-    return dict(zip(map(str, Signal), counts, strict=True))
+@contextmanager
+def _writer(file: Path, schema: pyarrow.Schema) -> Iterator[pyarrow.parquet.ParquetWriter]:
+    file.touch(mode=0o600)
+    with (
+        file.open("wb") as opened,
+        pyarrow.parquet.ParquetWriter(
+            opened,
+            schema,
+            compression="zstd",
+            use_dictionary=["signal", *map(str, Signal)],
+            column_encoding=dict.fromkeys(["person", "time"], "DELTA_BINARY_PACKED"),
+            write_statistics=["person", "signal"],
+            store_schema=False,
+        ) as writer,
+    ):
+        yield writer
+    sync(file)

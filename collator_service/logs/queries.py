@@ -44,7 +44,8 @@ def search_terms(url: str) -> str:
         for parameter in parameters
     )
     decoded = f"try(url_decode(replace(CASE {cases} END, '+', ' ')))"
-    return f"CASE WHEN regexp_matches({url}, '{_results_page(*parameters)}') THEN {decoded} END"
+    searched = f"CASE WHEN regexp_matches({url}, '{_results_page(*parameters)}') THEN {decoded} END"
+    return f"CASE WHEN contains({url}, '?') THEN {searched} END"
 
 
 def _results_page(*parameters: str) -> str:

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute
 
+from collator_service.logs.buffers import Numbers, arrow, numbers
 from collator_service.logs.cutting import Batch, Cut, Irregular
 from collator_service.logs.deny import Denied
 from collator_service.logs.options import LogOptions, named_columns
-from collator_service.logs.parts import engine, save
+from collator_service.logs.parts import engine
 from collator_service.logs.reports import CODES, Skip
 from collator_service.logs.sources import LOGS
 from collator_service.logs.verdicts import People, Terms, key_of
@@ -24,7 +26,6 @@ from shared.tables.inputs import Input
 from shared.tables.reading import open_table
 from shared.tables.table import Table
 from shared.tables.tally import Tally
-from shared.tables.workspace import Workspace
 
 _NEVER = np.iinfo(np.int64).max
 _UNTIMED = _NEVER - 1
@@ -46,11 +47,10 @@ class Chunk:
     """The used rows of one batch."""
 
     rows: Path
-    """A folder of NumPy arrays: place, time, and a key or a negative number for each of `signals`."""
+    """A folder of NumPy arrays: person, time, and each signal of `terms`. People and terms are places."""
     count: int
-    signals: list[Signal]
-    terms: list[Path]
-    """Parquet files that hold the text of these keys, and of others."""
+    terms: dict[Signal, Path]
+    """Where the list of each signal's terms is saved."""
     people: Path
     """Where the caller saves the person at each place."""
 
@@ -98,13 +98,11 @@ class _Stage:
         self._table, self._rules = table, rules
         self._folder = Path(tempfile.mkdtemp(dir=rules.scratch))
         self._people_file = self._folder / "people.npy"
-        # The table's own connection is busy with the stream.
-        self._writer = Workspace(table.space.db.cursor(), self._folder)
         self._people = People(rules.options.phone_region, rules.blocked)
-        self._terms = {signal: Terms(signal, rules.denied) for signal in Signal}
-        self._link_hosts = {key_of(host): host for host in rules.link_hosts}
+        self._terms: dict[Signal, Terms] = {}
+        self._link_hosts = {key_of(host.encode()): host for host in rules.link_hosts}
         self._tokens: set[tuple[str, bytes, int]] = set()
-        self._first_seen = np.empty(0, np.int64)
+        self._first_seen = Numbers(np.int64)
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, int] = {}
         self._chunks: list[Chunk] = []
@@ -115,13 +113,15 @@ class _Stage:
         with closing(cut.batches(report)) as batches:
             for batch in batches:
                 self._add(batch)
+        for terms in self._terms.values():
+            terms.save()
         tally, used = Tally(), self._read - self._skipped.total()
         tally.add(self._table, used=used, skipped=self._skipped, first=self._first_skipped)
         digests = list(self._people.places)
         # In the order of their digests, the directory's index is walked once and not at random.
         present = np.argsort(np.frombuffer(b"".join(digests), ">u8")[::4].astype(np.uint64))
-        present = present[self._first_seen[present] != _NEVER]
-        first_seen = self._first_seen[present]
+        present = present[self._first_seen.values[present] != _NEVER]
+        first_seen = self._first_seen.values[present]
         return Staged(
             self._table.label,
             f"{self._read} {self._checksum % 2**64} {self._rules.options.phone_region}",
@@ -138,21 +138,25 @@ class _Stage:
         )
 
     def _add(self, batch: Batch) -> None:
-        keys = {
-            signal: self._terms[signal].of(batch.texts[signal]) for signal in Signal if signal in batch.texts
-        }
-        places = _row_verdicts(self._people.of(batch.texts["person"]), keys)
-        newcomers = np.full(len(self._people.places) - len(self._first_seen), _NEVER)
-        self._first_seen = np.concatenate([self._first_seen, newcomers])
+        terms = {s: self._terms_of(s).of(batch.texts[s]) for s in Signal if s in batch.texts}
+        places = _row_verdicts(self._people.of(batch.texts["person"]), terms)
+        self._first_seen.extend(np.full(len(self._people.places) - len(self._first_seen.values), _NEVER))
         used = places >= 0
         self._count_skips(places, np.flatnonzero(~used))
         if "token" in batch.texts:
-            self._keep_tokens(batch, places, keys[Signal.HOST])
-        self._keep_terms()
+            self._keep_tokens(batch.texts["token"].texts, places, terms[Signal.HOST])
         if used.any():
-            self._keep_rows(places[used], batch.times[used], {signal: keys[signal][used] for signal in keys})
+            self._keep_rows(places[used], batch.times[used], {s: terms[s][used] for s in terms})
         self._read += len(places)
         self._checksum += batch.checksum
+
+    def _terms_of(self, signal: Signal) -> Terms:
+        """New queries never stop coming, so a list that is full is put away and another begun."""
+        if signal in self._terms and self._terms[signal].is_full:
+            self._terms.pop(signal).save()
+        if signal not in self._terms:
+            self._terms[signal] = Terms(signal, self._rules.denied, self._folder / f"{self._read}.{signal}")
+        return self._terms[signal]
 
     def _count_skips(self, codes: Integers, skipped: Integers) -> None:
         for skip, code in CODES.items():
@@ -160,36 +164,27 @@ class _Stage:
                 self._skipped[skip.value] += len(records)
                 self._first_skipped.setdefault(skip.value, self._read + int(records[0]))
 
-    def _keep_tokens(self, batch: Batch, places: Integers, hosts: Integers) -> None:
-        values, found = batch.texts["token"].values.to_pylist(), batch.texts["token"].places
-        has_token = np.array([bool(value) for value in values])[found]
-        for row in np.flatnonzero(has_token & (places >= 0)):
-            if host := self._link_hosts.get(int(hosts[row])):
-                self._tokens.add((host, bytes.fromhex(values[found[row]]), int(places[row])))
+    def _keep_tokens(self, values: pyarrow.Array, places: Integers, hosts: Integers) -> None:
+        has_token = numbers(pyarrow.compute.binary_length(values)) > 0
+        rows = np.flatnonzero(has_token & (places >= 0) & (hosts >= 0))
+        keys, found = self._terms[Signal.HOST].keys.values[hosts[rows]], values.take(arrow(rows))
+        for key, value, place in zip(keys.tolist(), found.to_pylist(), places[rows].tolist(), strict=True):
+            if host := self._link_hosts.get(key):
+                self._tokens.add((host, bytes.fromhex(value), place))
 
-    def _keep_rows(self, places: Integers, times: Integers, keys: Mapping[Signal, Integers]) -> None:
+    def _keep_rows(self, places: Integers, times: Integers, terms: Mapping[Signal, Integers]) -> None:
         (folder := self._folder / str(self._read)).mkdir()
-        for name, column in [("place", places.astype(np.int32)), ("time", times), *keys.items()]:
+        for name, column in [("person", places), ("time", times), *terms.items()]:
             np.save(folder / name, column)
-        terms = [path for terms in self._terms.values() for path in terms.saved]
-        self._chunks.append(Chunk(folder, len(places), list(keys), terms, self._people_file))
-        np.minimum.at(self._first_seen, places, np.where(times == NO_TIME, _UNTIMED, times))
+        lists = {signal: self._terms[signal].file for signal in terms}
+        self._chunks.append(Chunk(folder, len(places), lists, self._people_file))
+        np.minimum.at(self._first_seen.values, places, np.where(times == NO_TIME, _UNTIMED, times))
         self._untimed += int(np.count_nonzero(times == NO_TIME))
 
-    def _keep_terms(self) -> None:
-        for signal, terms in self._terms.items():
-            if terms.new:
-                keys = np.fromiter(terms.new, np.int64)
-                self._writer.load("terms", {"key": keys, "text": list(terms.new.values())})
-                file = self._folder / f"{self._read}.{signal}.terms"
-                self._writer.run(save(f"SELECT '{signal}' AS signal, key, text FROM terms", file))
-                terms.saved.append(file)
-                terms.new.clear()
 
-
-def _row_verdicts(people: Integers, keys: Mapping[Signal, Integers]) -> Integers:
+def _row_verdicts(people: Integers, terms: Mapping[Signal, Integers]) -> Integers:
     """A row is used if it has a person and any term. One denied term keeps out the whole row."""
-    denied = np.any([verdicts == CODES[Skip.DENIED] for verdicts in keys.values()], axis=0)
-    has_term = np.any([verdicts >= 0 for verdicts in keys.values()], axis=0)
-    no_term = keys.get(Signal.HOST, CODES[Skip.EMPTY])
+    denied = np.any([verdicts == CODES[Skip.DENIED] for verdicts in terms.values()], axis=0)
+    has_term = np.any([verdicts >= 0 for verdicts in terms.values()], axis=0)
+    no_term = terms.get(Signal.HOST, CODES[Skip.EMPTY])
     return np.select([people < 0, denied, has_term], [people, CODES[Skip.DENIED], people], no_term)

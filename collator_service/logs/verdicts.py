@@ -1,13 +1,17 @@
 """What becomes of each distinct ID, URL front, query and topic, as one number.
 
-A verdict is a person's place in the file, or a term's key, or else negative: the code of a skip.
+A verdict is a place in a list of people or of terms, or else negative: the code of a skip.
 """
 
 import hashlib
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+import numpy as np
+import pyarrow
+
 from collator_service.logs import hosts, queries
+from collator_service.logs.buffers import Numbers, Texts, arrow
 from collator_service.logs.deny import Denied
 from collator_service.logs.distinct import Column, Memo
 from collator_service.logs.reports import CODES, Skip
@@ -16,12 +20,13 @@ from shared.arrays import Integers
 from shared.identity import identifier, is_contact, normalize
 from shared.recipe.options import Signal
 
-_MOST_REMEMBERED = 5_000_000
+TERM_LIST = pyarrow.schema({"key": pyarrow.int64(), "text": pyarrow.large_string()})
+_MOST_REMEMBERED_BYTES = 400_000_000
 
 
-def key_of(text: str) -> int:
+def key_of(text: bytes) -> int:
     """A term's key: the first 63 bits of its SHA-256. Editions store keys, so this can never change."""
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
+    return int.from_bytes(hashlib.sha256(text).digest()[:8]) >> 1
 
 
 class People:
@@ -46,29 +51,39 @@ class People:
 
 
 class Terms:
-    def __init__(self, signal: Signal, denied: Denied) -> None:
+    """A list of one signal's terms. A term that is spelled in several ways is in it several times."""
+
+    def __init__(self, signal: Signal, denied: Denied, file: Path) -> None:
         self._signal, self._denied, self._spell = signal, denied, _SPELLINGS[signal]
+        self.file = file
+        self.keys, self._texts = Numbers(np.int64), Texts()
+        self._new: list[bytes] = []
         self._memo = Memo()
-        self.new: dict[int, str] = {}
-        """The text of each key that was given out since the caller last emptied this."""
-        self.saved: list[Path] = []
-        """Where the caller put the text of all other keys that are remembered."""
+
+    @property
+    def is_full(self) -> bool:
+        return self._memo.size > _MOST_REMEMBERED_BYTES
 
     def of(self, column: Column) -> Integers:
-        if len(self._memo) > _MOST_REMEMBERED:  # new queries never stop coming
-            self._memo = Memo()
-            self.saved.clear()
-        return self._memo.apply(self._judge, column)
+        verdicts = self._memo.apply(self._judge, column)
+        self.keys.extend(np.fromiter(map(key_of, self._new), np.int64, len(self._new)))
+        self._texts.extend(self._new)
+        self._new.clear()
+        return verdicts
+
+    def save(self) -> None:
+        terms = pyarrow.record_batch([arrow(self.keys.values), self._texts.arrow()], schema=TERM_LIST)
+        with pyarrow.ipc.new_file(str(self.file), TERM_LIST) as file:
+            file.write(terms)
 
     def _judge(self, raw: str) -> int:
         text = self._spell(raw) or Skip.EMPTY
         if isinstance(text, Skip):
-            verdict = CODES[text]
-        elif self._denied.covers(self._signal, text):
-            verdict = CODES[Skip.DENIED]
-        else:
-            self.new[verdict := key_of(text)] = text
-        return verdict
+            return CODES[text]
+        if self._denied.covers(self._signal, text):
+            return CODES[Skip.DENIED]
+        self._new.append(text.encode())
+        return len(self.keys.values) + len(self._new) - 1
 
 
 def _topic(raw: str) -> str:

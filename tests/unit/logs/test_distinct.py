@@ -1,3 +1,4 @@
+import numpy as np
 import pyarrow
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ BATCHES = st.lists(st.lists(st.integers(0, 40), min_size=1), max_size=5)
 def column(numbers, hashes):
     mixed = [n * 0x9E3779B97F4A7C15 % 2**64 % hashes for n in numbers]
     texts = pyarrow.array(map(str, numbers), pyarrow.large_string())
-    return Column.of(texts, pyarrow.array(mixed, pyarrow.uint64()))
+    return Column(texts, np.array(mixed, np.uint64))
 
 
 @given(BATCHES)

@@ -134,7 +134,7 @@ def test_progress_is_shown(store):
 def test_a_file_too_large_for_one_part_or_for_remembered_verdicts(store, tmp_path, monkeypatch):
     monkeypatch.setattr(cutting, "ROWS_AT_ONCE", 2000)
     monkeypatch.setattr(filing, "ROWS_PER_PART", 4000)
-    monkeypatch.setattr(verdicts, "_MOST_REMEMBERED", 30)
+    monkeypatch.setattr(verdicts, "_MOST_REMEMBERED_BYTES", 1000)
     rows = [(str(n % 40 + 1), f"site{n % 7 + n // 300}.example") for n in range(10_000)]
     store.ingest(pl.DataFrame(rows, ["user_id", "host"], orient="row"))
     files = list((tmp_path / "logs").rglob("*.rows.parquet"))

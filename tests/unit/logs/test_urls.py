@@ -171,7 +171,7 @@ def test_queries_are_stemmed():
 
 
 def test_keys_never_change():
-    assert key_of("abc") == 0xBA7816BF8F01CFEA >> 1  # FIPS 180's own example
+    assert key_of(b"abc") == 0xBA7816BF8F01CFEA >> 1  # FIPS 180's own example
 
 
 def test_the_deny_list_covers_subdomains_and_inflections_but_not_lookalikes():
