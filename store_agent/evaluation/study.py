@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from shared import conditions
-from shared.arrays import Floats
+from shared.arrays import Flags, Floats
 from shared.progress import Progress, silent
 from shared.recipe.options import TrainOptions
 from shared.recipe.settings import Settings
@@ -16,6 +16,7 @@ from store_agent.evaluation.answers import Answers, DotProducts, answer_of_sold
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.breakdowns import BUYER_BANDS, PURCHASE_BANDS, break_down
 from store_agent.evaluation.curves import sweep
+from store_agent.evaluation.meanwhile import meanwhile
 from store_agent.evaluation.metrics import Bootstrap, estimate, gain, measure
 from store_agent.evaluation.options import EvaluationOptions
 from store_agent.evaluation.results import (
@@ -40,6 +41,11 @@ LABELS = {
     ALONE: "Orders only, tuned",
     **{name: baseline.label for name, baseline in BASELINES.items()},
 }
+
+
+class Entrant(NamedTuple):
+    answers: Answers
+    settings: dict[str, Any]
 
 
 class Fit(Protocol):
@@ -70,26 +76,29 @@ def evaluate(
     visible, seed, k = test.visible, evaluation.seed, evaluation.k
     known, sold = sold_only(visible)
 
-    # 2. Train the three tuned models. The collator goes first, so that a refusal comes early. Whatever
-    #    the job's preset or engine, the store's own model is its best: a weak one would inflate the gain.
+    # 2. Train the collator's two models and the store's own. Whatever the job's preset or engine, the
+    #    store's tuned model is its best: a weak one would inflate the gain.
     own_options = TrainOptions(factors=options.factors, trials=options.trials)
-    joined = fit(known, options, progress=_about(JOINED, progress))
-    placebo = fit(known, options, placebo=True, progress=_about(PLACEBO, progress))
-    alone = train_alone(known.purchases, own_options, seed=seed, progress=_about(ALONE, progress))
+
+    def at_collator() -> tuple[Delivery, Delivery]:
+        joined = fit(known, options, progress=_about(JOINED, progress))
+        return joined, fit(known, options, placebo=True, progress=_about(PLACEBO, progress))
+
+    def at_store(progress: Progress) -> tuple[Trained, dict[str, Entrant]]:
+        alone = train_alone(known.purchases, own_options, seed=seed, progress=_about(ALONE, progress))
+        return alone, _run_baselines(known, sold, test.questions, evaluation, progress)
+
+    (joined, placebo), (alone, classics) = meanwhile(at_collator, at_store, progress)
     jobs = [joined.traffic, placebo.traffic]
 
-    # 3. Ask them, and the classic baselines, about the hidden purchases.
-    answers: dict[str, Answers] = {}
-    settings: dict[str, dict[str, Any]] = {}
+    # 3. Ask the tuned models about the hidden purchases, as the classic baselines have been.
     tuned: dict[str, Delivery | Trained] = {JOINED: joined, PLACEBO: placebo, ALONE: alone}
-    for name, model in tuned.items():
-        answers[name] = answer_of_sold(_scorer(model), sold, test.questions, k)
-        settings[name] = asdict(model.settings)
-    for done, (name, baseline) in enumerate(BASELINES.items()):
-        progress("Running the classic baselines", done / len(BASELINES))
-        value = baseline.tune(known.purchases, seed)
-        answers[name] = answer_of_sold(baseline.train(known.purchases, value, seed), sold, test.questions, k)
-        settings[name] = {baseline.setting: value} if baseline.setting else {}
+    entrants = {
+        name: Entrant(answer_of_sold(_scorer(model), sold, test.questions, k), asdict(model.settings))
+        for name, model in tuned.items()
+    } | classics
+    answers = {name: entrant.answers for name, entrant in entrants.items()}
+    settings = {name: entrant.settings for name, entrant in entrants.items()}
 
     # 4. Compare. Cold customers count only in the breakdown by purchases.
     warm = test.questions.history > 0
@@ -103,9 +112,11 @@ def evaluate(
     # 5. Sweep, with the settings already tuned.
     def retrain(fewer: Orders, asked: Questions) -> dict[str, Floats]:
         fewer, left = sold_only(fewer)
-        delivery = fit(fewer, options, settings=joined.settings)
+        delivery, own = meanwhile(
+            lambda: fit(fewer, options, settings=joined.settings),
+            lambda _: train_alone(fewer.purchases, own_options, settings=alone.settings, seed=seed),
+        )
         jobs.append(delivery.traffic)
-        own = train_alone(fewer.purchases, own_options, settings=alone.settings, seed=seed, progress=silent)
         scorers = {JOINED: _scorer(delivery), ALONE: _scorer(own)}
         return {name: answer_of_sold(scorer, left, asked).percentiles for name, scorer in scorers.items()}
 
@@ -139,6 +150,19 @@ def evaluate(
             joined.release, joined.matching, joined.edition, len(jobs), options.needs_times, _total(jobs)
         ),
     )
+
+
+def _run_baselines(
+    known: Orders, sold: Flags, questions: Questions, evaluation: EvaluationOptions, progress: Progress
+) -> dict[str, Entrant]:
+    entrants = {}
+    for done, (name, baseline) in enumerate(BASELINES.items()):
+        progress("Running the classic baselines", done / len(BASELINES))
+        value = baseline.tune(known.purchases, evaluation.seed)
+        scorer = baseline.train(known.purchases, value, evaluation.seed)
+        settings = {baseline.setting: value} if baseline.setting else {}
+        entrants[name] = Entrant(answer_of_sold(scorer, sold, questions, evaluation.k), settings)
+    return entrants
 
 
 def _compare(
