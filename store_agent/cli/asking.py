@@ -37,9 +37,21 @@ class FilterFlags:
     category: tuple[str, ...] = option((), "Show only this category. Repeat for several.")
     deny_category: tuple[str, ...] = option((), "Never show this category. Repeat for several.")
 
-    def read(self) -> Filters:
+    def read(self, model: "Model") -> Filters:
+        """Also says what matches nothing in the model, since a slip in a filter is otherwise unseen."""
+        from store_agent.model.categories import spell
+        from store_agent.recommending.naming import find_items
+
         allow = (*self.allow, *read_ids(self.allow_file)) if self.allow or self.allow_file else None
         deny = (*self.deny, *read_ids(self.deny_file))
+        for kind, ids, effect in (("allowed", allow or (), "not shown"), ("denied", deny, "denied too")):
+            if unknown := find_items(model, ids)[1]:
+                say(f"The model lacks {len(unknown):,} of the {kind} items.")
+            if len(model.find_lookalikes(unknown)):
+                say(f"Some match but for case, leading zeros, a final .0 or commas. Those are {effect}.")
+        for name in (*self.category, *self.deny_category):
+            if model.categories and spell(name) not in model.categories:
+                say(f"No item is in the category {name!r}.")
         return Filters(self.repeats, allow, deny, self.category or None, self.deny_category)
 
 
@@ -74,8 +86,12 @@ def read_ids(path: Path | None) -> list[str]:
     return ids
 
 
-def show(answer: "Ranking | Explanation", items: "list[Scored]", as_json: bool) -> None:
-    """Print the answer as JSON, or `items` as lines of ID, score and title."""
+def show(
+    answer: "Ranking | Explanation", items: "list[Scored]", as_json: bool, customer: str | None = None
+) -> None:
+    """Print the answer about `customer` as JSON, or `items` as lines of ID, score and title."""
+    if customer is not None and answer.customer is None:
+        say("The model does not know this customer.")
     if answer.basis == "popular":
         say("Nothing is known to rank by, so the scores are the items' popularity.")
     if answer.unknown_items:

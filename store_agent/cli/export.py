@@ -32,10 +32,10 @@ def recommendations(
     from store_agent.model.file import load_model
     from store_agent.recommending.everyone import recommend_all
 
+    loaded = load_model(model)
+    wanted = filters.read(loaded)
     with showing_progress() as progress:
-        written = recommend_all(
-            load_model(model), out, n, filters=filters.read(), verbatim=verbatim, progress=progress
-        )
+        written = recommend_all(loaded, out, n, filters=wanted, verbatim=verbatim, progress=progress)
     say(f"Wrote {written.rows:,} rows to {out}.")
     if written.guarded_cells:
         say(

@@ -48,11 +48,9 @@ def recommend(
         offset=offset,
         basket=basket or (),
         referrer=referrer,
-        filters=filters.read(),
+        filters=filters.read(loaded),
     )
-    if customer is not None and answer.customer is None:
-        say("The model does not know this customer.")
-    show(answer, answer.items, as_json)
+    show(answer, answer.items, as_json, customer)
 
 
 @commands.command()
@@ -70,7 +68,7 @@ def similar(
     loaded = open_model(model)
     from store_agent.recommending.similar import similar_items
 
-    answer = similar_items(loaded, item, n, offset=offset, filters=filters.read())
+    answer = similar_items(loaded, item, n, offset=offset, filters=filters.read(loaded))
     show(answer, answer.items, as_json)
 
 
@@ -89,7 +87,7 @@ def why(
 
     answer = explain(loaded, customer, item, n, basket=basket or ())
     say(f"The score is {answer.score:.4f}, of which purchases give {answer.from_purchases:.4f}.")
-    show(answer, answer.because, as_json)
+    show(answer, answer.because, as_json, customer)
 
 
 @commands.command()
@@ -123,4 +121,4 @@ def rerank(
         chosen=chosen or (),
         options=options,
     )
-    show(answer, answer.items, as_json)
+    show(answer, answer.items, as_json, customer)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shared.arrays import Floats, Integers
+from shared.errors import UnreachableError
 from shared.progress import Progress
 from store_agent.evaluation.breakdowns import compare
 from store_agent.evaluation.results import ALONE, JOINED, Curves, Point
@@ -42,8 +43,8 @@ def sweep(split: Split, whole: dict[str, Floats], retrain: Retrain, seed: int, p
         for done, share in enumerate(HISTORY_SHARES):
             progress("Drawing the learning curve", done / len(HISTORY_SHARES))
             learning.append(point(retrain(keeping(orders, lots < share), questions), share))
-    except RefusedError as refusal:
-        cut_short = str(refusal)
+    except (RefusedError, UnreachableError) as failure:
+        cut_short = str(failure)
     return Curves(tuple(reversed(coverage)), tuple(reversed(learning)), cut_short)
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import tempfile
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -32,6 +33,10 @@ def json_path(page: Path) -> Path:
         raise InputError("The report's name must end in .html; the JSON is written beside it.")
     if not page.parent.is_dir():
         raise InputError(f"The folder {page.parent} does not exist. Create it, or name another.")
+    try:
+        tempfile.TemporaryFile(dir=page.parent).close()
+    except OSError:
+        raise InputError(f"The folder {page.parent} cannot be written to. Name another with --out.") from None
     beside = page.with_suffix(".json")
     if beside.exists():
         with beside.open("rb") as file:

@@ -70,7 +70,7 @@ class Curves:
     coverage: tuple[Point, ...] = ()
     learning: tuple[Point, ...] = ()
     cut_short: str = ""
-    """Why points are missing, if the collator refused one."""
+    """Why points are missing, if the collator refused one or stopped answering."""
 
 
 @dataclass(frozen=True)

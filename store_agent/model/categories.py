@@ -1,11 +1,13 @@
 """The names under which a filter finds a category."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
 
 def spell(category: str) -> str:
-    return " > ".join(level.strip() for level in category.casefold().split(">"))
+    levels = unicodedata.normalize("NFC", category.casefold()).split(">")
+    return " > ".join(" ".join(level.split()) for level in levels)
 
 
 def index_categories(categories: Iterable[str]) -> dict[str, list[int]]:

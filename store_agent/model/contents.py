@@ -1,6 +1,7 @@
 """A trained model, with all that the store needs to use it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -101,6 +102,11 @@ class Model:
         item = self._item_rows.get(raw_id)
         return self._item_rows.get(item_name(str(raw_id))) if item is None else item
 
+    def find_lookalikes(self, raw_ids: Iterable[str]) -> Integers:
+        """The items that these IDs may have named before they were typed, or saved by a spreadsheet."""
+        names = {_loosely(part) for raw_id in raw_ids for part in (raw_id, *raw_id.split(",")) if part}
+        return np.array([item for name in names for item in self._lookalikes.get(name, ())], np.int32)
+
     def referrer_row(self, raw: str) -> Floats | None:
         """The row of a visitor from this URL, host or campaign, if any order came from there."""
         found = (find(self.referrer_names, name) for name in referral_names(raw))
@@ -118,7 +124,7 @@ class Model:
 
     def warm(self) -> None:
         """Prepare now all that first use would, so that no later question waits for it."""
-        _ = self.titles, self.links, self.categories, self._item_rows
+        _ = self.titles, self.links, self.categories, self._lookalikes
         for ranker in (self.ranker, self.popular, self.likeness):
             ranker.warm()
 
@@ -162,6 +168,18 @@ class Model:
     def _item_rows(self) -> dict[str, int]:
         variants = dict(zip(self.variant_ids.tolist(), self.variant_items.tolist(), strict=True))
         return variants | {item_id: row for row, item_id in enumerate(self.item_ids.tolist())}
+
+    @cached_property
+    def _lookalikes(self) -> dict[str, tuple[int, ...]]:
+        rows: dict[str, tuple[int, ...]] = {}
+        for item_id, row in self._item_rows.items():
+            name = _loosely(item_id)
+            rows[name] = (*rows.get(name, ()), row)
+        return rows
+
+
+def _loosely(item_id: str) -> str:
+    return item_id.strip().casefold().removesuffix(".0").lstrip("0") or "0"
 
 
 def find(texts: Texts, text: str) -> int | None:

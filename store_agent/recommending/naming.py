@@ -9,15 +9,9 @@ from shared.errors import InputError
 from store_agent.model.categories import spell
 from store_agent.model.contents import Model
 from store_agent.recommending.answers import UnknownItemError
-from store_agent.recommending.options import Filters
+from store_agent.recommending.options import Filters, listed
 
 NO_ITEMS: Integers = np.zeros(0, np.int32)
-
-
-def listed(texts: Iterable[str]) -> Iterable[str]:
-    if isinstance(texts, str):
-        raise InputError("A list of IDs was given as one text. Put it in a list.")
-    return texts
 
 
 def find_items(model: Model, raw_ids: Iterable[str]) -> tuple[Integers, list[str]]:
@@ -39,9 +33,11 @@ def require_item(model: Model, raw_id: str) -> int:
 def allowed_items(model: Model, filters: Filters) -> Flags:
     allowed = model.item_available
     if filters.allow is not None:
-        allowed = allowed & _among(model, filters.allow)
+        allowed = allowed & _among(model, find_items(model, filters.allow)[0])
     if filters.deny:
-        allowed = allowed & ~_among(model, filters.deny)
+        # To hide one item too many is harmless; to show one whose ID lost its zeros on the way is not.
+        known, unknown = find_items(model, filters.deny)
+        allowed = allowed & ~_among(model, known, model.find_lookalikes(unknown))
     if filters.categories is not None:
         allowed = allowed & _in_categories(model, filters.categories)
     if filters.deny_categories:
@@ -49,9 +45,9 @@ def allowed_items(model: Model, filters: Filters) -> Flags:
     return allowed
 
 
-def _among(model: Model, raw_ids: Iterable[str]) -> Flags:
+def _among(model: Model, *items: Integers) -> Flags:
     flags = np.zeros(len(model.item_ids), bool)
-    flags[find_items(model, raw_ids)[0]] = True
+    flags[np.concatenate(items)] = True
     return flags
 
 
@@ -59,6 +55,6 @@ def _in_categories(model: Model, names: Iterable[str]) -> Flags:
     if not model.categories:
         raise InputError("This model has no categories to filter by. Train it with a catalog that has them.")
     wanted = np.zeros(len(model.category_names), bool)
-    for name in listed(names):
+    for name in names:
         wanted[model.categories.get(spell(name), [])] = True
     return wanted.take(model.item_categories)

@@ -1,10 +1,18 @@
 """The settings that the Python API, the command line and HTTP share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from shared.errors import InputError
 from shared.options import option
+
+
+def listed(texts: Iterable[str]) -> tuple[str, ...]:
+    """A list, set, array or table's column as plain texts."""
+    if isinstance(texts, str):
+        raise InputError("A list of IDs was given as one text. Put it in a list.")
+    return tuple(map(str, texts))
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,12 @@ class Filters:
     categories: tuple[str, ...] | None = None
     """Show only items of these categories. An empty list allows nothing."""
     deny_categories: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        # An iterator would be spent by the first question, and then deny nothing.
+        for name in ("allow", "deny", "categories", "deny_categories"):
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, listed(given))
 
 
 NO_FILTERS = Filters()

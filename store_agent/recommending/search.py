@@ -10,9 +10,9 @@ from shared.conditions import DAY
 from shared.errors import LimitError
 from store_agent.model import ragged
 from store_agent.model.contents import Model
-from store_agent.recommending.answers import Basis, Ranking, Scored, describe
-from store_agent.recommending.naming import NO_ITEMS, find_items, listed
-from store_agent.recommending.options import DEFAULT_SEARCH, SearchOptions
+from store_agent.recommending.answers import Basis, Ranking, Scored
+from store_agent.recommending.naming import NO_ITEMS, find_items
+from store_agent.recommending.options import DEFAULT_SEARCH, SearchOptions, listed
 
 MOST_RESULTS = 1000
 CLICKED_WEIGHT = 0.75
@@ -47,7 +47,7 @@ def rerank(
     items = np.array([-1 if (item := model.find_item(raw)) is None else item for raw in ids], np.int32)
     known = items >= 0
     number = None if customer is None else model.find_customer(customer)
-    rejected, chosen = list(listed(rejected)), list(listed(chosen))
+    rejected, chosen = listed(rejected), listed(chosen)
     (seen, liked, disliked, picked), strangers = zip(
         *(find_items(model, given) for given in (session, clicked, rejected, chosen)), strict=True
     )
@@ -66,8 +66,11 @@ def rerank(
     sunk = np.isin(items, disliked) | _named(ids, rejected)
     order = order[np.argsort(sunk[order], kind="stable")]
 
-    described = iter(describe(model, items[order][known[order]], scores[order][known[order]]))
-    ranked = [next(described) if known[at] else Scored(ids[at], float(scores[at])) for at in order]
+    # Under the engine's own IDs, so that the shop can tell two variants of one item apart.
+    ranked = [
+        Scored(ids[at], scores.item(at), *((model.titles[item], model.links[item]) if item >= 0 else ()))
+        for at, item in zip(order.tolist(), items[order].tolist(), strict=True)
+    ]
     unknown = [raw for raw, is_known in zip(ids, known, strict=True) if not is_known]
     basis: Basis = "customer" if number is not None else "engine" if profile is None else "session"
     name = None if number is None else model.customer_ids.item(number)
@@ -125,7 +128,7 @@ def _standardise(values: Floats) -> Floats:
     return (values - values.mean()) / (values.std() or 1) if len(values) else values
 
 
-def _named(ids: list[str], given: list[str]) -> Flags:
+def _named(ids: list[str], given: Iterable[str]) -> Flags:
     """Feedback must also hold for results that the model lacks, which have no row to compare."""
     names = set(given)
     return np.array([raw in names for raw in ids], bool)

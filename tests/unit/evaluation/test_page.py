@@ -29,7 +29,12 @@ def test_the_json_lands_beside_the_page_and_both_are_private(result, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("report.json", "end in .html"), ("no/report.html", "does not exist")]
+    ("name", "cause"),
+    [
+        ("report.json", "end in .html"),
+        ("no/report.html", "does not exist"),
+        ("/proc/report.html", "cannot be written"),
+    ],
 )
 def test_a_path_that_cannot_take_the_report_is_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from shared.errors import UnreachableError
 from shared.recipe.options import Engine, Preset
 from shared.recipe.settings import Settings
 from shared.wire.codes import Refusal
@@ -168,16 +169,17 @@ def test_the_store_only_model_learns_along_the_learning_curve(full):
     assert curve[0].mpr["alone"].low > curve[-1].mpr["alone"].high
 
 
-def test_a_refusal_during_the_sweeps_loses_nothing_already_measured():
+@pytest.mark.parametrize("failure", [RefusedError(Refusal.DISK_FULL), UnreachableError("No answer.")])
+def test_a_refusal_during_the_sweeps_loses_nothing_already_measured(failure):
     class Tiring(Collator):
         def factors(self, orders, placebo):
             if len(self.jobs) > 4:
-                raise RefusedError(Refusal.DISK_FULL)
+                raise failure
             return super().factors(orders, placebo)
 
     result = evaluated(ORDERS, Tiring())
     assert (len(result.curves.coverage), result.verdict.outcome) == (3, Outcome.HELPS)
-    assert "disk is full" in result.curves.cut_short and "The curves are incomplete" in render(result)
+    assert result.curves.cut_short == str(failure) and "The curves are incomplete" in render(result)
 
 
 def test_samples_show_what_was_really_hidden(full):

@@ -1,7 +1,6 @@
 """A real `store-agent serve` process on loopback."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -9,14 +8,11 @@ from contextlib import contextmanager
 
 import httpx
 
+from shared.harness.pairs import free_port
+
 AGENT = [sys.executable, "-c", "from store_agent.cli import main; main()"]
 TOKEN = "a-token-for-tests-only"
 AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def eventually(condition, seconds=90):

@@ -61,6 +61,27 @@ def test_a_stranger_is_told_on_standard_error(run):
     assert len(result.stdout.splitlines()) == 10
 
 
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        (f"why {sku(1)} --customer stranger", "does not know this customer"),
+        (f"rerank {sku(1)} --customer stranger", "does not know this customer"),
+        (f"similar {sku(1)} --deny gone", "lacks 1 of the denied items"),
+        (f"similar {sku(1)} --allow sku-0002", "Those are not shown"),
+        (
+            "export recommendations --out all.csv --deny-category 'Aisel 1'",
+            "No item is in the category 'Aisel 1'",
+        ),
+    ],
+)
+def test_what_matches_nothing_is_said(run, line, said):
+    assert said in run(line).stderr
+
+
+def test_filters_that_match_are_passed_in_silence(run):
+    assert not run(f"similar {sku(1)} --allow {sku(2)} --deny {sku(3)} --category 'aisle 2'").stderr
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_lists_hold_however_they_were_saved(run, tmp_path, encoding):
     (tmp_path / "stock").write_text(f'{sku(1)}\r\n"{sku(2)}"\r\n\r\n {sku(3)} \r\n', encoding)

@@ -46,14 +46,14 @@ def test_the_table_holds_what_each_customer_would_be_told(tmp_path, monkeypatch,
 
 
 def test_cells_stay_text_in_a_spreadsheet_and_plain_ids_still_join(tmp_path):
-    formulas = ["=1+1", "@SUM(A1)", "+1-234", "-2+3+cmd|x", "\t=1", " =1", "\r1"]
+    formulas = ["=1+1", "@SUM(A1)", "+1-234", "-2+3+cmd|x", "\t=1", " =1", "\r1", "\uff1d1+1"]
     plain = ["+442079460000", "00123", 'a,"b"\nc', "Zoë"]
-    model = replace(MODEL, customer_ids=np.array([*formulas, *plain, *MODEL.customer_ids[11:]]))
+    model = replace(MODEL, customer_ids=np.array([*formulas, *plain, *MODEL.customer_ids[12:]]))
     out = tmp_path / "all.csv"
     assert recommend_all(model, out, 1).guarded_cells == len(formulas)
-    assert [row["customer_id"] for row in read_csv(out)[:11]] == [f"'{cell}" for cell in formulas] + plain
+    assert [row["customer_id"] for row in read_csv(out)[:12]] == [f"'{cell}" for cell in formulas] + plain
     recommend_all(model, out, 1, verbatim=True)
-    assert [row["customer_id"] for row in read_csv(out)[:11]] == formulas + plain
+    assert [row["customer_id"] for row in read_csv(out)[:12]] == formulas + plain
 
 
 def test_a_model_without_customers_gives_empty_tables(tmp_path):

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -80,10 +81,11 @@ def test_filters_always_hold_and_pages_never_repeat(visitor, allow, deny, aisles
 
 
 @pytest.mark.parametrize(
-    ("name", "denied"), [("drinks", {0, 1}), ("Drinks>Wine", {0}), ("Gifts", {0, 2}), ("Food, Fresh", {3})]
+    ("name", "denied"),
+    [("drinks", {0, 1}), ("Drinks>Wine", {0}), ("Gifts", {0, 2}), ("Food,  Fresh", {3}), ("The\u0301", {1})],
 )
 def test_a_category_covers_those_below_it(name, denied):
-    paths = np.array(["Drinks > Wine, Gifts", "Drinks > Tea", "Gifts", "Food, Fresh > Fish"])
+    paths = np.array(["Drinks > Wine, Gifts", "Drinks > Thé", "Gifts", "Food, Fresh > Fish"])
     answer = recommend(replace(MODEL, category_names=paths), n=99, filters=Filters(deny_categories=(name,)))
     assert set(tastes(answer.items)) == {0, 1, 2, 3} - denied
 
@@ -95,17 +97,45 @@ def test_a_variant_or_a_padded_id_names_its_item():
     ]
 
 
+@pytest.mark.parametrize(
+    ("given", "denied"),
+    [
+        ("123", {"00123"}),
+        ("22423.0", {"22423"}),
+        ("85123a", {"85123A"}),
+        ("22423, 85123A", {"22423", "85123A"}),
+        ("7", {"7"}),
+        ("07", {"007", "7"}),
+        ("", set()),
+        ("12", set()),
+    ],
+)
+def test_a_denied_id_holds_however_it_was_mangled_but_an_allowed_one_must_be_exact(given, denied):
+    ids = ["0", "00123", "007", "22423", "7", "85123A"]
+    model = replace(MODEL, item_ids=np.array([*ids, *MODEL.item_ids[6:]]))
+    assert set(ids) - set(names(recommend(model, n=99, filters=Filters(deny=(given,))))) == denied
+    assert names(recommend(model, filters=Filters(allow=(given,)))) == [given] * (given in ids)
+
+
+@pytest.mark.parametrize("kind", [list, set, iter, np.array, pd.Series])
+def test_a_filter_holds_every_time_whatever_kind_of_list_it_is(kind):
+    filters = Filters(allow=kind([sku(1), sku(2), sku(3)]), deny=kind([sku(1), sku(3)]))
+    assert [names(recommend(MODEL, filters=filters)) for _ in range(2)] == [[sku(2)]] * 2
+
+
 def test_mistakes_that_would_pass_in_silence_are_refused():
     bare = replace(MODEL, category_names=np.array([""]), item_categories=MODEL.item_categories * 0)
     for model, arguments in [
         (MODEL, {"n": 0}),
         (MODEL, {"offset": -1}),
-        (MODEL, {"filters": Filters(deny=sku(1))}),
+        (MODEL, {"basket": sku(1)}),
         (MODEL, {"customer": "1.23457E+15"}),
         (bare, {"filters": Filters(deny_categories=("Alcohol",))}),
     ]:
         with pytest.raises(InputError):
             recommend(model, **arguments)
+    with pytest.raises(InputError, match="one text"):
+        Filters(deny=sku(1))
 
 
 def test_a_basket_folds_in_to_nearly_the_trained_row():

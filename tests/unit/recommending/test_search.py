@@ -79,6 +79,15 @@ def test_no_result_is_lost_or_doubled_even_if_the_model_lacks_it(results, clicke
     assert np.isfinite([scored.score for scored in answer.items]).all()
 
 
+def test_results_come_back_under_the_engines_own_ids():
+    answer = rerank(MODEL, [sku(2), "SKU-0001-XL", sku(1)], customer(1))
+    assert [(scored.item, scored.title) for scored in answer.items] == [
+        ("SKU-0001-XL", "Thé 1"),
+        (sku(1), "Thé 1"),
+        (sku(2), "Thé 2"),
+    ]
+
+
 def test_limits_are_named():
     with pytest.raises(LimitError, match="1,000"):
         rerank(MODEL, map(str, range(1001)))
