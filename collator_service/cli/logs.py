@@ -47,7 +47,11 @@ def link(state: StateOption, files: Files, options: LinkOptions, as_json: JsonFl
 
 
 def describe_ingest(report: "IngestReport") -> list[str]:
+    from collator_service.logs.reports import Skip
+
     lines = _tally(report)
+    if Skip.EXPIRED in report.skipped:
+        lines.append("To store a file again after its rows have expired, give a new copy of it.")
     if report.expires:
         signals = ", ".join(f"{count:,} with a {signal}" for signal, count in report.signals.items() if count)
         untimed = f", {report.untimed:,} without a time" if report.untimed else ""

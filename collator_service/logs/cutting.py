@@ -11,19 +11,21 @@ import pyarrow
 from collator_service.logs import hosts, queries
 from collator_service.logs.buffers import numbers
 from collator_service.logs.distinct import Column
+from collator_service.logs.sources import NO_VALUE, SQUID
 from shared.arrays import NO_TIME, Integers
 from shared.errors import InputError
 from shared.recipe.options import Signal
 from shared.tables import times
+from shared.tables.sources import plain
 from shared.tables.table import Table
 
 ROWS_AT_ONCE = 100_000
 _BATCHES_AHEAD = 2
 _TOKEN = r"^[^?#]*\?(?:[^#]*?&)??sl_id=([0-9a-fA-F]{64})(?:[&#\s]|$)"
 
-# Some proxies log only the path as the URL.
-_URL_OR_HOST = """CASE WHEN coalesce(url, '-') = '-' THEN host
-    WHEN url ^@ '/' AND NOT url ^@ '//' THEN host || url ELSE url END"""
+_QUERY_STRING = r"\??[\w.%\[\]-]+=\S*"
+"""In the logs of web servers, a column called `query` is the end of the URL and no search."""
+_CLOCKS = ["%H:%M:%S", "%H:%M:%S.%n", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
 
 
 class Irregular(InputError):
@@ -36,7 +38,7 @@ class Irregular(InputError):
 @dataclass(frozen=True)
 class Batch:
     texts: dict[str, Column]
-    """'person', and those of 'host', 'query', 'topic' and 'token' that the file has. A blank cell is ''."""
+    """By the names of `_cells`, and 'token' if one is wanted. A blank cell is ''."""
     times: Integers
     checksum: int
     """Of the rows' content, whatever their order. A new DuckDB may change it, which costs one overlap."""
@@ -45,34 +47,22 @@ class Batch:
 class Cut:
     def __init__(self, table: Table, order: times.DateOrder | None, with_tokens: bool) -> None:
         self._table = table
-        roles = table.roles
-        self._visited = (
-            _URL_OR_HOST if {"url", "host"} <= roles else min(roles & {"url", "host"}, default="NULL")
-        )
-        cells = {"person": "person"}
-        if roles & {"url", "host"}:
-            cells[Signal.HOST] = f"regexp_extract(visited, '{hosts.FRONT}')"
-        if asked := ["nullif(query, '-')"] * ("query" in roles) + [queries.search_terms("visited")] * (
-            "url" in roles
-        ):
-            cells[Signal.QUERY] = ", ".join(asked)
-        if "topic" in roles:
-            cells[Signal.TOPIC] = "topic"
-        self._content = ", ".join(["time", *(f"{name}_hash" for name in cells)])
-        if with_tokens and "url" in roles:
-            cells["token"] = f"if(contains(visited, 'sl_id='), regexp_extract(visited, '{_TOKEN}', 1), '')"
-        seconds = times.seconds(table, "time", order, needed=True)
+        cells = _cells(table)
+        self.kinds = list(cells)
+        """The columns that make a row's content."""
+        if with_tokens and "url" in table.roles:
+            cells["token"] = f"if(contains(url, 'sl_id='), regexp_extract(url, '{_TOKEN}', 1), '')"
         texts = ", ".join(f"coalesce({sql}, '') AS {name}" for name, sql in cells.items())
-        self._selected = f"coalesce({seconds}, {NO_TIME}) AS time, {texts}"
+        self._selected = f"coalesce({_seconds(table, order)}, {NO_TIME}) AS time, {texts}"
         self._names = list(cells)
 
     def batches(self, report: Callable[[float], None]) -> Generator[Batch, None, None]:
         """The rows in the file's order. The next batches are read while the caller works on this one."""
         db = self._table.space.db
-        rows = f"(SELECT *, {self._visited} AS visited FROM {self._table.rows})"
         hashes = ", ".join(f"hash({name}) AS {name}_hash" for name in self._names)
-        hashed = f"SELECT *, {hashes} FROM (SELECT {self._selected} FROM {rows})"
-        query = f"SELECT *, hash(hash({self._content})) AS checksum FROM ({hashed})"
+        hashed = f"SELECT *, {hashes} FROM (SELECT {self._selected} FROM {self._table.rows})"
+        content = ", ".join(["time", *(f"{name}_hash" for name in self.kinds)])
+        query = f"SELECT *, hash(hash({content})) AS checksum FROM ({hashed})"
         db.execute("SET streaming_buffer_size = '32MB'; SET arrow_large_buffer_size = true")
         report(0.0)
         try:
@@ -99,3 +89,36 @@ class Cut:
         rows = pyarrow.concat_batches(pieces)
         texts = {name: Column(rows[name], numbers(rows[f"{name}_hash"])) for name in self._names}
         return Batch(texts, numbers(rows["time"]), int(numbers(rows["checksum"]).sum()))
+
+
+def _cells(table: Table) -> dict[str, str]:
+    """SQL for 'person' and each signal that the file has. 'other_host' is a host column beside the URLs."""
+    roles, cells, url, asked = table.roles, {"person": "person"}, "url", []
+    if table.source is SQUID:  # it doubles a backslash, and writes what is not ASCII as %xx
+        cells["person"] = r"coalesce(try(url_decode(replace(person, '\\', '\'))), person)"
+    named = [role for role in ("url", "host") if role in roles]
+    for name, role in zip((Signal.HOST, "other_host"), named, strict=False):
+        cells[name] = f"regexp_extract({role}, '{hosts.FRONT}')"
+    if "query" in roles:
+        asked.append(_unless("query", f"{NO_VALUE}|{_QUERY_STRING}"))
+    if "url" in roles:
+        if "host" in roles:  # some proxies log only the path as the URL
+            url = "if(url ^@ '/', host || url, url)"
+        asked.append(queries.search_terms(url))
+    if asked:
+        cells[Signal.QUERY] = ", ".join(asked)
+    if "topic" in roles:
+        cells[Signal.TOPIC] = _unless("topic", NO_VALUE)
+    return cells
+
+
+def _unless(cell: str, pattern: str) -> str:
+    return rf"CASE WHEN NOT regexp_full_match({cell}, '\s*(?:{pattern})\s*') THEN {cell} END"
+
+
+def _seconds(table: Table, order: times.DateOrder | None) -> str:
+    seconds = times.seconds(table, "time", order, needed=True)
+    if "clock" in table.columns and plain(table.columns.get("time", "")) == "date":
+        clock = f"epoch_us(try_strptime(trim(clock), {_CLOCKS})::TIME) // 1000000"
+        return f"({seconds}) + if(contains(time, ':'), 0, coalesce({clock}, 0))"
+    return seconds

@@ -1,5 +1,7 @@
 """The operator's deny-list, applied to stored spellings of hosts and queries."""
 
+import re
+
 from collator_service.logs.hosts import spelled
 from collator_service.logs.options import DenyList
 from collator_service.logs.queries import stemmed
@@ -8,18 +10,24 @@ from shared.recipe.options import Signal
 
 
 class Denied:
-    """A host is denied with its subdomains; a term wherever its words stand together, in any inflection."""
+    """A host is denied with its subdomains; a term wherever its words stand together, in any inflection.
+
+    A search for a denied host says as much as a visit, so its name is a denied term too.
+    """
 
     def __init__(self, deny: DenyList) -> None:
         self._hosts = {_host(entry, place) for place, entry in enumerate(deny.hosts, 1)}
         self._terms = {_term(entry, place) for place, entry in enumerate(deny.terms, 1)}
+        self._terms |= {tuple(stemmed(host).split()) for host in self._hosts if "." in host} - {()}
         self._first_words = {term[0] for term in self._terms}
         self._lengths = {len(term) for term in self._terms}
 
     def covers(self, signal: Signal, text: str) -> bool:
         if signal == Signal.HOST:
             return bool(self._hosts) and self._has_host(text)
-        return bool(self._terms) and self._has_term(text if signal == Signal.QUERY else stemmed(text))
+        if self._terms and signal == Signal.TOPIC:
+            text = stemmed(re.sub("[/?#]", " ", text))  # a topic is stored whole, even if it looks like a URL
+        return bool(self._terms) and self._has_term(text)
 
     def _has_host(self, host: str) -> bool:
         while host and host not in self._hosts:

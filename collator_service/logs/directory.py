@@ -35,7 +35,7 @@ CREATE TABLE tokens (
 
 NOBODY = -1
 ASKED = "(SELECT value FROM json_each(?))"
-"""SQL for the members of one parameter made by `listed`."""
+"""SQL for the members of one parameter, a JSON list such as `listed` makes."""
 
 _KEEP_BOTH = """ON CONFLICT DO UPDATE
     SET first_seen = min(first_seen, excluded.first_seen), expires = max(expires, excluded.expires)"""

@@ -9,20 +9,22 @@ from collator_service.logs import directory, parts
 from collator_service.logs.deny import Denied
 from collator_service.logs.directory import ASKED, listed
 from collator_service.logs.manifest import Manifest, Part, add_part
+from shared.progress import Progress
 from shared.recipe.options import Signal
 from shared.tables.workspace import Workspace
 
 _TERMS_AT_ONCE = 100_000
 
 
-def erase_people(manifest: Manifest, db: sqlite3.Connection, numbers: Sequence[int]) -> None:
+def erase_people(
+    manifest: Manifest, db: sqlite3.Connection, numbers: Sequence[int], progress: Progress
+) -> None:
     with parts.engine(manifest.scratch) as space:
         space.load("erased", {"person": np.array(numbers, np.int64)})
-        for part in manifest.parts(db):
-            _rewrite(manifest, db, space, part, "person IN (FROM erased)")
+        _erase(manifest, db, space, "person IN (FROM erased)", progress)
 
 
-def erase_terms(manifest: Manifest, db: sqlite3.Connection, denied: Denied) -> int:
+def erase_terms(manifest: Manifest, db: sqlite3.Connection, denied: Denied, progress: Progress) -> int:
     """Remove the rows that the deny-list would have kept out, and return how many."""
     hosts = [host for (host,) in db.execute("SELECT DISTINCT host FROM tokens")]
     db.executemany(
@@ -41,9 +43,19 @@ def erase_terms(manifest: Manifest, db: sqlite3.Connection, denied: Denied) -> i
         doomed = " OR ".join(f"coalesce({signal} IN (FROM denied_{signal}), false)" for signal in Signal)
         theirs = f"SELECT DISTINCT person FROM {parts.parquet(part.rows for part in stored)} WHERE {doomed}"
         numbers = [number for (number,) in space.run(theirs)]
-        removed = sum(_rewrite(manifest, db, space, part, doomed) for part in stored)
+        removed = _erase(manifest, db, space, doomed, progress)
         if removed:
             _recount(manifest, db, space, numbers)
+    return removed
+
+
+def _erase(
+    manifest: Manifest, db: sqlite3.Connection, space: Workspace, doomed: str, progress: Progress
+) -> int:
+    stored, removed = manifest.parts(db), 0
+    for done, part in enumerate(stored):
+        progress("Erasing rows", done / len(stored))
+        removed += _rewrite(manifest, db, space, part, doomed)
     return removed
 
 

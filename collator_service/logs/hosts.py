@@ -12,8 +12,9 @@ import idna
 from publicsuffixlist import PublicSuffixList
 
 from collator_service.logs.reports import Skip
+from collator_service.logs.sources import NO_VALUE
 
-FRONT = r"^(?:[^/?#]*//)?[^/?#]*"
+FRONT = r"^(?:(?:[^/?#]*:|\s*)//)?[^/?#]*"
 """Scheme, user, host and port. It has no group, which lets RE2 run it as a plain automaton."""
 
 _USUAL = re.compile(r"(?:https?://)?(?:www\.)?((?!www\.)(?:[a-z0-9-]{1,40}\.){1,4}([a-z]{2,20}))(?::443)?")
@@ -43,7 +44,7 @@ def host_of(front: str) -> str | Skip:
     if (usual := _USUAL.fullmatch(front)) and _is_public(usual[2]):
         return usual[1]
     front = front.strip()
-    if front in ("", "-"):
+    if re.fullmatch(NO_VALUE, front):
         return Skip.EMPTY
     if _BARE_IPV6.fullmatch(front):
         return Skip.ADDRESS

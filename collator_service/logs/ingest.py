@@ -8,21 +8,19 @@ Steps 1 and 3 may run on other machines.
 """
 
 import functools
-import hashlib
-import math
 import sqlite3
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
-from collator_service.logs import directory
+from collator_service.logs import directory, repeats
 from collator_service.logs.filing import Filing, file, grouped
 from collator_service.logs.manifest import Manifest, add_part
 from collator_service.logs.reports import Skip
 from collator_service.logs.staging import Chunk, Rules, Staged, stage
-from shared.arrays import Integers
+from shared.conditions import now
 from shared.progress import Progress
 from shared.recipe.options import Signal
 from shared.spread import Spread, here
@@ -32,89 +30,83 @@ from shared.tables.tally import Tally
 _PARTS_AT_ONCE = 2
 
 
-@dataclass
-class Ingested:
-    tally: Tally = field(default_factory=Tally)
-    people: Integers = field(default_factory=lambda: np.empty(0, np.int64))
-    signals: dict[str, int] = field(default_factory=lambda: dict.fromkeys(map(str, Signal), 0))
-    untimed: int = 0
+class Ingest:
+    def __init__(self, db: sqlite3.Connection, expires: float, progress: Progress, spread: Spread) -> None:
+        self._db, self._expires, self._progress, self._spread = db, expires, progress, spread
+        self._chunks: list[Chunk] = []
+        self.tally = Tally()
+        self.people: set[int] = set()
+        self.signals = dict.fromkeys(map(str, Signal), 0)
+        self.untimed = 0
 
+    def read(self, inputs: list[Input], rules: Rules) -> None:
+        unread = []
+        for given in inputs:
+            stamps = repeats.Stamps(given, (rules.options, sorted(rules.link_hosts)))
+            if earlier := repeats.earlier(self._db, stamps.untouched):
+                self._skip(earlier, str(given))
+            else:
+                unread.append((given, stamps))
+        stages = self._spread(functools.partial(stage, rules), [given for given, _ in unread])
+        for done, ((_, stamps), staged) in enumerate(zip(unread, stages, strict=True), 1):
+            if self._spread is not here:
+                self._progress("Reading the files", done / len(unread))
+            self._take(staged, stamps)
 
-def ingest(
-    manifest: Manifest,
-    db: sqlite3.Connection,
-    inputs: list[Input],
-    rules: Rules,
-    expires: float,
-    progress: Progress,
-    spread: Spread,
-) -> Ingested:
-    result = Ingested()
-    unread = []
-    for given in inputs:
-        stamp = _stamp(given, rules)
-        if earlier := _earlier(db, stamp):
-            result.tally.skip(Skip.REPEATED.value, earlier[0], str(given))
-        else:
-            unread.append((given, stamp))
+    def store(self, manifest: Manifest) -> None:
+        self._progress("Storing", 0.0)
+        filings = [Filing(group, manifest.new_part(self._expires)) for group in grouped(self._chunks)]
+        with _threads() if self._spread is here else nullcontext(self._spread) as spread:
+            for done, (filing, counts) in enumerate(zip(filings, spread(file, filings), strict=True), 1):
+                add_part(self._db, filing.part, counts)
+                self.signals = {signal: count + counts[signal] for signal, count in self.signals.items()}
+                self._progress("Storing", done / len(filings))
 
-    chunks: list[Chunk] = []
-    stages = spread(functools.partial(stage, rules), [given for given, _ in unread])
-    for done, ((_, stamp), staged) in enumerate(zip(unread, stages, strict=True), 1):
-        if spread is not here:
-            progress("Reading the files", done / len(unread))
-        earlier = _earlier(db, staged.fingerprint)
-        until = earlier[1] if earlier else expires
-        # The stamp outlives the rows, or a timer that ingests one folder would bring expired rows back.
-        for mark, expiry in ((stamp, math.inf), (staged.fingerprint, until)):
-            if mark and staged.tally.used:
-                db.execute(
-                    "INSERT OR IGNORE INTO ingested VALUES (?, ?, ?)", (mark, staged.tally.read, expiry)
-                )
-        people = np.full(staged.people, directory.NOBODY)
-        people[staged.present] = directory.enrol(db, staged.digests, staged.is_contact)
-        # Also from a repeated file, since the link join may have been turned on after its first ingest.
-        directory.record_tokens(db, ((h, value, int(people[at])) for h, value, at in staged.tokens), until)
+    def _take(self, staged: Staged, stamps: repeats.Stamps) -> None:
+        moved = stamps.moved(staged.fingerprint)
+        earlier = repeats.earlier(self._db, moved, staged.fingerprint)
+        stored = earlier or repeats.Stored(staged.tally.read, self._expires)
         if earlier:
-            result.tally.skip(Skip.REPEATED.value, staged.tally.read, staged.label)
+            self._skip(earlier._replace(read=staged.tally.read), staged.label)
         else:
-            _count(result, staged, people[staged.present])
-            directory.record_rows(db, people[staged.present], staged.first_seen, expires)
+            self._count(staged)
+        if not staged.tally.used:
+            return
+        repeats.record_stamps(self._db, (stamps.untouched, moved), stored)
+        if stored.expires <= now():
+            return
+        people = np.full(staged.people, directory.NOBODY)
+        people[staged.present] = present = directory.enrol(self._db, staged.digests, staged.is_contact)
+        # Also from a repeated file, since the link join may have been turned on after its first ingest.
+        tokens = ((host, value, int(people[place])) for host, value, place in staged.tokens)
+        directory.record_tokens(self._db, tokens, stored.expires)
+        if not earlier:
+            repeats.record_rows(self._db, staged.fingerprint, stored)
+            # A time in the future would put off a newcomer's draw until then.
+            directory.record_rows(
+                self._db, present, np.minimum(staged.first_seen, int(now())), stored.expires
+            )
             np.save(staged.people_file, people)
-            chunks += staged.chunks
+            self.people.update(present.tolist())
+            self._chunks += staged.chunks
 
-    progress("Storing", 0.0)
-    filings = [Filing(group, manifest.new_part(expires)) for group in grouped(chunks)]
-    with ThreadPoolExecutor(_PARTS_AT_ONCE) as threads:
-        filed = threads.map(file, filings) if spread is here else spread(file, filings)
-        try:
-            for done, (filing, counts) in enumerate(zip(filings, filed, strict=True), 1):
-                add_part(db, filing.part, counts)
-                result.signals = {signal: count + counts[signal] for signal, count in result.signals.items()}
-                progress("Storing", done / len(filings))
-        finally:
-            threads.shutdown(cancel_futures=True)
-    return result
+    def _skip(self, earlier: repeats.Stored, label: str) -> None:
+        self.tally.skip(
+            (Skip.REPEATED if earlier.expires > now() else Skip.EXPIRED).value, earlier.read, label
+        )
 
-
-def _stamp(given: Input, rules: Rules) -> str | None:
-    """Knows an untouched file without reading it, so that a growing folder costs only its new files."""
-    if not (isinstance(given, Path) and given.is_file()):
-        return None
-    status = given.stat()
-    facts = (given.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return hashlib.sha256(repr((facts, rules.options, sorted(rules.link_hosts))).encode()).hexdigest()
+    def _count(self, staged: Staged) -> None:
+        self.tally.used += staged.tally.used
+        for reason, count in staged.tally.skipped.items():
+            self.tally.skip(reason, count, staged.tally.first[reason])
+        self.untimed += staged.untimed
 
 
-def _earlier(db: sqlite3.Connection, mark: str | None) -> tuple[int, float] | None:
-    """The rows and expiry of the file that was ingested under this stamp or fingerprint."""
-    found = db.execute("SELECT read, expires FROM ingested WHERE mark = ?", (mark,)).fetchone()
-    return (found[0], found[1]) if found else None
-
-
-def _count(result: Ingested, staged: Staged, people: Integers) -> None:
-    result.tally.used += staged.tally.used
-    for reason, count in staged.tally.skipped.items():
-        result.tally.skip(reason, count, staged.tally.first[reason])
-    result.people = np.union1d(result.people, people)
-    result.untimed += staged.untimed
+@contextmanager
+def _threads() -> Iterator[Spread]:
+    """After a failure, parts that have not begun are given up."""
+    threads = ThreadPoolExecutor(_PARTS_AT_ONCE)
+    try:
+        yield threads.map
+    finally:
+        threads.shutdown(cancel_futures=True)

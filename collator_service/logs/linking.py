@@ -14,7 +14,7 @@ from collator_service.logs import merging
 from collator_service.logs.options import LinkOptions, named_columns
 from collator_service.logs.parts import engine
 from collator_service.logs.reports import CODES, LinkReport, Skip
-from collator_service.logs.sources import ID_TABLES, NOBODYS_MAILBOX
+from collator_service.logs.sources import ID_TABLES, STAND_IN
 from shared.arrays import Integers
 from shared.identity import identifier, is_contact, normalize
 from shared.progress import Progress
@@ -43,14 +43,14 @@ class _Reader:
         self.unused: Counter[str] = Counter()
 
     def add(self, row: Sequence[str | None]) -> None:
-        if not (own := normalize(row[0] or "", self._own_region)):
+        if not (own := normalize(row[0] or "", self._own_region)) or STAND_IN.match(own):
             self.verdicts.append(CODES[Skip.NO_PERSON])
             return
         skip, digest, kinds = Skip.NO_CONTACT, identifier(own), (is_contact(own), True)
         for contact in self._keys(row[1:]):
             if not is_contact(contact):
                 self.unused[(skip := Skip.BAD_CONTACT).value] += 1
-            elif NOBODYS_MAILBOX.match(contact):
+            elif STAND_IN.match(contact):
                 self.unused[(skip := Skip.SHARED).value] += 1
             else:
                 self._digests += digest + identifier(contact)

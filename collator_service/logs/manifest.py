@@ -5,6 +5,7 @@ committing one SQLite transaction; whatever the manifest then does not name is d
 """
 
 import fcntl
+import os
 import shutil
 import sqlite3
 import uuid
@@ -13,11 +14,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from collator_service.logs import directory
+from collator_service.logs import directory, repeats
 from shared import database
 from shared.conditions import now
 from shared.errors import SidelightError, StateError
 from shared.files import sync
+from shared.progress import Progress, silent
 from shared.recipe.options import Signal
 
 FORMAT_VERSION = 1
@@ -31,7 +33,7 @@ CREATE TABLE parts (
     expires REAL NOT NULL,
     host INTEGER NOT NULL, query INTEGER NOT NULL, topic INTEGER NOT NULL  -- rows by signal
 );
-CREATE TABLE ingested (mark TEXT PRIMARY KEY, read INTEGER NOT NULL, expires REAL NOT NULL);
+{repeats.SCHEMA};
 {directory.SCHEMA}
 """
 
@@ -101,13 +103,22 @@ class Manifest:
                             raise
 
     @contextmanager
-    def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
+    def writing(
+        self, command: str, progress: Progress = silent, *, wait: bool = True
+    ) -> Iterator[sqlite3.Connection]:
         """The one writer's transaction. The system frees the lock of a process that is killed."""
         (path := self.folder / "writer.lock").touch(mode=0o600)
         with path.open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if not wait:
+                    raise
+                progress(f"Waiting for {path.read_text() or 'another command'} to finish", 0.0)
+                fcntl.flock(lock, fcntl.LOCK_EX)
             self._sweep()
             try:
+                path.write_text(f"`collator {command}` (process {os.getpid()})")
                 self.scratch.mkdir(mode=0o700)
                 with database.transaction(self.database, write=True) as db:
                     db.execute("PRAGMA cache_size = -131072")
@@ -119,9 +130,10 @@ class Manifest:
                         sync(self.parts_folder)
             finally:
                 self._sweep()
+                lock.truncate(0)
 
     def tidy(self) -> None:
-        with suppress(BlockingIOError), self.writing(wait=False):
+        with suppress(BlockingIOError), self.writing("serve", wait=False):
             pass
 
     def parts(self, db: sqlite3.Connection, signal: Signal | None = None) -> list[Part]:
@@ -147,7 +159,7 @@ class Manifest:
                     sync(Path(shutil.copy(file, target.parts_folder)))
 
         self.with_files(copy)
-        with target.writing():  # drops what had expired, and the files of an attempt that was overtaken
+        with target.writing("backup"):  # drops what had expired, and the files of an overtaken attempt
             sync(target.parts_folder)
 
     def _sweep(self) -> None:

@@ -31,6 +31,9 @@ ENGINES = (
     Engine(r"(?:[a-z]{2}\.)?startpage\.com", "(?:sp|do)/d?search|search", "(?:query|q)"),
 )
 
+_PASTED_URL = re.compile(
+    r"(?:.*?://(?:[^/?#]*@)?|\W*+(?:site:)?(?=[\w.-]+\.[a-z]{2,20}(?:[:/?#]|$)))(?:www\.)?([^/?#]*)"
+)
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")
 """Thai, Lao, kana and Han have no spaces. Each sign counts as a word, so a denied term is still found."""
 
@@ -66,8 +69,17 @@ def stemmed(query: str) -> str:
 def _stems(token: str) -> str:
     token = unicodedata.normalize("NFKC", token).casefold()
     if not (token.isascii() and token.isalnum()):
-        signs = token.replace("'", "").replace("\u2019", "")
-        token = "".join(sign if unicodedata.category(sign)[0] in "LMN" else " " for sign in signs)
-        token = _UNSPACED.sub(r" \1 ", token)
+        token = _UNSPACED.sub(r" \1 ", "".join(map(_letter, _without_path(token))))
     # A stemmer must not be shared between threads, and without a cache of its own it is cheap to make.
     return " ".join(Stemmer.Stemmer("english", 0).stemWords(token.split()))
+
+
+def _without_path(token: str) -> str:
+    """People paste URLs into search boxes. Like any other URL, these are cut to their host."""
+    return url[1] if (url := _PASTED_URL.match(token)) else token
+
+
+def _letter(sign: str) -> str:
+    """Apostrophes and invisible signs, such as a soft hyphen, do not end a word."""
+    category = unicodedata.category(sign)
+    return sign if category[0] in "LMN" else "" if category == "Cf" or sign in "'\u2019" else " "

@@ -22,6 +22,7 @@ class Skip(StrEnum):
     INTRANET = "intranet name"
     BAD_URL = "unreadable URL"
     REPEATED = "already ingested"
+    EXPIRED = "ingested before, and expired"
     NO_CONTACT = "no e-mail address or phone"
     BAD_CONTACT = "not an e-mail address or a phone with its country"
     SHARED = "address or phone of too many people"

@@ -4,10 +4,16 @@ import re
 
 from shared.tables.sources import Headerless, Source
 
-NOBODYS_MAILBOX = re.compile(
+STAND_IN = re.compile(
     r"(?:(?:do[._-]?not|no)[._-]?(?:reply|e?mail)|non_identity|none|null|n/a|unknown|anonymous|postmaster)@"
+    r"|\+\d{1,3}(\d)\1{6,}$"
 )
-"""Addresses that stand in for a missing one. `non_identity` is Cloudflare's."""
+"""Addresses and phones that stand in for a missing one. `non_identity` is Cloudflare's."""
+
+NO_VALUE = (
+    r"-*|NULL|null|\\N|#?N/A|n/a|<NA>|NA|NaN|nan|None|undefined|\[\]|\((?:not set|not provided|none|null)\)"
+)
+"""What databases and spreadsheets write in an empty cell."""
 
 _NEEDS = (("person",), ("url", "host", "query", "topic"))
 
@@ -24,18 +30,22 @@ _PLAIN = {
     "query": ("query", "search_query", "search_term", "search_terms", "keywords"),
     "topic": ("topic", "query_topic"),
     "time": ("timestamp", "datetime", "event_time", "visited_at", "used_at", "ts", "date", "time"),
+    "clock": ("time",),
 }
 
-LOGS = (
-    Source(
-        "Squid",
-        {"person": ("user",), "url": ("url",), "time": ("epoch",)},
-        _NEEDS,
-        headerless=Headerless(
-            r"\d{9,10}(?:\.\d+)?\s+-?\d+\s+\S+\s+\w+/\d+\s+\d+\s+\S+\s+\S+\s+\S+",
-            ("epoch", "elapsed", "client", "result", "bytes", "method", "url", "user", "peer", "type"),
-        ),
+SQUID = Source(
+    "Squid",
+    {"person": ("user",), "url": ("url",), "time": ("epoch",)},
+    _NEEDS,
+    headerless=Headerless(
+        # Up to the peer: in a line that is cut short or has a space too many, the user is someone else.
+        r"\d{9,10}(?:\.\d+)?\s+-?\d+\s+\S+\s+\w+/\d+\s+\d+\s+\S+\s+\S+\s+\S+\s+[A-Z_0-9]+/",
+        ("epoch", "elapsed", "client", "result", "bytes", "method", "url", "user", "peer", "type"),
     ),
+)
+
+LOGS = (
+    SQUID,
     Source(
         "Cloudflare Gateway",
         {"person": ("Email",), "url": ("URL",), "host": ("HTTPHost",), "time": ("Datetime",)},

@@ -124,7 +124,7 @@ class _Stage:
         first_seen = self._first_seen.values[present]
         return Staged(
             self._table.label,
-            f"{self._read} {self._checksum % 2**64} {self._rules.options.phone_region}",
+            f"{self._read} {self._checksum % 2**64} {' '.join(cut.kinds)} {self._rules.options.phone_region}",
             tally,
             self._untimed,
             self._chunks,
@@ -139,6 +139,9 @@ class _Stage:
 
     def _add(self, batch: Batch) -> None:
         terms = {s: self._terms_of(s).of(batch.texts[s]) for s in Signal if s in batch.texts}
+        if "other_host" in batch.texts:
+            other = self._terms[Signal.HOST].of(batch.texts["other_host"])
+            terms[Signal.HOST] = _better_host(terms[Signal.HOST], other)
         places = _row_verdicts(self._people.of(batch.texts["person"]), terms)
         self._first_seen.extend(np.full(len(self._people.places) - len(self._first_seen.values), _NEVER))
         used = places >= 0
@@ -180,6 +183,13 @@ class _Stage:
         self._chunks.append(Chunk(folder, len(places), lists, self._people_file))
         np.minimum.at(self._first_seen.values, places, np.where(times == NO_TIME, _UNTIMED, times))
         self._untimed += int(np.count_nonzero(times == NO_TIME))
+
+
+def _better_host(of_url: Integers, other: Integers) -> Integers:
+    """A proxy may log a path or an IP address as the URL, and the name in a column of its own."""
+    is_settled = (of_url >= 0) | np.isin(of_url, [CODES[Skip.DENIED], CODES[Skip.SCHEME]])
+    says_more = (other >= 0) | (other == CODES[Skip.DENIED]) | (of_url == CODES[Skip.EMPTY])
+    return np.where(says_more & ~is_settled, other, of_url)
 
 
 def _row_verdicts(people: Integers, terms: Mapping[Signal, Integers]) -> Integers:

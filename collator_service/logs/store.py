@@ -3,6 +3,7 @@
 DuckDB is imported only by the methods that touch rows.
 """
 
+import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from collator_service.logs import directory
+from collator_service.logs import directory, repeats
 from collator_service.logs.directory import ASKED, listed
 from collator_service.logs.manifest import Manifest, has_expired, revision
 from collator_service.logs.options import DenyList, LinkOptions, LogOptions
@@ -28,6 +29,8 @@ from shared.tables.inputs import Inputs, expand
 if TYPE_CHECKING:
     from collator_service.browsing import Browsing, Timeline
     from collator_service.logs.signals import Snapshot
+
+MOST_RETENTION_DAYS = 36_500
 
 Answer = TypeVar("Answer")
 Numbers = Sequence[int] | Integers
@@ -59,22 +62,25 @@ class LogStore:
         spread: Spread = here,
     ) -> IngestReport:
         """Store all of the sources or, on any failure, none. A file that the store holds is skipped."""
-        from collator_service.logs import ingest, staging
         from collator_service.logs.deny import Denied
         from collator_service.logs.hosts import public_hosts
+        from collator_service.logs.ingest import Ingest
+        from collator_service.logs.staging import Rules
 
         check_region(options.phone_region)
-        if retention_days < 1:
-            raise InputError("Log rows must be kept for at least one day. Raise retention_days.")
+        if not 1 <= retention_days <= MOST_RETENTION_DAYS:
+            raise InputError(f"Set retention_days to a number from 1 to {MOST_RETENTION_DAYS:,}.")
         inputs, denied = expand(sources), Denied(deny)
-        with self._manifest.writing() as db:
+        with self._manifest.writing("ingest", progress) as db:
             expires = now() + retention_days * DAY
             blocked = frozenset(directory.blocked(db))
             within_files = progress if spread is here else silent  # it cannot travel to a worker
-            rules = staging.Rules(
+            rules = Rules(
                 options, denied, blocked, public_hosts(link_hosts), self._manifest.scratch, within_files
             )
-            done = ingest.ingest(self._manifest, db, inputs, rules, expires, progress, spread)
+            done = Ingest(db, expires, progress, spread)
+            done.read(inputs, rules)
+            done.store(self._manifest)
         tally = done.tally
         until = datetime.fromtimestamp(expires, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if tally.used else None
         counts = tally.used, len(done.people), tally.skipped, tally.read, tally.first
@@ -90,9 +96,9 @@ class LogStore:
         if options.most_sharers < 1:
             raise InputError("--most-sharers must be 1 or more.")
         inputs = expand(sources)
-        with self._manifest.writing() as db:
+        with self._manifest.writing("link", progress) as db:
             report = linking.link(db, inputs, options, self._manifest.scratch, progress)
-            self._erase_rows(db, report.forgotten)
+            self._erase_rows(db, report.forgotten, progress)
         return report
 
     # Matching
@@ -119,14 +125,13 @@ class LogStore:
         """The person of each `sl_id` value logged on these hosts, unless two people were seen with it."""
         from collator_service.logs.hosts import public_hosts
 
-        names = public_hosts(hosts)
         query = f"""
             SELECT value, min(identifiers.person) FROM tokens JOIN identifiers ON serial = tokens.person
-            WHERE host IN ({", ".join("?" * len(names))}) AND expires > ?
+            WHERE host IN {ASKED} AND expires > ?
             GROUP BY value HAVING count(DISTINCT identifiers.person) = 1
         """
         with self._manifest.reading() as db:
-            return dict(db.execute(query, (*names, now())))
+            return dict(db.execute(query, (json.dumps(public_hosts(hosts)), now())))
 
     # People
 
@@ -174,7 +179,9 @@ class LogStore:
 
     # Erasure
 
-    def forget(self, raw_ids: Iterable[str], phone_region: str | None = None) -> Forgotten:
+    def forget(
+        self, raw_ids: Iterable[str], phone_region: str | None = None, *, progress: Progress = silent
+    ) -> Forgotten:
         """Delete these people's rows, tokens and identifiers for good. A repeat gives the same answer."""
         check_region(phone_region)
         keys = [normalize(raw, phone_region) for raw in ([raw_ids] if isinstance(raw_ids, str) else raw_ids)]
@@ -182,26 +189,35 @@ class LogStore:
             raise InputError(
                 f"ID number {keys.index(None) + 1} is empty or names nobody. Take it off the list."
             )
-        return self.forget_digests(identifier(key) for key in keys if key)
+        return self.forget_digests((identifier(key) for key in keys if key), progress=progress)
 
-    def forget_digests(self, digests: Iterable[bytes]) -> Forgotten:
-        with self._manifest.writing() as db:
+    def forget_digests(self, digests: Iterable[bytes], *, progress: Progress = silent) -> Forgotten:
+        with self._manifest.writing("forget", progress) as db:
             forgotten = directory.block(db, list(digests))
-            self._erase_rows(db, forgotten)
+            self._erase_rows(db, forgotten, progress)
         return forgotten
 
     def blocked(self) -> list[bytes]:
         with self._manifest.reading() as db:
             return directory.blocked(db)
 
-    def purge(self, deny: DenyList) -> int:
+    def purge(self, deny: DenyList, *, progress: Progress = silent) -> int:
         """Delete the rows that this deny-list would have kept out, and return how many."""
         from collator_service.logs import erasure
         from collator_service.logs.deny import Denied
 
         denied = Denied(deny)
-        with self._manifest.writing() as db:
-            return erasure.erase_terms(self._manifest, db, denied)
+        with self._manifest.writing("purge", progress) as db:
+            return erasure.erase_terms(self._manifest, db, denied, progress)
+
+    def keep_tokens(self, hosts: Collection[str], *, progress: Progress = silent) -> None:
+        """Delete the `sl_id` values of all hosts but these, as when a store has been revoked."""
+        from collator_service.logs.hosts import public_hosts
+
+        with self._manifest.writing("revoke", progress) as db:
+            names = json.dumps(public_hosts(hosts))
+            if db.execute(f"DELETE FROM tokens WHERE host NOT IN {ASKED}", (names,)).rowcount:
+                repeats.read_all_again(db)
 
     def expire(self) -> None:
         """Delete expired rows, and what a killed writer left. Any write does both, so this never waits."""
@@ -234,11 +250,11 @@ class LogStore:
 
         return self._manifest.with_files(attempt)
 
-    def _erase_rows(self, db: sqlite3.Connection, forgotten: Forgotten) -> None:
+    def _erase_rows(self, db: sqlite3.Connection, forgotten: Forgotten, progress: Progress) -> None:
         if forgotten.serials:
             from collator_service.logs import erasure
 
-            erasure.erase_people(self._manifest, db, forgotten.serials)
+            erasure.erase_people(self._manifest, db, forgotten.serials, progress)
 
 
 def _later_identifiers(opaque: bool) -> str:

@@ -15,7 +15,7 @@ from collator_service.logs.buffers import Numbers, Texts, arrow
 from collator_service.logs.deny import Denied
 from collator_service.logs.distinct import Column, Memo
 from collator_service.logs.reports import CODES, Skip
-from collator_service.logs.sources import NOBODYS_MAILBOX
+from collator_service.logs.sources import STAND_IN
 from shared.arrays import Integers
 from shared.identity import identifier, is_contact, normalize
 from shared.recipe.options import Signal
@@ -41,7 +41,7 @@ class People:
         return self._memo.apply(self._judge, column)
 
     def _judge(self, raw: str) -> int:
-        if (key := normalize(raw, self._region)) is None or NOBODYS_MAILBOX.match(key):
+        if (key := normalize(raw, self._region)) is None or STAND_IN.match(key):
             verdict = CODES[Skip.NO_PERSON]
         elif (digest := identifier(key)) in self._blocked:
             verdict = CODES[Skip.FORGOTTEN]
@@ -87,7 +87,7 @@ class Terms:
 
 
 def _topic(raw: str) -> str:
-    return " ".join(raw.casefold().split()).strip("-")
+    return " ".join(raw.casefold().split())
 
 
 _SPELLINGS: dict[Signal, Callable[[str], str]] = {

@@ -26,6 +26,14 @@ def test_each_text_is_judged_once(batches):
     assert len(judged) == len(set(judged))
 
 
+def test_many_texts_are_found_again_after_the_table_has_grown():
+    memo, numbers = Memo(), np.random.default_rng(0).integers(0, 20_000, 60_000).tolist()
+    for start in range(0, len(numbers), 5_000):
+        batch = numbers[start : start + 5_000]
+        assert memo.apply(int, column(batch, 2**64)).tolist() == batch
+    assert memo.apply(lambda text: -1, column(numbers, 2**64)).tolist() == numbers
+
+
 @given(BATCHES)
 def test_texts_with_the_same_hash_are_not_confused(batches):
     memo = Memo()

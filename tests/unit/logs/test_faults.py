@@ -1,5 +1,7 @@
 """Writers that fail, are killed or run side by side."""
 
+import os
+import queue
 import signal
 import subprocess
 import sys
@@ -111,6 +113,20 @@ def test_a_copy_that_is_overtaken_holds_the_later_moment_only(store, folder, tmp
     monkeypatch.setattr(manifest.shutil, "copy", overtaken)
     store.copy_to(tmp_path / "copy")
     assert contents.state(tmp_path / "copy") == contents.state(folder)
+
+
+def test_a_forget_says_what_it_waits_for_and_erases_what_that_stored(store, folder, write):
+    said, forgetting = queue.Queue(), []
+
+    def meanwhile(stage, done):
+        if not forgetting:
+            forgetting.append(thread.submit(store.forget, ["cat"], progress=lambda stage, _: said.put(stage)))
+            assert said.get(timeout=60) == f"Waiting for `collator ingest` (process {os.getpid()}) to finish"
+
+    with ThreadPoolExecutor(1) as thread:
+        store.ingest(write("user_id,host", "cat,only-cat.com"), progress=meanwhile)
+    assert len(forgetting[0].result().people) == 1
+    assert b"only-cat" not in contents.everything(folder)
 
 
 def test_writers_take_turns_and_nobody_else_waits(store, folder, write):

@@ -122,3 +122,12 @@ def test_any_order_of_ingests_links_and_erasures_agrees_with_a_plain_model(steps
         assert contents.browsing(store, Path(folder), *same) == expected
         people = {frozenset(ids) for ids, terms in zip(same.values(), expected, strict=True) if terms}
         assert store.population() == len(store.people()) == len(people)
+
+
+def test_stand_ins_join_nobody_on_either_side(store, write):
+    rows = ["noreply@example.com,+442079460018", "noreply@example.com,+442079460019"]
+    report = store.link(write("person_id,phone", *rows, "1,+19999999999", "2,+19999999999"))
+    assert (report.people, report.skipped) == (
+        0,
+        {"no person ID": 2, "address or phone of too many people": 2},
+    )

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from collator_service.logs import cutting, filing, verdicts
-from collator_service.logs.options import LogOptions
+from collator_service.logs.options import DenyList, LogOptions
 from shared.errors import InputError
 from shared.recipe.options import Signal
 from shared.tables.spellings import DateOrder
@@ -88,6 +88,42 @@ def test_hosts_queries_and_topics_are_separate(store, write, tmp_path):
     assert contents.browsing(store, tmp_path / "logs", "1") == [
         {"host:a.com", "query:a com", "topic:home garden"}
     ]
+
+
+@pytest.mark.parametrize("blank", ["", " ", "-", " -", "NULL", "\\N", "#N/A", "(not set)"])
+def test_what_stands_for_an_empty_cell_is_no_term_and_hides_none(store, write, tmp_path, blank):
+    rows = [f"1,{blank},a.com,{blank},{blank}", f"1,bing.com/search?q=hat,{blank},{blank},{blank}"]
+    store.ingest(write("user_id,url,host,query,topic", *rows))
+    assert contents.browsing(store, tmp_path / "logs", "1") == [{"host:a.com", "host:bing.com", "query:hat"}]
+
+
+def test_a_query_string_is_no_search(store, write, tmp_path):
+    store.ingest(write("user_id,host,query", "1,a.com,token=abc&to=ann", "1,a.com,?id=7", "1,a.com,is e=mc2"))
+    assert contents.browsing(store, tmp_path / "logs", "1") == [{"host:a.com", "query:is e mc2"}]
+
+
+def test_the_host_column_counts_where_the_url_names_none(store, write, tmp_path):
+    rows = ["a.com,index.html", "b.com,*", "c.com,192.0.2.1:443", "d.com,https://mail.d.com/", "wiki,/home"]
+    rows += ["e.com,ftp://e.com/", "clinic.org,192.0.2.2:443"]
+    log = write("user_id,host,uri", *(f"1,{row}" for row in rows))
+    report = store.ingest(log, deny=DenyList(("clinic.org",)))
+    assert report.skipped == {"intranet name": 1, "not a web scheme": 1, "on the deny-list": 1}
+    hosts = {"host:a.com", "host:b.com", "host:c.com", "host:mail.d.com"}
+    assert contents.browsing(store, tmp_path / "logs", "1") == [hosts]
+
+
+def test_a_date_and_a_time_in_two_columns(store, write):
+    rows = ["2025-01-01,10:00:01", "2025-01-01,1:05 PM", "2025-01-01,", "2025-01-01 00:00:05,00:00:05"]
+    store.ingest(write("user_id,host,Date,Time", *(f"1,a.com,{row}" for row in rows)))
+    assert [time - 1735689600 for time in times(store)] == [0, 5, 36_001, 47_100]
+
+
+def test_squids_users_are_as_they_would_be_typed_or_not_read_at_all(store, write):
+    line = "1760349026.065 120 10.0.0.5 TCP_MISS/200 5120 GET http://a.com/{}".format
+    users = [" CORP\\\\ann", " jos%c3%a9", " a+b@example.com", " Ann Lee", "a b.pdf bob"]
+    report = store.ingest(write(*(line(f"{user} HIER_DIRECT/192.0.2.1 -") for user in users), line(" an")))
+    assert (report.people, report.skipped) == (3, {"malformed row": 3})
+    assert len(store.forget(["CORP\\ann", "jos\u00e9", "a+b@example.com"]).people) == 3
 
 
 def test_options_name_other_columns(store, write):

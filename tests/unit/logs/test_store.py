@@ -1,15 +1,18 @@
 import gzip
 import pickle
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from urllib.parse import quote
 
 import numpy as np
 import pytest
 
-from collator_service.logs.options import DenyList
+from collator_service.logs.options import DenyList, LogOptions
 from collator_service.logs.store import LogStore
+from shared.conditions import now
 from shared.errors import InputError, StateError
 from shared.identity import identifier
 from shared.recipe.options import Signal
@@ -100,14 +103,48 @@ def test_rows_expire_and_the_person_keeps_their_number(store, folder, write, mov
         assert store.link_tokens(["old.com"]) == {}
         store.expire()
     assert b"old.com" not in contents.everything(folder)
-    assert store.ingest(old, link_hosts=["old.com"]).skipped == {"already ingested": 2}
+    assert store.ingest(old, link_hosts=["old.com"]).skipped == {"ingested before, and expired": 2}
     assert store.ingest(write("user_id,url", f"{ANN},old.com/?sl_id={ONE}", f"{BOB},old.com")).rows == 2
     assert contents.person(store, ANN) == ann
 
 
+def test_log_rotation_does_not_bring_expired_rows_back(store, write, move_to_day):
+    log = write("user_id,url", f"{ANN},old.com/?sl_id={ONE}")
+    store.ingest(log)
+    move_to_day(91)
+    (rotated := log.with_suffix(".1.gz")).write_bytes(gzip.compress(log.read_bytes()))
+    shutil.copystat(log, rotated)
+    report = store.ingest([rotated, log], link_hosts=["old.com"])
+    assert (report.skipped, report.population) == ({"ingested before, and expired": 2}, 0)
+    assert store.link_tokens(["old.com"]) == {}
+
+
+def test_a_column_read_as_another_signal_is_no_repeat(store, write):
+    log = write("user_id,label", f"{ANN},cars")
+    for options in (LogOptions(query_column="label"), LogOptions(topic_column="label")):
+        assert store.ingest(log, options).rows == 1
+
+
+def test_nobody_is_first_seen_in_the_future(store, write):
+    store.ingest(write("user_id,host,timestamp", f"{ANN},a.com,2099-01-01"))
+    assert len(store.people(first_seen_before=now() + 1)) == 1
+
+
+@pytest.mark.parametrize("days", [0, 9_999_999])
+def test_an_impossible_retention_is_refused_before_anything_is_stored(store, write, days):
+    with pytest.raises(InputError, match="retention_days"):
+        store.ingest(write("user_id,host", f"{ANN},a.com"), retention_days=days)
+    assert store.population() == 0
+
+
 def test_no_id_path_or_query_string_is_stored(store, folder, write):
     url = f"https://canary-user:canary-word@kept.com/canary-path?x=canary-value&sl_id={ONE}#canary"
-    rows = [f"canary@example.com,{url}", "canary-id,kept.com", ",google.com/search?q=canary"]
+    rows = [
+        f"canary@example.com,{url}",
+        "canary-id,kept.com",
+        f"1,bing.com/search?q={quote(url)}",
+        ",google.com/search?q=canary",
+    ]
     store.ingest(write("user_id,url", *rows, name="canary.csv"), link_hosts=["other.com"])
     stored = contents.everything(folder)
     assert b"kept.com" in stored and b"canari" not in stored and b"canary" not in stored
@@ -152,6 +189,17 @@ def test_link_tokens_come_only_from_registered_hosts_and_one_person(store, write
     assert store.link_tokens(["shop.com"]) == {bytes.fromhex(ONE): contents.person(store, ANN)}
     store.forget([ANN])
     assert store.link_tokens(["shop.com"]) == {}
+
+
+def test_a_revoked_stores_tokens_go_and_can_be_read_again(store, folder, write):
+    log = write("user_id,url", f"{ANN},gone.com/?sl_id={ONE}", f"{ANN},shop.com/?sl_id={TWO}")
+    hosts = ["gone.com", "www.shop.com"]
+    store.ingest(log, link_hosts=hosts)
+    store.keep_tokens(hosts[1:])
+    assert [*store.link_tokens(hosts)] == [bytes.fromhex(TWO)]
+    assert bytes.fromhex(ONE) not in contents.everything(folder)
+    assert store.ingest(log, link_hosts=hosts).rows == 0
+    assert len(store.link_tokens(hosts)) == 2
 
 
 def test_forget_removes_every_trace_and_blocks_later_rows(store, folder, write):

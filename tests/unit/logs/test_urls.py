@@ -36,6 +36,8 @@ HOSTS = {
         "SHOP.COM.",
         "  HTTP://shop.com.:8080  ",
         "//shop.com/x",
+        "shop.com//x",
+        "shop.com:80//x",
         "https://ann:secret@shop.com/",
         "https://other.org@shop.com",
         "https://shop.com?next=https://other.org/",
@@ -95,7 +97,7 @@ HOSTS = {
         "com",
     ],
     Skip.BAD_URL: ["http://", "http://a b.com/", "a..com", f"{'a' * 64}.com", "shop.com:80x", "ann@shop.com"],
-    Skip.EMPTY: ["", "-", "/only/a/path"],
+    Skip.EMPTY: ["", "-", "NULL", "\\N", "/only/a/path"],
 }
 
 
@@ -170,6 +172,12 @@ def test_queries_are_stemmed():
     assert stemmed("-") == ""
 
 
+def test_a_pasted_url_is_cut_to_its_host():
+    urls = ["https://ann:pw@www.shop.com/a?b=c", "(shop.com/a)", "www.shop.com", "site:shop.com/a"]
+    assert {stemmed(f"red {url} hats") for url in urls} == {"red shop com hat"}
+    assert stemmed("ac/dc 3.5/4 u.s./uk") == "ac dc 3 5 4 u s uk"
+
+
 def test_keys_never_change():
     assert key_of(b"abc") == 0xBA7816BF8F01CFEA >> 1  # FIPS 180's own example
 
@@ -180,7 +188,16 @@ def test_the_deny_list_covers_subdomains_and_inflections_but_not_lookalikes():
     assert [denied.covers(Signal.HOST, name) for name in hosts] == [True, True, True, False, False]
     queries = ["best Debts-Relief now", "\u80ba\u764c\u75c7\u72b6", "debt", "relief debt"]
     assert [denied.covers(Signal.QUERY, stemmed(text)) for text in queries] == [True, True, False, False]
-    assert denied.covers(Signal.TOPIC, "finance/debts relief")
+    assert denied.covers(Signal.TOPIC, "money.loans/debts relief")
+
+
+@pytest.mark.parametrize(
+    "query", ["de\u00adbt", "de\u200bbts", "www.clinic.org hours", "https://a.clinic.org/x"]
+)
+def test_a_search_for_a_denied_host_or_with_invisible_signs_is_denied(query):
+    denied = Denied(DenyList(("clinic.org", "xxx"), ("debt",)))
+    assert denied.covers(Signal.QUERY, stemmed(query))
+    assert not denied.covers(Signal.QUERY, stemmed("xxx clinic"))
 
 
 @pytest.mark.parametrize("deny", [DenyList(hosts=("ok.org", "clinic.org/a")), DenyList(terms=("ok", "?"))])
