@@ -20,6 +20,9 @@ Identifier = NewType("Identifier", bytes)
 _NOBODY = frozenset(
     {"", "-", "--", "?", "\\n", "#n/a", "n/a", "na", "<na>", "nan", "nil", "none", "null", "undefined"}
     | {"(none)", "(not set)", "(null)", "anonymous", "guest", "unknown", "0", "-1"}
+    | {"guest customer", "guest user", "no customer", "not set", "cash", "cash customer", "cash sale"}
+    | {f"walk{gap}in{noun}" for gap in ("", " ", "-") for noun in ("", " customer")}
+    | {"0" * length for length in range(2, 21)}
     | {"00000000-0000-0000-0000-000000000000", hashlib.sha256(b"").hexdigest()}
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"))
@@ -66,7 +69,8 @@ def normalize(raw: str, phone_region: str | None = None) -> str | None:
 
 def cell_text(raw: str) -> str:
     """An ID or SKU without what a spreadsheet puts around it. Refuses one that a spreadsheet has rounded."""
-    text = (raw if raw.isascii() else unicodedata.normalize("NFC", raw.translate(_INVISIBLE))).strip()
+    text = raw if raw.isascii() else unicodedata.normalize("NFC", raw.translate(_INVISIBLE))
+    text = text.replace("\0", "").strip()
     while text.startswith(("'", "=")) and (guarded := _TEXT_GUARD.fullmatch(text)):
         text = (guarded[1] or guarded[2] or "").strip()
     if text[1:2] in ".,eE" and _ROUNDED.fullmatch(text):

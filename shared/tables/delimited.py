@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from shared.errors import InputError
 from shared.tables.limits import MAX_TITLE_ROWS
 from shared.tables.records import Dialect, Record
 from shared.tables.rows import IRREGULAR, MALFORMED, UNDECODABLE, Faults, Rows, count_fault
@@ -34,7 +35,10 @@ def read(text: Text, expected: Expected) -> Rows:
     rows = _rows(text, dialect, match, header_line)
     first = min(match.positions.values())
     name = match.header[first].strip()
-    is_empty = f"rtrim(coalesce({', '.join(rows.cells.values())}, '')) = ''"
+    filled = f"coalesce({', '.join(rows.cells.values())}, '')"
+    is_empty = (
+        f"CASE WHEN {filled} BETWEEN '!' AND '~' THEN false ELSE rtrim({filled}) = '' END"  # rtrim is slow
+    )
     is_header = f"c{first} IN ({', '.join(literal(start + name) for start in ('', ' ', chr(0xFEFF)))})"
     check = f"CASE WHEN {is_empty} OR {is_header} THEN {IRREGULAR} ELSE true END"
     return replace(rows, relation=f"{rows.relation} WHERE {check}", mended=mended)
@@ -111,5 +115,7 @@ def _find_header(text: Text, expected: Expected) -> tuple[str, int, Match]:
     ]
     for line, delimiter, cells in sorted(rows, key=lambda row: (row[0], -len(row[2]))):
         if match := expected.match(cells):
+            if all(re.fullmatch("'.+'", cell.strip()) for cell in cells):
+                raise InputError("Its cells stand in single quotes. Export it again with double quotes.")
             return delimiter, line, match
     raise expected.mismatch(cells for _, _, cells in rows)

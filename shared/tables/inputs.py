@@ -5,7 +5,7 @@ import io
 import os
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import IO, Any, Protocol, TypeAlias, cast
 
 from shared.errors import InputError
 
+_ARROW_STREAM = "__arrow_c_stream__"
 _NOT_TABLES = frozenset({".crc", ".md", ".md5", ".sha256", ".pdf", ".png", ".jpg", ".html", ".npz"})
 
 
@@ -23,17 +24,19 @@ class Frame(Protocol):
 
 
 Input: TypeAlias = Path | Frame
-Inputs: TypeAlias = str | os.PathLike[str] | Frame | Sequence[str | os.PathLike[str] | Frame]
+Inputs: TypeAlias = str | os.PathLike[str] | Frame | Iterable[str | os.PathLike[str] | Frame]
 
 
-def expand(inputs: Inputs) -> list[Input]:
-    """Each file once, a folder's files in order of name, and tables as they are."""
+def expand(inputs: Inputs, besides: Sequence[Input] = ()) -> list[Input]:
+    """Each file once, a folder's files in order of name and without `besides`, and tables as they are."""
     found: dict[object, Input] = {}
-    for given in inputs if isinstance(inputs, list | tuple) else [inputs]:
+    others = {path.resolve() for path in besides if isinstance(path, Path)}
+    is_several = isinstance(inputs, list | tuple | set | Iterator) and not hasattr(inputs, _ARROW_STREAM)
+    for given in cast(Iterable[object], inputs) if is_several else [inputs]:
         if isinstance(given, str | os.PathLike):
-            for path in _files(Path(given)):
+            for path in _files(Path(given), others):
                 found.setdefault(path.resolve(), path)
-        elif hasattr(given, "__arrow_c_stream__"):
+        elif hasattr(given, _ARROW_STREAM):
             found[id(given)] = cast(Frame, given)
         else:
             raise InputError(f"A {type(given).__name__} is not a path, nor a pandas, Polars or Arrow table.")
@@ -42,12 +45,16 @@ def expand(inputs: Inputs) -> list[Input]:
     return list(found.values())
 
 
-def _files(path: Path) -> list[Path]:
+def label_of(given: Input) -> str:
+    return str(given) if isinstance(given, Path) else "the table"
+
+
+def _files(path: Path, others: set[Path]) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if not path.is_dir():
         return [path]
-    if files := list(_walk(path, frozenset())):
+    if files := [file for file in _walk(path, frozenset()) if file.resolve() not in others]:
         return files
     raise InputError(f"The folder {path} holds no tables.")
 
@@ -57,10 +64,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         return
     for path in sorted(folder.iterdir()):
         name = path.name.lower()
-        if name.startswith((".", "~$", "readme", "__macosx", "_success")) or name in (
-            "thumbs.db",
-            "desktop.ini",
-        ):
+        if name.startswith((".", "~$", "readme", "__macosx", "_success", "thumbs.db", "desktop.ini")):
             continue
         if path.is_dir():
             yield from _walk(path, above | {real})
@@ -98,11 +102,19 @@ class File:
         with self.open() as (content, _):
             return content.read(size)
 
+    def chunks(self, report: Callable[[float], None] = lambda done: None) -> Iterator[bytes]:
+        """All of the content. Reading a gzip file to its end verifies its checksums."""
+        size = self.path.stat().st_size
+        with self.open() as (content, stored):
+            while chunk := content.read(1 << 20):
+                report(stored.tell() / size)
+                yield chunk
+
     def unpacked(self) -> Path:
         """A path for formats that are not read from start to end."""
         if not self.gzipped:
             return self.path
         path = self.path.with_suffix(".unpacked")
-        with self.open() as (content, _), path.open("wb") as copy:
-            shutil.copyfileobj(content, copy)
+        with path.open("wb") as copy:
+            copy.writelines(self.chunks())
         return path

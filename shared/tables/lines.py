@@ -45,14 +45,17 @@ def _json(space: Workspace, text: Text, expected: Expected) -> Rows:
     if not (match := expected.match(header)):
         raise expected.mismatch([header])
     # Writers leave out null fields, so a role that the sample lacks may still come.
-    chosen = {role: tuple(names[0].split(".")) for role, names in match.source.columns.items() if names}
-    chosen = {role: path for role, path in chosen.items() if path not in paths}
-    chosen |= {role: paths[position] for role, position in match.positions.items()}
-    pointers = (
-        "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in p) for p in chosen.values()
-    )
-    cells = {role: f"nullif(parts[{place}], '')" for place, role in enumerate(chosen, 1)}
+    wanted = {}
+    for role, names in match.source.columns.items():
+        late = names if role in match.source.sparse else names[:1]
+        if choices := [p for name in late if (p := tuple(name.replace(" ", "_").split("."))) not in paths]:
+            wanted[role] = choices
+    wanted |= {role: [paths[position]] for role, position in match.positions.items()}
+    listed = list(dict.fromkeys(path for choices in wanted.values() for path in choices))
+    pointers = ("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in listed)
     parts = f"json_extract_string(c0, [{', '.join(map(literal, pointers))}])"
+    cell = {path: f"nullif(parts[{place}], '')" for place, path in enumerate(listed, 1)}
+    cells = {role: f"coalesce({', '.join(cell[path] for path in found)})" for role, found in wanted.items()}
     is_object = "starts_with(ltrim(c0), '{')"
     return _rows(space, text, match, cells, parts, f"{is_object} AND json_valid(c0)", quickly_valid=is_object)
 

@@ -1,7 +1,8 @@
 """Opens a file or table in whatever format it is, and recognises its source."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -9,7 +10,7 @@ import duckdb
 from shared.errors import InputError
 from shared.progress import Progress, silent
 from shared.tables import delimited, lines, typed
-from shared.tables.inputs import File, Input
+from shared.tables.inputs import File, Input, label_of
 from shared.tables.rows import Rows
 from shared.tables.sources import Expected, Match, Source
 from shared.tables.table import Table, unreadable
@@ -59,13 +60,15 @@ def load_table(
     name: str = "",
 ) -> Table:
     """The format is told from the content. The table lasts as long as `space`."""
-    label = str(given) if isinstance(given, Path) else "the table"
+    label = label_of(given)
     name = name or space.name()
     with naming(label):
         try:
             if isinstance(given, Path):
                 file = File.at(given, space.folder / f"{name}.given")
-                rows = _read_file(space, file, expected, encoding, sheet, progress)
+                rows = _read_file(
+                    space, file, expected, encoding, sheet, partial(progress, f"Checking {label}")
+                )
             else:
                 rows = typed.read_frame(space, given, name, expected)
         except duckdb.Error as error:
@@ -88,7 +91,7 @@ def _read_file(
     expected: Expected,
     encoding: str | None,
     sheet: str | None,
-    progress: Progress,
+    report: Callable[[float], None],
 ) -> Rows:
     magic = file.head(4)
     if magic in _OTHER_FORMATS:
@@ -99,15 +102,15 @@ def _read_file(
         from shared.tables import sheets
 
         return sheets.read(file.unpacked(), expected, sheet)
-    text = Text.of(file, encoding)
+    text = Text.of(file, encoding, has_option=bool(expected.flag))
     if not any(line.strip() for line in text.lines()):
         return _nothing(expected.general)
     rows = lines.read(space, text, expected) or delimited.read(text, expected)
-    return (
-        rows.mended(lambda done: progress(f"Decoding {text.encoding}", done))
-        if rows.mended and not text.is_utf8
-        else rows
-    )
+    if rows.mended and not text.is_utf8:
+        return rows.mended(report)
+    if file.gzipped:  # DuckDB would not look at its checksums
+        text.count_lines(report)
+    return rows
 
 
 def _nothing(source: Source) -> Rows:

@@ -32,6 +32,8 @@ class Source:
     """Columns by which this source is known."""
     strict: tuple[str, ...] = ()
     """Roles for which two candidate columns are a question for the operator."""
+    sparse: tuple[str, ...] = ()
+    """Roles that few rows have. In JSON they are looked for under all their names, others under the first."""
     short_rows: bool = False
     """Rows usually leave out their last cells. Such rows are read from any source, but more slowly."""
     quoted: bool = True

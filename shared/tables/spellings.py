@@ -10,7 +10,7 @@ class DateOrder(StrEnum):
     MONTH_FIRST = "month-first"
 
 
-NUMERIC_DATE = r"^\s*(\d{1,2})[/-](\d{1,2})[/-]\d\d"
+NUMERIC_DATE = r"^[\s\[']*(\d{1,2})[/-](\d{1,2})[/-]\d\d"
 """A date whose order is open. Dates with dots have the day first wherever they are written."""
 
 EPOCH_UNITS = (1, 10**3, 10**6, 10**9)

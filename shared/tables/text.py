@@ -15,25 +15,29 @@ from shared.tables.inputs import File
 from shared.tables.limits import MAX_LINE, SAMPLE_BYTES, TOO_LONG
 from shared.tables.rows import path_literal
 
-_UNREADABLE = "It is not text in {}, nor Parquet or xlsx. Save it as one of those, or give --encoding."
 _BLOCK = 32_768
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_CELL_BREAK = re.compile('[,;|\t\n"]')
 
 
-@dataclass(frozen=True)
+@dataclass
 class Text:
     file: File
     encoding: str
     guessed: bool
+    has_option: bool = True
+    """Whether --encoding applies to this file."""
+    _line_count: int = 0
 
     @classmethod
-    def of(cls, file: File, encoding: str | None) -> "Text":
+    def of(cls, file: File, encoding: str | None, has_option: bool) -> "Text":
+        if not encoding:
+            return cls(file, "utf-8", True, has_option)._judged(_whole_characters(file.head(SAMPLE_BYTES)))
         try:
-            name = codecs.lookup(encoding or _encoding(file.head(SAMPLE_BYTES))).name
-            "".encode(name)
+            "".encode(encoding)
         except LookupError:
             raise InputError(f"--encoding {encoding} is not known. Try a name such as cp1250.") from None
-        return cls(file, name, guessed=not encoding)
+        return cls(file, codecs.lookup(encoding).name, guessed=False)
 
     @classmethod
     def written(cls, path: Path, texts: Iterable[str]) -> "Text":
@@ -51,7 +55,7 @@ class Text:
             with self.file.open() as (content, _):
                 while block := content.read(SAMPLE_BYTES):
                     if not block.isascii():
-                        return replace(self, encoding=codecs.lookup(_encoding(block)).name)
+                        return self._judged(block + content.readline(MAX_LINE))
         return self
 
     def blocks(self, report: Callable[[float], None] = lambda done: None) -> Iterator[str]:
@@ -66,20 +70,23 @@ class Text:
                     block += (rest := text.readline(MAX_LINE))
                     if len(rest) == MAX_LINE:
                         raise LimitError(TOO_LONG)
+                    if self.guessed and self.encoding == "cp1252" and _would_garble(block):
+                        raise self._unreadable()
                     report(stored.tell() / size)
                     yield block.replace("\ufeff", "") + "\n" * (block[-1] != "\n")
             except UnicodeError:
-                raise InputError(_UNREADABLE.format(self.encoding)) from None
+                raise self._unreadable() from None
 
     def lines(self) -> Iterator[str]:
         return (line for block in self.blocks() for line in io.StringIO(block))
 
-    def count_lines(self) -> int:
-        count, last = 0, b"\n"
-        with self.file.open() as (content, _):
-            while block := content.read(1 << 20):
-                count, last = count + int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)), block[-1:]
-        return count + (last != b"\n")
+    def count_lines(self, report: Callable[[float], None] = lambda done: None) -> int:
+        if not self._line_count:
+            count, last = 0, b"\n"
+            for chunk in self.file.chunks(report):
+                count, last = count + int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10)), chunk[-1:]
+            self._line_count = count + (last != b"\n")
+        return self._line_count
 
     def sql(self, columns: int, dialect: str) -> str:
         """DuckDB's reader with nothing left to its guesses. Columns are named c0, c1 and so on."""
@@ -90,19 +97,44 @@ class Text:
             f"max_line_size = {MAX_LINE}, buffer_size = {4 * MAX_LINE}, columns = {{{names}}}, {dialect})"
         )
 
+    def _judged(self, sample: bytes) -> "Text":
+        readings = charset_normalizer.from_bytes(
+            sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
+        )
+        # Its ranking by language can put Windows-1252 above valid UTF-8 in a table with few words.
+        best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
+        if best is None or str(best).count("\0") > len(sample) // 20:
+            raise self._unreadable()
+        name = "utf_8" if "utf_8" in best.could_be_from_charset else best.encoding
+        return replace(self, encoding=codecs.lookup(name).name)
+
+    def _unreadable(self) -> InputError:
+        advice = "save it as UTF-8" + ", or name its encoding with --encoding" * self.has_option
+        if self.guessed and b"\0" not in self.file.head(100):
+            lines = enumerate(Text(self.file, "utf-8", guessed=False).lines(), 1)
+            if stray := next((number for number, line in lines if is_undecoded(line)), None):
+                return InputError(
+                    f"Its line {stray:,} is not UTF-8, and the rest is not all Windows-1252 either. "
+                    f"Mend that line and {advice}."
+                )
+        names = "UTF-8, UTF-16 or Windows-1252" if self.guessed else self.encoding
+        return InputError(f"It is not text in {names}, nor Parquet or xlsx. Check the file, and {advice}.")
+
 
 def is_undecoded(text: str) -> bool:
     return not text.isascii() and bool(_SURROGATE.search(text))
 
 
-def _encoding(sample: bytes) -> str:
-    if len(sample) == SAMPLE_BYTES:
-        sample = next((sample[:end] for end in range(len(sample), 0, -2) if sample[end - 1] < 0x80), sample)
-    readings = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    )
-    # Its ranking by language can put Windows-1252 above valid UTF-8 in a table with few words.
-    best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
-    if best is None or str(best).count("\0") > len(sample) // 20:
-        raise InputError(_UNREADABLE.format("UTF-8, UTF-16 or Windows-1252"))
-    return "utf_8" if "utf_8" in best.could_be_from_charset else best.encoding
+def _would_garble(block: str) -> bool:
+    """Whether text that was read as Windows-1252 has a whole cell of UTF-8, so that zoë became zoÃ«."""
+    stored = block.encode("cp1252", "surrogateescape")
+    if stored.decode(errors="ignore").isascii():
+        return False
+    cells = _CELL_BREAK.split(stored.decode(errors="surrogateescape"))
+    return any(not cell.isascii() and not is_undecoded(cell) for cell in cells)
+
+
+def _whole_characters(head: bytes) -> bytes:
+    """Two low bytes end a character in all three encodings."""
+    ends = range(len(head), 0, -2) if len(head) == SAMPLE_BYTES else ()
+    return next((head[:end] for end in ends if head[end - 2 : end].isascii()), head)

@@ -47,7 +47,7 @@ def seconds(table: Table, role: str, order: DateOrder | None = None, needed: boo
             f"Its column '{table.columns.get(role, role)}' holds no times that can be read. "
             "Write them like 2025-10-07 09:50:26, or name another column."
         )
-    if order is None and any(layout(text, None) != layout(text, DateOrder.DAY_FIRST) for text in readable):
+    if order is None and any(re.match(NUMERIC_DATE, text) for text in readable):
         order = _date_order(table, role, needed)
     fallback = table.space.name()
     table.space.db.create_function(
@@ -70,6 +70,10 @@ def _reader(cell: str, example: str, order: DateOrder | None) -> str:
         return f"CASE WHEN {number} BETWEEN {LEAST_EPOCH} AND {MOST_EPOCH - 1} THEN {number}::BIGINT END"
     if written is None or re.fullmatch(_ISO, example):
         guard, moment = f"regexp_full_match({cell}, '{_ISO}')", f"try_cast({cell} AS TIMESTAMPTZ)"
+        if written and example.startswith("20") and "." not in example:  # LIKE is four times as fast
+            guard = (
+                f"CASE WHEN {cell} LIKE '20{re.sub('[0-9]', '_', example[2:])}' THEN true ELSE {guard} END"
+            )
     else:  # %Y would accept a year of two digits, and any format the word 'infinity'
         guard = f"regexp_matches({cell}, '{'(19|20)' * ('%Y' in written)}[0-9][0-9]')"
         moment = f"try_strptime({cell}, {literal(written)})"
@@ -78,7 +82,9 @@ def _reader(cell: str, example: str, order: DateOrder | None) -> str:
 
 def _date_order(table: Table, role: str, needed: bool) -> DateOrder | None:
     """One date after the 12th settles the whole column."""
-    a, b = (f"""try_cast(regexp_extract("{role}", '{NUMERIC_DATE}', {n}) AS INTEGER)""" for n in (1, 2))
+    a, b = (
+        f"""try_cast(regexp_extract("{role}", {literal(NUMERIC_DATE)}, {n}) AS INTEGER)""" for n in (1, 2)
+    )
     signs = "max(a) > 12, max(b) > 12, bool_or(a <> b)"
     [(day_first, month_first, differ)] = table.scan(
         lambda rows: f"SELECT {signs} FROM (SELECT {a} AS a, {b} AS b FROM {rows})"

@@ -1,6 +1,7 @@
 """Parquet files and in-memory tables, whose typed cells become the text that a CSV file would hold."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,21 +23,29 @@ def read_frame(space: Workspace, frame: Frame, view: str, expected: Expected) ->
     import pyarrow
 
     try:
-        table = pyarrow.table(_plain_pandas(frame) if hasattr(frame, "iloc") else frame)
-    except (pyarrow.ArrowException, ValueError):
+        table = _from_pandas(frame) if hasattr(frame, "to_records") else pyarrow.table(frame)
+    except (pyarrow.ArrowException, ValueError, TypeError):
         raise InputError("It cannot be read as an Arrow table. Give each column one name and type.") from None
+    if not table.num_columns:
+        raise expected.mismatch([])
     space.db.register(view, table)
     return _rows(space, view, expected)
 
 
-def _plain_pandas(frame: Any) -> Any:
-    """Named index levels become columns. Arrow refuses mixed text and numbers, so those become text."""
-    from pandas.api.types import infer_dtype
+def _from_pandas(frame: Any) -> Any:
+    """Named index levels become columns. A column that has no plain type in Arrow becomes text."""
+    import pyarrow
 
-    frame = frame.reset_index(drop=not any(name and name not in frame for name in frame.index.names))
-    mixed = [name for name, cells in frame.items() if infer_dtype(cells).startswith("mixed")]
-    flat = [name for name in mixed if frame[name].map(lambda v: isinstance(v, str)).any()]
-    return frame.astype(dict.fromkeys(flat, "string"))
+    def column(cells: Any) -> Any:
+        with suppress(pyarrow.ArrowException, OverflowError):
+            array = pyarrow.array(cells, from_pandas=True)
+            if not isinstance(array.type, pyarrow.BaseExtensionType) and array.type != pyarrow.float16():
+                return array
+        return pyarrow.array(cells.astype("string"))
+
+    levels = [(name, frame.index.get_level_values(place)) for place, name in enumerate(frame.index.names)]
+    named = [*((name, cells) for name, cells in levels if name and name not in frame), *frame.items()]
+    return pyarrow.table([column(cells) for _, cells in named], [str(name) for name, _ in named])
 
 
 def _rows(space: Workspace, relation: str, expected: Expected) -> Rows:

@@ -1,6 +1,7 @@
 """From the lines that are purchases to `Orders`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -20,7 +21,9 @@ MAX_TITLE = 200
 _SPACES_AND_CONTROLS = re.compile(r"(?:\x1b\[[\d;]*m|[\s\x00-\x1f\x7f-\x9f])+")
 
 
-def assemble(ledger: Ledger, used: Flags, listed: Mapping[str, str], products: Products) -> Orders:
+def assemble(
+    ledger: Ledger, used: Flags, by_guests: Flags, listed: Mapping[str, str], products: Products
+) -> Orders:
     """`listed` holds the spellings, by key, of customers who belong in it even without a purchase."""
     time, skus = ledger.lines.time[used], ledger.skus.texts
     items = [*map(products.product_of, skus)] if products.by_id else skus
@@ -38,7 +41,7 @@ def assemble(ledger: Ledger, used: Flags, listed: Mapping[str, str], products: P
         np.array(item_ids, np.str_),
         *_pairs(rows, columns, time, (len(customer_keys), len(item_ids))),
         _catalog(item_ids, titles, products, products.by_sku | named),
-        _referrals(ledger, used, columns, len(item_ids)),
+        _referrals(ledger, used | by_guests, items, item_ids),
     )
 
 
@@ -97,19 +100,28 @@ def _catalog(
     )
 
 
-def _referrals(ledger: Ledger, used: Flags, columns: Integers, items: int) -> Referrals:
-    """An order counts once for each of its items, under its referrer and under its campaign."""
-    arrivals = np.stack([ledger.lines.referrer[used], ledger.lines.campaign[used]])
-    kinds, lines = np.nonzero(arrivals)
-    names, name = _sorted(ledger.referrals, arrivals[kinds, lines])
-    order, customer, item = ledger.lines.order[used][lines], ledger.customer[used][lines], columns[lines]
+def _referrals(ledger: Ledger, bought: Flags, items: Sequence[str], item_ids: Sequence[str]) -> Referrals:
+    """An order, even a guest's, counts once for each of `item_ids` in it, by referrer and by campaign."""
+    places = {item: place for place, item in enumerate(item_ids)}
+    columns = np.array([places.get(item, -1) for item in items])
+    lines = np.flatnonzero(bought & (ledger.lines.referrer + ledger.lines.campaign > 0))
+    lines = lines[columns[ledger.sku[lines]] >= 0]
+    arrivals = np.stack([ledger.lines.referrer[lines], ledger.lines.campaign[lines]])
+    names, name = _sorted(ledger.referrals, arrivals[arrivals > 0])
+    lines = lines[np.nonzero(arrivals)[1]]
+    order, customer, item = ledger.lines.order[lines], ledger.customer[lines], columns[ledger.sku[lines]]
     once = np.unique(group(or_alone(order), customer, name, item), return_index=True)[1]
-    counts = csr_array((np.ones(len(once), np.float32), (name[once], item[once])), (len(names), items))
+    counts = csr_array(
+        (np.ones(len(once), np.float32), (name[once], item[once])), (len(names), len(item_ids))
+    )
     return Referrals(np.array(names, np.str_), counts)
 
 
 def _shown(texts: Sequence[str]) -> Texts:
     """One line each, with nothing that a terminal would act on."""
-    return np.array(
-        [text and _SPACES_AND_CONTROLS.sub(" ", text).strip()[:MAX_TITLE] for text in texts], np.str_
-    )
+
+    def one_line(text: str) -> str:
+        composed = unicodedata.normalize("NFC", text.strip()[: 10 * MAX_TITLE])
+        return _SPACES_AND_CONTROLS.sub(" ", composed).strip()[:MAX_TITLE]
+
+    return np.array([text and one_line(text) for text in texts], np.str_)

@@ -1,7 +1,8 @@
 """The product exports that are recognised.
 
-A row is a variant (`sku`) of a `product`, or a product by itself. `row_id` is what WooCommerce's
-`Parent` may point at. `state` and `published` withdraw a whole product; `in_stock` is one variant's.
+A row is a variant (`sku`) of a `product` or of a `parent` row, or a product by itself. `row_id` is what
+WooCommerce's `Parent` may point at. `state` and `published` withdraw a whole product; `in_stock` is one
+variant's.
 """
 
 from shared.tables.sources import Source
@@ -31,7 +32,7 @@ CATALOG_SOURCES = (
     Source(
         "WooCommerce products",
         {
-            "product": ("Parent",),
+            "parent": ("Parent",),
             "sku": ("SKU",),
             "row_id": ("ID",),
             "title": ("Name",),
@@ -59,19 +60,11 @@ CATALOG_SOURCES = (
     Source(
         "plain catalog",
         {
-            "product": (
-                *("product id", "parent id", "parent sku", "parent", "item group id", "group id", "group"),
-                *("handle", "item id"),
-            ),
+            "product": ("product id", "item group id", "group id", "handle", "item id"),
+            "parent": ("parent id", "parent sku", "parent"),
             "sku": (
-                "sku",
-                "variant sku",
-                "variant id",
-                "stock code",
-                "item id",
-                "product code",
-                "id",
-                "item",
+                *("sku", "variant sku", "variant id", "stock code"),
+                *("item id", "product code", "id", "item"),
             ),
             "title": (
                 "title",

@@ -67,16 +67,27 @@ class Event(IntEnum):
     OTHER = 2
 
 
+# English, then German, Dutch, French, Spanish, Portuguese and Italian, without accents.
 _STATUS_WORDS = {
-    Status.PAID: r"partial|\b(no|not|non) (refund|return|cancel)",
-    Status.REFUNDED: r"\b(refund(ed)?$|refunded|charge ?back|reversed)",
-    Status.RETURNED: r"\b(return$|returned|restocked)",
-    Status.CANCELLED: r"\b(cancel$|cancell?ed|cancellation$|void|trash|deleted)",
-    Status.FAILED: r"\b(fail|expired|declined|denied|rejected|draft|abandoned|fraud)",
+    Status.PAID: r"par[tcz]ial|partly|\b(no|not|non|nicht) (refund|return|cancel|erstatt)|teil|deels|partiel",
+    Status.REFUNDED: r"\b(refund( (complete|issued|processed)|$)|refunded|charge ?back|reversed"
+    r"|(zu)?(ruck)?erstattet|terugbetaald|remboursee?\b|reembolsad|rimborsat)",
+    Status.RETURNED: r"\b(return( (complete|received|processed)|$)|returned|restocked"
+    r"|retour(e$|$|niert|nee?\b)|geretourneerd|devuelt|devolvid|reso$)",
+    Status.CANCELLED: r"\b(cancel$|cancell?ed|cancellation$|void|trash|deleted"
+    r"|storn(o$|iert)|abgebrochen|geannuleerd|annulee?\b|cancelad|anulad|annullat)",
+    Status.FAILED: r"\b(fail|expired|declined|denied|rejected|draft|abandoned|fraud"
+    r"|fehlgeschlagen|mislukt|echouee?\b|fallid|falhou|fallit)",
     Status.PENDING: r"\b(pending|on hold|holded|authori[sz]ed|awaiting|unpaid|new$|open$)",
 }
-_PURCHASE = re.compile(r"(ecommerce |in app )?purchased?|buy|order( completed| placed)?|sale|transaction")
-_BROWSING = re.compile(r"\b(view|pageview|cart|click|visit|session|checkout|search|scroll|engagement)\b")
+_PURCHASE = re.compile(
+    r"(ecommerce |in app )?purchased?|buy|order( completed| placed)?|sale|transaction|payment"
+)
+_BROWSING = re.compile(
+    r"(page ?|screen |product |item )?(view(ed)?|click(ed)?)( item.*| product| cart| promotion)?"
+    r"|((add|remove) ?(to|from) ?)?cart|(first |page )?visit|session start|(begin )?checkout|search|scroll"
+    r"|user engagement"
+)
 _QUANTITY = re.compile(r"([(+-]?) *([\d.,' ]*\d)\.?(e[+-]?\d+)? *([)-]?)(?:[a-z]{1,6}\.?)?")
 _GROUPED = r"[1-9]\d{{0,2}}([{0}]\d{{3}})+([^{0}]\d+)?"
 _LONGEST_QUANTITY = 40
@@ -89,22 +100,21 @@ _CHARGE = re.compile(
 )
 
 
-def status(text: str) -> Status:
+def status(text: str, column: str = "") -> Status:
+    """A yes means what its column's name says, as under 'Is cancelled'."""
     if is_blank(text):
         return Status.UNKNOWN
-    words = _words(text)
+    words = _words(column if is_yes(text) else text)
     return next((found for found, pattern in _STATUS_WORDS.items() if re.search(pattern, words)), Status.PAID)
 
 
 def events(texts: Sequence[str]) -> Integers:
     """One column's `Event`s. Without a word of web analytics, it means something else, such as concerts."""
     names = [*map(_words, texts)]
-    kinds = {name: Event.PURCHASE if _PURCHASE.fullmatch(name) else Event.OTHER for name in names}
-    kinds |= {"": Event.PURCHASE, "refund": Event.REFUND, "return": Event.REFUND}
-    is_analytics = any(
-        _PURCHASE.fullmatch(name) or _BROWSING.search(name) or name == "refund" for name in names
-    )
-    return np.array([kinds[name] for name in names], np.int8) * is_analytics
+    is_analytics = any(_PURCHASE.fullmatch(name) or _BROWSING.fullmatch(name) for name in names)
+    kinds = {name: Event.OTHER for name in names if is_analytics and name and not _PURCHASE.fullmatch(name)}
+    kinds |= {"refund": Event.REFUND, "return": Event.REFUND}
+    return np.array([kinds.get(name, Event.PURCHASE) for name in names], np.int8)
 
 
 def quantities(texts: Sequence[str], blank: float = 1.0) -> Floats:
@@ -134,7 +144,11 @@ def quantity(text: str, grouping: str = "") -> float:
 
 
 def is_set(text: str) -> bool:
-    return not is_blank(text) and _words(text).strip("0 ") not in ("", "false", "nat")
+    return not is_blank(text) and _words(text).strip("0 ") not in ("", "false", "f", "no", "n", "nat")
+
+
+def is_yes(text: str) -> bool:
+    return text.strip().lower() in ("yes", "y", "true", "t", "x", "1", "1.0")
 
 
 def is_charge(title: str) -> bool:
@@ -143,7 +157,9 @@ def is_charge(title: str) -> bool:
 
 
 def _words(text: str) -> str:
-    return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", text).lower()).strip()
+    """In lower case and without accents; orderCancelled is two words."""
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", letters).lower().strip()
 
 
 def _match_quantity(text: str) -> re.Match[str] | None:

@@ -16,7 +16,6 @@ from store_agent.orders.names import BLANKS
 from store_agent.orders.vocabulary import distinct
 
 _FEW_LINES = 5_000
-_ORDER = '"order"'
 _NOT_TEXTS = ("time", "updated", "order", "items")
 _ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity"}
 
@@ -27,7 +26,7 @@ class Columns:
         selected = {
             "time": f"coalesce({times.seconds(table, 'time', date_order, needs_times)}, {NO_TIME})",
             "updated": times.seconds(table, "updated", date_order),
-            "order": f"CASE WHEN {_says_something(_ORDER)} THEN (hash(trim({_ORDER})) >> 1)::BIGINT END",
+            "order": _order_number("time" if "time" in roles else "NULL"),
         }
         selected = {"record": "rowid"} | {role: sql for role, sql in selected.items() if role in roles}
         if needs_times and "time" in roles:
@@ -86,6 +85,16 @@ def _distinct(db: DuckDBPyConnection, rows: str, cell: str, size: int) -> tuple[
     places = np.zeros(size, np.int32)
     places[line] = np.asarray(place) + 1
     return ["", *texts.tolist()], places
+
+
+def _order_number(time: str) -> str:
+    """1001.0 is 1001. Many orders share a number rounded to 5.12346E+12, so their times part them."""
+    cell = 'trim("order")'
+    number = (
+        f"CASE WHEN {cell} LIKE '%.0' THEN {cell}[:-3] "
+        f"WHEN contains({cell}, 'E+') THEN {cell} || {time} ELSE {cell} END"
+    )
+    return f"CASE WHEN {_says_something(number)} THEN (hash({number}) >> 1)::BIGINT END"
 
 
 def _says_something(cell: str) -> str:

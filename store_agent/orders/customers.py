@@ -22,7 +22,7 @@ _BARE_LIST = Source(
     {"customer": ("customer",)},
     headerless=Headerless(r"""[^\s,;"]*[@\d][^\s,;"]*\s*$""", ("customer",)),
 )
-_COLUMNS_OF_KIND = {"email": EMAIL_COLUMNS, "phone": PHONE_COLUMNS, "opaque": (*NUMBER_COLUMNS, "id")}
+_COLUMNS_OF_KIND = {"email": EMAIL_COLUMNS, "phone": PHONE_COLUMNS, "hash": ("hashed email", *EMAIL_COLUMNS)}
 _SAMPLED_KEYS = 1_000
 
 
@@ -50,13 +50,13 @@ def read_customers(
     """Each listed customer's spelling, by key.
 
     A list often has several IDs for each person. The one to take is the one that the orders have:
-    a column with the same kind of ID, or else with the same name.
+    addresses or phones if they have those, or else a column of the same name.
     """
     buyers = ledger.keys.texts[1:]
     same_names = [table.columns["customer"] for table in ledger.tables if "customer" in table.columns]
     kinds = Counter(map(identity.kind, buyers[:: len(buyers) // _SAMPLED_KEYS + 1]))
     alike = _COLUMNS_OF_KIND.get(kinds.most_common(1)[0][0], ())
-    names = (*alike, *same_names, *CUSTOMER_COLUMNS, "id")
+    names = (*alike, *same_names, *NUMBER_COLUMNS, "id", *CUSTOMER_COLUMNS)
     expected = Expected([_BARE_LIST, Source("customers", {"customer": names}, (("customer",),))], flag="")
     spellings = {}
     for given in lists:

@@ -10,7 +10,7 @@ from shared import identity
 from shared.arrays import NO_TIME, Flags, Integers
 from shared.tables.table import Table
 from shared.tables.tally import Tally
-from store_agent.orders.cells import REASONS, Skip
+from store_agent.orders.cells import REASONS, Event, Skip
 from store_agent.orders.groups import filled, group, highest, or_alone
 from store_agent.orders.lines import Lines, Words
 from store_agent.orders.names import item_name
@@ -65,4 +65,7 @@ def _fill_orders(lines: Lines) -> Lines:
     if (time != highest(orders, time)[orders]).any():  # a till may use a receipt's number again
         orders = group(time, orders)
     cells: dict[str, Any] = {name: filled(orders, getattr(lines, name)) for name in _ORDER_CELLS}
+    if (refund := lines.event == Event.REFUND).any():  # a shop's server sends these, often without the user
+        buyers = filled(group(or_alone(lines.order)), cells["customer"])
+        cells["customer"] = np.where(refund, buyers, cells["customer"])
     return replace(lines, time=time, **cells)

@@ -43,7 +43,7 @@ class Lines:
     status: Integers
     order_status: Integers
     is_part: Flags
-    is_other_event: Flags
+    event: Integers
     referrer: Integers
     campaign: Integers
 
@@ -62,14 +62,21 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
     def referral(role: str, name: Callable[[str], str]) -> Any:
         return columns.together(role, lambda texts: words.referrals.numbers([*map(name, texts)]))
 
+    def statuses(role: str) -> Any:
+        return columns.each(role, partial(cells.status, column=table.columns.get(role, ""))).copy()
+
     event = columns.together("event", cells.events)
-    item, title = (columns.together(role, words.items.numbers) for role in ("item", "title"))
+    item = columns.together("item", lambda skus: words.items.numbers(names.without_float_marks(skus)))
+    title = columns.together("title", words.items.numbers)
     quantity = columns.together("quantity", cells.quantities)
     refunded, withdrawn = (
         columns.together(role, partial(cells.quantities, blank=0)) for role in ("refunded", "withdrawn")
     )
     refund = event == Event.REFUND
-    order_status = columns.each("order_status", cells.status).copy()
+    status = _for_whole_orders(statuses("status"), columns.numbers("order"))
+    status[columns.each("cancelled", cells.is_set, bool)] = Status.CANCELLED
+    status[columns.each("returned", cells.is_yes, bool)] = Status.RETURNED
+    order_status = statuses("order_status")
     order_status[columns.each("cancelled_at", cells.is_set, bool)] = Status.CANCELLED
     order_status[refund & (item == 0) & (title == 0)] = Status.REFUNDED
     campaign = referral("campaign", names.campaign_name)
@@ -86,10 +93,17 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
         taken_off=np.abs(refunded) + np.abs(withdrawn),
         time=columns.numbers("time", NO_TIME),
         updated=columns.numbers("updated"),
-        status=columns.each("status", cells.status),
+        status=status,
         order_status=order_status,
         is_part=columns.each("parent", cells.is_set, bool),
-        is_other_event=event == Event.OTHER,
+        event=event,
         referrer=referral("referrer", names.referrer_host),
         campaign=np.where(campaign > 0, campaign, referral("landing", names.landing_campaign)),
     )
+
+
+def _for_whole_orders(status: Integers, order: Integers) -> Integers:
+    """A status that stands on every order's first line, and on no other, is that of all its lines."""
+    if status.any() and np.array_equal(opens := (np.diff(order, prepend=0) != 0) | (order == 0), status > 0):
+        status = status[opens][np.cumsum(opens) - 1]
+    return status

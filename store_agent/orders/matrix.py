@@ -54,4 +54,5 @@ class Matrix:
 def _column(ids: Sequence[Any] | NDArray[Any]) -> Any:
     import pyarrow
 
-    return pyarrow.array([None if name is None else str(name) for name in ids], pyarrow.string())
+    texts = (name.decode(errors="replace") if isinstance(name, bytes) else name for name in ids)
+    return pyarrow.array([None if text is None else str(text) for text in texts], pyarrow.string())

@@ -1,6 +1,7 @@
 """How items, referrers and campaigns are spelt, when orders are read and when a model is asked."""
 
 import re
+from collections.abc import Sequence
 from urllib.parse import parse_qs, urlsplit
 
 from shared.identity import cell_text
@@ -14,6 +15,7 @@ CAMPAIGN = "campaign:"
 BLANKS = frozenset(
     {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", "\\n", "(not set)", "(none)", "(direct)"}
 )
+_WHOLE_FLOAT = re.compile(r"(0|[1-9][0-9]{0,14})\.0|")
 _HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d][\w-]+")
 
 
@@ -24,8 +26,13 @@ def is_blank(text: str) -> bool:
 
 def item_name(raw: str) -> str:
     """An item's ID, or '' for none. It is text: 007, 7, NA and 1e5 are four items."""
-    name = cell_text(raw).replace("\0", "")
+    name = cell_text(raw)
     return "" if name in ("NULL", "\\N", "#N/A", "(not set)") else name
+
+
+def without_float_marks(skus: Sequence[str]) -> Sequence[str]:
+    """A column of nothing but 22633.0 and the like was stored as numbers. In any other, 2.0 is not 2."""
+    return [sku[:-2] for sku in skus] if all(map(_WHOLE_FLOAT.fullmatch, skus)) else skus
 
 
 def referrer_host(text: str) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from shared.errors import InputError
 from shared.options import option
 from shared.tables.spellings import DateOrder
 
@@ -24,6 +25,10 @@ class OrderOptions:
     phone_region: str | None = option(None, "The country, such as US, of phones written without a '+'.")
     encoding: str | None = option(None, "The orders' encoding, if not UTF-8, UTF-16 or Windows-1252.")
     sheet: str | None = option(None, "The sheet of a workbook that holds the orders.")
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, *DateOrder):
+            raise InputError(f"--date-order is {' or '.join(DateOrder)}.")
 
     @property
     def columns(self) -> dict[str, str | None]:

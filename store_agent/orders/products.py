@@ -4,23 +4,26 @@ import functools
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
 from shared.errors import InputError
-from shared.tables.inputs import expand
+from shared.tables.inputs import Input, label_of
 from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected, plain
 from shared.tables.table import Table
 from shared.tables.workspace import Workspace
 from store_agent.orders.catalog_sources import CATALOG_SOURCES, SHOPIFY
-from store_agent.orders.cells import quantity
+from store_agent.orders.cells import is_set, quantity
 from store_agent.orders.feeds import read_feed
-from store_agent.orders.names import MAX_ID, item_name
+from store_agent.orders.names import MAX_ID, item_name, without_float_marks
 
 MAX_LINK = 500
 
+_IDS = ("product", "parent", "sku", "row_id")
+_composed = functools.partial(unicodedata.normalize, "NFC")
 _NO = frozenset(
     {"no", "n", "false", "outofstock", "soldout", "unavailable", "discontinued", "notavailable"}
     | {"draft", "archived", "private", "hidden", "inactive", "disabled", "deleted", "unlisted"}
@@ -43,54 +46,61 @@ class Products:
     by_id: dict[str, Product] = field(default_factory=dict)
     by_sku: dict[str, str] = field(default_factory=dict)
     by_title: dict[str, str] = field(default_factory=dict)
-    """Only titles that one product has."""
+    """Only titles that one product has, or just one that is on sale."""
 
     def product_of(self, item: str) -> str:
         """An order line without a SKU has a name such as 'Shirt - Red / M' in its place."""
         if item in self.by_sku or item in self.by_id:
             return self.by_sku.get(item, item)
-        titles = (item[: cut.start()] for cut in reversed([*re.finditer(" - |$", item)]))
+        titles = (
+            item[: cut.start()] for cut in reversed([*re.finditer(" [-\u2013] |$", item[: MAX_ID + 1])])
+        )
         return next((self.by_title[title] for title in titles if title in self.by_title), item)
 
 
-def read_products(space: Workspace, path: Path) -> Products:
+def read_products(space: Workspace, catalogs: Sequence[Input]) -> Products:
     rows: list[Row] = []
-    for given in expand(path):
-        with naming(str(given)):
+    for given in catalogs:
+        with naming(label_of(given)):
             feed = read_feed(given, space.folder / space.name()) if isinstance(given, Path) else None
             table = load_table(space, given if feed is None else feed, Expected(CATALOG_SOURCES, flag=""))
             rows += _rows(table)
     by_row_id = {f"id:{row['row_id']}": row["sku"] for row in rows if "row_id" in row}
     members: dict[str, list[Row]] = {}
     for row in rows:
-        parent = row.get("product", "")
+        parent = row["parent"] if is_set(row.get("parent", "")) else row.get("product", "")
         if 0 < len(product := by_row_id.get(parent, parent) or row.get("sku", "")) <= MAX_ID:
             members.setdefault(product, []).append(row)
     by_id = {product: _product(product, rows) for product, rows in members.items()}
-    titles = Counter(product.title for product in by_id.values())
+    # A draft or archived copy of a product often keeps its SKUs and title. Those on sale come last, and win.
+    ranked = sorted(by_id, key=lambda name: by_id[name].available)
+    rivals = Counter((product.title, product.available) for product in by_id.values())
+    titled = {by_id[name].title: name for name in ranked}
     return Products(
         by_id,
-        {row["sku"]: product for product, rows in members.items() for row in rows if "sku" in row},
-        {product.title: name for name, product in by_id.items() if titles[product.title] == 1},
+        {row["sku"]: name for name in ranked for row in members[name] if "sku" in row},
+        {
+            title: name
+            for title, name in titled.items()
+            if title and rivals[title, by_id[name].available] == 1
+        },
     )
 
 
 def _rows(table: Table) -> list[Row]:
     roles = sorted(table.roles)
-    selected = ", ".join(f'"{role}"' for role in roles)
+    selected = ", ".join(f"coalesce(\"{role}\", '')" for role in roles)
     records = table.scan(lambda rows: f"SELECT {selected} FROM {rows}")
     for reason, (_, line) in table.faults.items():
         # A lost row could put a sold-out product on offer.
         raise InputError(f"Cannot read {table.place(line)}: {reason}. Mend it, or export the products again.")
+    columns = [
+        map(item_name, without_float_marks(cells)) if role in _IDS else map(str.strip, map(_composed, cells))
+        for role, cells in zip(roles, zip(*records, strict=True), strict=False)
+    ]
     rows = []
-    for record in records:
-        row = {
-            role: unicodedata.normalize("NFC", cell).strip()
-            for role, cell in zip(roles, record, strict=True)
-            if cell
-        }
-        row |= {role: item_name(row[role]) for role in ("product", "sku", "row_id") if role in row}
-        row = {role: cell for role, cell in row.items() if cell}
+    for record in zip(*columns, strict=True):
+        row = {role: cell for role, cell in zip(roles, record, strict=True) if cell}
         if "row_id" in row:
             row.setdefault("sku", row["row_id"])
         rows.append(_shopify_row(row, "tracker" in table.columns) if table.source is SHOPIFY else row)

@@ -17,7 +17,7 @@ from store_agent.orders.ledger import Ledger
 from store_agent.orders.lines import Lines, Words, read_lines
 from store_agent.orders.matrix import Matrix
 from store_agent.orders.options import OrderOptions
-from store_agent.orders.products import Products, read_products
+from store_agent.orders.products import read_products
 from store_agent.orders.sources import SOURCES
 from store_agent.orders.verdicts import judge
 
@@ -36,11 +36,13 @@ def read_orders(
     `erased` is given each customer's key, and is true for those who must be left out.
     """
     identity.check_region(options.phone_region)
-    inputs = expand(sources)
-    lists = expand(options.customers) if options.customers else []
+    catalogs, lists = (
+        [] if given is None else expand(given) for given in (options.catalog, options.customers)
+    )
+    inputs = expand(sources, besides=[*catalogs, *lists])
     lists += [given.cold_customers() for given in inputs if isinstance(given, Matrix)]
     with workspace() as space:
-        products = read_products(space, options.catalog) if options.catalog else Products()
+        products = read_products(space, catalogs)
         expected, words = Expected(SOURCES, options.columns), Words()
         files: list[tuple[Table, Lines]] = []
         for given in inputs:
@@ -50,7 +52,7 @@ def read_orders(
         ledger = Ledger(files, words, options.phone_region)
         del files
 
-        verdict = judge(ledger, products, erased)
+        verdict, by_guests = judge(ledger, products, erased)
         tally = ledger.tally(verdict)
         if not tally.used:
             causes = ", ".join(line.strip() for line in tally.lines()[1:])
@@ -61,10 +63,10 @@ def read_orders(
             )
         listed = read_customers(space, lists, ledger, options.phone_region, erased, tally) if lists else {}
 
-    orders = assemble(ledger, verdict == 0, listed, products)
-    if options.catalog and products.by_id.keys().isdisjoint(orders.item_ids.tolist()):
+    orders = assemble(ledger, verdict == 0, by_guests, listed, products)
+    if catalogs and products.by_id.keys().isdisjoint(orders.item_ids.tolist()):
         raise InputError(
-            f"{options.catalog} lists none of the items in the orders. Check that both have the same SKUs."
+            "The catalog lists none of the items in the orders. Check that both have the same SKUs."
         )
     exports = tuple(Export(table.label, table.source.name, table.columns) for table in ledger.tables)
     return replace(orders, phone_region=options.phone_region, tally=tally, exports=exports)

@@ -5,6 +5,7 @@ Roles beyond those that `OrderOptions` can name:
     other_customer  stands in where `customer` is empty
     order_status    holds for the whole order, where `status` may differ from line to line
     cancelled_at    anything here cancels the order
+    cancelled, returned     a yes here holds for this line
     updated         when the order last changed
     refunded, withdrawn     quantities to take off
     parent          anything here makes the line a part of another line
@@ -12,6 +13,8 @@ Roles beyond those that `OrderOptions` can name:
     items           a list of items, as JSON
     landing         the first URL of the visit, for its utm_campaign
 """
+
+from dataclasses import replace
 
 from shared.tables.sources import Source
 
@@ -30,7 +33,6 @@ CUSTOMER_COLUMNS = (*NUMBER_COLUMNS, "customer", "user", *EMAIL_COLUMNS, "hashed
 
 _SKUS = ("item id", "sku", "product id", "stock code", "product code", "item code", "product sku", "item sku")
 _NAMES = ("product name", "item name", "product title", "item title", "product", "item")
-_WHO_AND_WHAT = (("customer",), ("item",))
 _ARRIVAL = {
     "referrer": ("referrer", "referer", "referring site", "referrer url", "referrer host", "utm source"),
     "campaign": ("campaign", "utm campaign", "campaign name"),
@@ -52,31 +54,44 @@ _GENERAL = {
     "status": ("line status", "item status", "status"),
     "order_status": ("order status", "financial status", "payment status"),
     "cancelled_at": ("cancelled at", "canceled at"),
+    "cancelled": ("cancelled", "canceled", "is cancelled", "is canceled"),
+    "returned": ("returned", "is returned", "refunded", "is refunded"),
+    "refunded": ("refunded quantity", "quantity refunded", "returned quantity", "quantity returned"),
     "updated": ("updated at", "modified at", "last modified"),
     "event": ("event name", "event type"),
     **_ARRIVAL,
 }
 
+_SHOPIFY = Source(
+    "Shopify orders",
+    {
+        "customer": ("Email",),
+        "other_customer": ("Phone",),
+        "item": ("Lineitem sku",),
+        "title": ("Lineitem name",),
+        "time": ("Created at",),
+        "order": ("Name", "Id"),
+        "quantity": ("Lineitem quantity",),
+        "status": ("Lineitem fulfillment status",),
+        "order_status": ("Financial Status",),
+        "cancelled_at": ("Cancelled at",),
+        "updated": ("Updated at",),
+        **_ARRIVAL,
+    },
+    needs=(("customer", "other_customer"), ("item", "title")),
+    marks=("Lineitem name",),
+)
+_PLAIN = Source(
+    "plain orders",
+    _GENERAL,
+    needs=(("customer",), ("item",)),
+    strict=("customer", "item"),
+    sparse=("status", "order_status", "cancelled_at", "cancelled", "returned", "refunded"),
+)
+
 SOURCES = (
-    Source(
-        "Shopify orders",
-        {
-            "customer": ("Email",),
-            "other_customer": ("Phone",),
-            "item": ("Lineitem sku",),
-            "title": ("Lineitem name",),
-            "time": ("Created at",),
-            "order": ("Name", "Id"),
-            "quantity": ("Lineitem quantity",),
-            "status": ("Lineitem fulfillment status",),
-            "order_status": ("Financial Status",),
-            "cancelled_at": ("Cancelled at",),
-            "updated": ("Updated at",),
-            **_ARRIVAL,
-        },
-        needs=(("customer", "other_customer"), ("item", "title")),
-        marks=("Lineitem name",),
-    ),
+    _SHOPIFY,
+    replace(_SHOPIFY, marks=("Lineitem sku",)),
     Source(
         "WooCommerce orders",
         {
@@ -98,6 +113,7 @@ SOURCES = (
         "Magento order items",
         {
             "customer": ("customer_email",),
+            "other_customer": ("customer_id",),
             "item": ("sku",),
             "title": ("name", "product_name"),
             "time": ("created_at",),
@@ -109,7 +125,7 @@ SOURCES = (
             "order_status": ("state", "status"),
             "updated": ("updated_at",),
         },
-        needs=_WHO_AND_WHAT,
+        needs=(("customer", "other_customer"), ("item",)),
         marks=("qty_ordered",),
     ),
     Source(
@@ -128,14 +144,9 @@ SOURCES = (
         },
         marks=("event_name", "event_timestamp"),
     ),
-    Source("till or ERP", _GENERAL, needs=_WHO_AND_WHAT, marks=("StockCode",), strict=("customer",)),
-    Source("plain orders", _GENERAL, needs=_WHO_AND_WHAT, strict=("customer", "item")),
-    Source(
-        "plain orders",
-        _GENERAL | {"item": (*_SKUS, *_NAMES)},
-        needs=_WHO_AND_WHAT,
-        strict=("customer", "item"),
-    ),
+    replace(_PLAIN, name="till or ERP", marks=("StockCode",), strict=("customer",)),
+    _PLAIN,
+    replace(_PLAIN, columns=_GENERAL | {"item": (*_SKUS, *_NAMES)}),
     Source(
         "WooCommerce Analytics",
         {"sign": ("Items sold", "Customer type", "Net sales")},

@@ -4,7 +4,7 @@ import numpy as np
 
 from shared.arrays import NO_TIME, Flags, Floats, Integers
 from store_agent.orders import customers
-from store_agent.orders.cells import Skip, Status, is_charge
+from store_agent.orders.cells import Event, Skip, Status, is_charge
 from store_agent.orders.groups import group, or_alone, winners
 from store_agent.orders.ledger import Ledger
 from store_agent.orders.names import MAX_ID
@@ -19,8 +19,8 @@ _VOID = {
 _NEGLIGIBLE = 1e-9
 
 
-def judge(ledger: Ledger, products: Products, erased: customers.Erased | None) -> Integers:
-    """For each line the first `Skip` that applies to it, or 0 for a purchase."""
+def judge(ledger: Ledger, products: Products, erased: customers.Erased | None) -> tuple[Integers, Flags]:
+    """For each line the first `Skip` that applies, or 0 for a purchase; and whether a guest bought it."""
     lines, keys, skus = ledger.lines, ledger.keys, ledger.skus
     verdict = np.zeros(len(ledger.sku), np.int8)
 
@@ -31,8 +31,8 @@ def judge(ledger: Ledger, products: Products, erased: customers.Erased | None) -
     is_return = lines.quantity < 0
     named = zip(keys.spellings, keys.numbers.tolist(), strict=True)
     unfit = np.array([customers.fault(raw, keys.texts[key], erased) or 0 for raw, key in named], np.int8)
-    rule(Skip.OTHER_EVENT, lines.is_other_event)
-    for reason in (Skip.NO_CUSTOMER, Skip.ERASED, Skip.LONG_ID):
+    rule(Skip.OTHER_EVENT, lines.event == Event.OTHER)
+    for reason in (Skip.ERASED, Skip.LONG_ID):
         rule(reason, (unfit == reason)[ledger.spelt])
     rule(Skip.PART, lines.is_part)
     rule(Skip.NO_ITEM, ledger.sku == 0)
@@ -61,7 +61,9 @@ def judge(ledger: Ledger, products: Products, erased: customers.Erased | None) -
     ]
     charges[charges] = unlisted
     rule(Skip.CHARGE, charges)
-    return verdict
+
+    is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (verdict != Skip.OTHER_EVENT)
+    return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), verdict), is_guest & (verdict == 0)
 
 
 def _latest(ledger: Ledger, quantity: Floats, unusable: Flags) -> tuple[list[Integers], Flags]:
@@ -81,11 +83,21 @@ def _latest(ledger: Ledger, quantity: Floats, unusable: Flags) -> tuple[list[Int
     wholes = orders if numbered.all() else group(orders, ledger.sku * ~numbered)
     for level, groups in enumerate((wholes, units)):
         if (status := statuses[level]).any():
-            statuses[level] = status[winners(groups, lines.updated * (status > 0), status)][groups]
+            statuses[level] = status[winners(groups, _updated(lines.updated, groups, status > 0), status)][
+                groups
+            ]
     if overlapping:
         # Refunds only grow, so of two copies the one with less left is the later.
         copies = group(units, lines.copy)
         left = np.bincount(copies, np.nan_to_num(quantity).clip(-1e9, 1e9))[copies]
-        latest = winners(units, lines.updated, -np.rint(left * 1000).astype(np.int64))
+        latest = winners(units, _updated(lines.updated, units), -np.rint(left * 1000).astype(np.int64))
         repeated = lines.copy != lines.copy[latest][units]
     return statuses, repeated
+
+
+def _updated(updated: Integers, groups: Integers, among: Flags | bool = True) -> Integers:
+    """When the lines `among` each group last changed. It settles nothing if one of them does not say."""
+    if not updated.any():
+        return updated
+    silent = np.bincount(groups, among & (updated == 0)) > 0
+    return np.where(among & ~silent[groups], updated, 0)

@@ -46,6 +46,8 @@ RULES = {
         (DIGEST.hex().upper(), None, DIGEST.hex()),
         (base64.b64encode(DIGEST).decode(), None, DIGEST.hex()),
         *((blank, None, None) for blank in ("", " ", "NULL", "(not set)", "0", "0.0", "-", "NA", "Guest")),
+        *((guest, None, None) for guest in ("00000", "Walk-in Customer", "CASH")),
+        ("17850\0\0", None, "17850"),
         (hashlib.sha256(b"").hexdigest(), None, None),
     ]
 }

@@ -71,6 +71,25 @@ def test_a_draft_product_is_not_available_in_any_size(save):
     assert orders.catalog.available.tolist() == [False, True, False]
 
 
+@pytest.mark.parametrize("place", [1, 7])
+def test_a_draft_copy_does_not_take_over_its_original(save, place):
+    lines = SHOPIFY_PRODUCTS.splitlines()
+    lines[place:place] = ["copy,Shirt,,false,M,SH-M,,,,,draft", "old,Poster,,false,Large,,,,,,archived"]
+    assert with_catalog(save, "\n".join(lines)).item_ids.tolist() == ["mug", "poster", "shirt"]
+
+
+@pytest.mark.parametrize("column", ["parent_id,0", "parent,None", "group,Tops"])
+def test_products_without_a_parent_stay_apart(save, column):
+    name, cell = column.split(",")
+    assert with_catalog(save, f"sku,{name}\nSH-M,{cell}\n007,{cell}\n").catalog.variants == {}
+
+
+def test_a_catalog_in_mixed_encodings_is_not_told_to_use_the_orders_option(save):
+    (catalog := save("")).write_bytes("sku,title\n007,é\n".encode() + b"7,\xe9\n")
+    with pytest.raises(InputError, match=r"line 3 is not UTF-8.*save it as UTF-8\.$"):
+        read_orders(save(SHOPIFY), OrderOptions(catalog=catalog))
+
+
 def test_an_unlisted_item_keeps_what_its_orders_say(save):
     catalog = with_catalog(save, "item_id,in stock\n007,0\n").catalog
     assert (catalog.titles[0], catalog.available.tolist(), catalog.unlisted) == (

@@ -59,6 +59,21 @@ def test_google_analytics(save, as_json):
     assert (orders.tally.read, orders.tally.skipped["repeated in another export"]) == (9, 2)
 
 
+@pytest.mark.parametrize(("refunded", "left"), [((), "C"), (("A",), "BC")])
+def test_a_refund_event_without_a_user_finds_its_purchase(save, refunded, left):
+    events = [ga4_event("purchase", "u1", "T1", "A", "B"), ga4_event("purchase", "u1", "T2", "C")]
+    events.append(ga4_event("refund", None, "T1", *refunded))
+    assert bought(read_orders(save("\n".join(map(json.dumps, events))))) == {("u1", item) for item in left}
+
+
+def test_exports_with_fewer_columns(save):
+    assert read_orders(save(SHOPIFY.replace("Lineitem name", "Other"))).tally.skipped["refunded"] == 2
+    assert bought(read_orders(save(MAGENTO.replace("customer_email", "customer_id")))) == {
+        (B, "MUG"),
+        (B, "CAP"),
+    }
+
+
 def test_google_analytics_whose_first_user_comes_late(save):
     events = [ga4_event("page_view", None, None)] * 1_500 + [ga4_event("purchase", "u1", "T", "A")]
     assert bought(read_orders(save("\n".join(map(json.dumps, events))))) == {("u1", "A")}
@@ -123,6 +138,25 @@ def test_ids_are_text_and_customers_keep_their_latest_spelling(save):
     assert (orders.purchases.dtype, orders.purchases.indices.dtype) == (np.float32, np.int32)
 
 
+def test_skus_that_were_stored_as_floats_meet_those_that_were_not(save):
+    floats, mixed = save("user,sku\na,7.0\na,20.0\nb,\n"), save("user,sku\nb,7\nb,2\nb,2.0\n")
+    orders = read_orders([floats, mixed], OrderOptions(catalog=save("sku,title\n7.0,Mug\n")))
+    assert (orders.item_ids.tolist(), orders.catalog.titles[-1]) == (["2", "2.0", "20", "7"], "Mug")
+
+
+def test_the_catalog_and_the_customers_may_lie_among_the_orders(tmp_path):
+    files = {"orders": "Kunde,sku\n1,x\n", "catalog": "sku\nx\n", "customers": "id,Kunde\n8,1\n9,2\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    options = OrderOptions(tmp_path / "customers", tmp_path / "catalog", customer_column="Kunde")
+    assert read_orders(tmp_path, options).customer_ids.tolist() == ["1", "2"]
+
+
+def test_an_unknown_date_order_is_not_taken_for_either():
+    with pytest.raises(InputError, match="day-first or month-first"):
+        OrderOptions(date_order="dmy")
+
+
 @pytest.mark.parametrize("row", ["9.87654E+15,x", "b,9.87654E+12"])
 def test_rounded_ids_are_refused_by_line(save, row):
     with pytest.raises(InputError, match=r"line 3\. An ID has lost digits") as caught:
@@ -147,7 +181,7 @@ def test_listed_and_erased_customers(save, listed):
 
 def test_a_matrix():
     values = csr_matrix([[2, 0], [0, 0], [0, 1]])
-    orders = read_orders(Matrix(values, [B, C, "A@example.com"], np.array([7, 8])))
+    orders = read_orders(Matrix(values, [B.encode(), C, "A@example.com"], np.array([7.0, 8.0])))
     assert (bought(orders), orders.customer_keys.tolist()) == ({(B, "7"), (A, "8")}, [A, B, C])
     with pytest.raises(InputError, match="shape"):
         Matrix(values, [A], [7, 8])
@@ -164,6 +198,13 @@ def test_referrals_keep_hosts_and_campaigns_only(save):
     assert referrals.names.tolist() == ["campaign:big sale", "news.example"]
     assert referrals.counts.toarray().tolist() == [[1, 1], [2, 1]]
     assert referral_names("http://news.example/?utm_campaign=big%20sale")[:2] == referrals.names.tolist()
+
+
+def test_a_guests_purchase_counts_for_its_referrer(save):
+    rows = ["1,a,x,paid,", "2,,x,paid,b.example", "3,,x,refunded,b.example", "4,,unknown,paid,b.example"]
+    text = "\n".join(["order,user,sku,status,referrer", *rows, "5,gone,x,paid,b.example"])
+    orders = read_orders([save(text), save(text)], erased=lambda key: key == "gone")
+    assert (orders.referrals.counts.toarray().tolist(), orders.tally.skipped["no customer"]) == ([[1]], 6)
 
 
 def test_the_inspect_command(save):

@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from store_agent.orders import cells
 from store_agent.orders.cells import Status
+from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import read_orders
 from tests.unit.orders.exports import MAGENTO, bought
 
@@ -36,6 +38,38 @@ def test_the_latest_status_wins_for_the_whole_order(save, earlier, later, stands
     assert found == ({("a", "x"), ("a", "y")} if stands else set())
 
 
+def test_an_export_without_times_of_change_is_not_taken_for_the_older(save):
+    assert pairs(save, "1,a,x,1,paid,2025-01-01\n", "1,a,x,1,refunded,\n") == set()
+
+
+def test_order_numbers_that_went_through_a_spreadsheet(save):
+    assert pairs(save, "1001.0,a,x,1,paid,\n", "1001,a,x,1,refunded,\n") == set()
+    rows = "5.1E+12,a,x,paid,2025-01-01\n5.1E+12,,y,,2025-01-01\n5.1E+12,a,w,refunded,2025-01-02\n"
+    assert pairs(save, rows, header="order,customer,sku,order status,date\n") == {("a", "x"), ("a", "y")}
+
+
+def test_a_status_on_each_first_line_holds_for_the_order(save):
+    header = "order,customer,sku,status\n"
+    assert pairs(save, "1,a,x,cancelled\n1,,y,\n2,a,w,paid\n", header=header) == {("a", "w")}
+    assert pairs(save, "1,a,x,returned\n1,,y,\n2,a,w,\n", header=header) == {("a", "y"), ("a", "w")}
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Yes", "No"), ("TRUE", "FALSE"), ("1", "0")])
+@pytest.mark.parametrize(
+    ("column", "named"), [("Cancelled", None), ("is_returned", None), ("Was voided?", "Was voided?")]
+)
+def test_a_column_of_yes_and_no(save, column, named, yes, no):
+    path = save(f"order,user,sku,{column}\n1,a,x,{yes}\n1,a,y,{no}\n")
+    assert bought(read_orders(path, OrderOptions(status_column=named))) == {("a", "y")}
+
+
+@pytest.mark.parametrize("field", ["cancelled_at", "order_status", "is_refunded"])
+def test_a_field_of_json_that_first_comes_late(save, field):
+    late = {"user": "a", "sku": "y", field: "cancelled" if "status" in field else True}
+    lines = [{"user": "a", "sku": "x"}] * 1_500 + [late]
+    assert bought(read_orders(save("\n".join(map(json.dumps, lines))))) == {("a", "x")}
+
+
 def test_two_shops_may_share_order_numbers(save):
     assert pairs(save, "1,a,x,1,paid,\n", "1,b,x,1,refunded,\n") == {("a", "x")}
 
@@ -52,7 +86,8 @@ def test_guests_do_not_join_an_earlier_receipt_of_the_same_number(save):
 def test_an_event_column_filters_only_web_events(save):
     header = "user_id,item_id,event_type\n"
     assert pairs(save, "a,x,purchase\na,y,like\n", "a,w,add_to_cart\n", header=header) == {("a", "x")}
-    assert pairs(save, "a,x,concert\n", header=header) == {("a", "x")}
+    for sold in ("Jazz session", "Payment"):
+        assert pairs(save, f"a,x,{sold}\na,y,{sold}\na,y,Refund\n", header=header) == {("a", "x")}
 
 
 def test_a_repeated_purchase_is_undone_by_one_return(save):
@@ -92,7 +127,21 @@ def test_quantities(texts, numbers):
 
 def test_statuses_that_only_mention_a_refund_are_purchases():
     texts = ["partially_refunded", "Not returned", "refund requested", "non-refundable", "closed"]
+    texts += ["Teilweise erstattet", "Partiellement remboursée", "Abgeschlossen"]
     assert {*map(cells.status, texts)} == {Status.PAID}
+
+
+@pytest.mark.parametrize(
+    ("texts", "meaning"),
+    [
+        (["orderCancelled", "Storniert", "Annulée", "Cancelado", "geannuleerd"], Status.CANCELLED),
+        (["Refund issued", "Rückerstattet", "Remboursé", "Rimborsato"], Status.REFUNDED),
+        (["return_received", "Retoure", "Devuelto"], Status.RETURNED),
+        (["Fehlgeschlagen", "Échouée"], Status.FAILED),
+    ],
+)
+def test_statuses_in_other_words(texts, meaning):
+    assert {*map(cells.status, texts)} == {meaning}
 
 
 ORDER = st.tuples(

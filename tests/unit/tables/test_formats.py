@@ -127,6 +127,22 @@ def test_names_stay_text(space, save):
         assert read(space, given, named={"who": name})[0] == ROWS
 
 
+@pytest.mark.parametrize(
+    "cells", [[object(), 1], [{"a": 1}, {"a": "x"}], [2**70, 1], [1j, 2j], pd.array([1, 2], "float16")]
+)
+def test_a_column_that_is_not_needed_may_hold_anything(space, cells):
+    other = pd.DataFrame({"other": cells})
+    assert read(space, pd.concat([other, pd.DataFrame(DATA), other], axis=1))[0] == ROWS
+
+
+def test_pandas_types_that_arrow_lacks_are_read_as_they_print(space):
+    frame = pd.DataFrame({"who": [2**70], "what": pd.period_range("2024-01-01", periods=1)})
+    assert read(space, frame)[0] == [(str(2**70), "2024-01-01")]
+    for useless in (pd.Series([1]), pd.DataFrame()):
+        with pytest.raises(InputError, match="column"):
+            read(space, useless)
+
+
 def test_a_pipe(space, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[CLEAN.encode()]).start()
@@ -139,6 +155,7 @@ def test_a_folder_gives_each_table_once(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "b/loop").symlink_to(tmp_path)
     assert expand([tmp_path, str(tmp_path / "1.csv")]) == [tmp_path / "1.csv", tmp_path / "b/2.csv"]
+    assert expand(tmp_path.glob("1.*")) == expand(tmp_path, [tmp_path / "b/2.csv"]) == [tmp_path / "1.csv"]
     with pytest.raises(InputError, match="does not exist"):
         expand(tmp_path / "c")
 
@@ -147,9 +164,7 @@ REFUSALS = {
     "among: Kunde, Artikel.*--who-column and --what-column": "Kunde;Artikel\nsecret;1\n",
     "'who' or 'Person'.*--who-column": "who,Person,what\nsecret,b,c\n",
     "No row of column names": "secret@example.com,b\nsecret@example.org,c\n",
-    "gzip data is damaged": gzip.compress(
-        b"who,what\n" + b"".join(b"secret,%d\n" % n for n in range(50_000))
-    )[:-99],
+    "single quotes": "'who','what'\n'secret','b'\n",
     "damaged or cut short": parquet(DATA)[:-20],
     "zip archive or a damaged workbook": b"PK\x03\x04secret",
     "old or password-protected": b"\xd0\xcf\x11\xe0secret",

@@ -72,6 +72,7 @@ def test_day_against_month(space):
     assert seconds(space, ["01/02/2025"] * 3_000 + ["13/02/2025"])[0] == february
     assert seconds(space, ["01/02/2025", "01/13/2025"])[0] == january
     assert seconds(space, ["01/02/2025"], DateOrder.MONTH_FIRST) == [january]
+    assert seconds(space, ["01/02/2025 1:00 CET", "13/02/2025 1:00 CET"])[0] == february
     assert seconds(space, ["01/02/2025"], needed=False) == [None]
     for cells in (["01/02/2025"], ["13/02/2025", "02/13/2025"]):
         with pytest.raises(InputError, match="--date-order"):
