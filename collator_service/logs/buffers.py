@@ -1,9 +1,10 @@
-"""Arrays that grow, and the way between NumPy and Arrow.
+"""Arrays that grow, their scratch files, and the way between NumPy and Arrow.
 
 Conversions go by way of buffers because pyarrow's own import pandas, which takes longer than a small ingest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -21,6 +22,20 @@ def arrow(values: Integers, valid: Flags | None = None) -> pyarrow.Array:
     bits = None if valid is None else pyarrow.py_buffer(np.packbits(valid, bitorder="little").data)
     buffers = [bits, pyarrow.py_buffer(values.data)]
     return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def save(path: Path, columns: Mapping[str, pyarrow.Array], compression: str | None = None) -> None:
+    batch = pyarrow.record_batch([*columns.values()], [*map(str, columns)])
+    options = pyarrow.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pyarrow.ipc.new_file(str(path), batch.schema, options=options) as file:
+        file.write(batch)
+
+
+def load(path: Path) -> pyarrow.RecordBatch:
+    """Of a file without compression, only the pages that are used are read."""
+    options = pyarrow.ipc.IpcReadOptions(use_threads=False)
+    with pyarrow.memory_map(str(path)) as file:
+        return pyarrow.ipc.open_file(file, options=options).get_batch(0)
 
 
 class Numbers:

@@ -6,27 +6,34 @@ A part holds a few million rows, so that it is sorted in memory, and many small 
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow
 
 from collator_service.logs import parts
-from collator_service.logs.buffers import Texts, arrow, numbers
+from collator_service.logs.buffers import Texts, arrow, load, numbers
 from collator_service.logs.manifest import Part
 from collator_service.logs.staging import Chunk
-from collator_service.logs.verdicts import TERM_LIST
 from shared.arrays import NO_TIME, Integers
 from shared.recipe.options import Signal
 
 ROWS_PER_PART = 4_000_000
 """A part is closed once it has this many."""
+_TERM_LIST = pyarrow.schema({"key": pyarrow.int64(), "text": pyarrow.large_string()})
 
 
 @dataclass(frozen=True)
 class Filing:
     chunks: list[Chunk]
     part: Part
+
+
+class _Loaded(NamedTuple):
+    chunk: Chunk
+    columns: pyarrow.RecordBatch
+    span: slice
+    """Of its rows among the part's."""
 
 
 def grouped(chunks: Iterable[Chunk]) -> list[list[Chunk]]:
@@ -43,26 +50,31 @@ def grouped(chunks: Iterable[Chunk]) -> list[list[Chunk]]:
 
 def file(filing: Filing) -> dict[str, int]:
     """Write the part, and return its number of rows by signal."""
-    terms = {signal: _Terms(filing.chunks, signal) for signal in Signal}
+    ends = itertools.accumulate(chunk.count for chunk in filing.chunks)
+    loaded = [
+        _Loaded(c, load(c.rows), slice(end - c.count, end))
+        for c, end in zip(filing.chunks, ends, strict=True)
+    ]
+    terms = {signal: _Terms(loaded, signal) for signal in Signal}
     used = pyarrow.concat_tables(each.used() for each in terms.values())
-    return parts.write(filing.part, _sorted_rows(filing.chunks, terms), used)
+    return parts.write(filing.part, _sorted_rows(loaded, terms), used)
 
 
 class _Terms:
     """One signal's lists of terms, end to end, and each row's place in them."""
 
-    def __init__(self, chunks: list[Chunk], signal: Signal) -> None:
+    def __init__(self, loaded: list[_Loaded], signal: Signal) -> None:
         self._signal = signal
-        paths = dict.fromkeys(chunk.terms[signal] for chunk in chunks if signal in chunk.terms)
-        self._lists = [pyarrow.ipc.open_file(pyarrow.memory_map(str(path))).get_batch(0) for path in paths]
+        paths = dict.fromkeys(chunk.terms[signal] for chunk, _, _ in loaded if signal in chunk.terms)
+        self._lists = [load(path) for path in paths]
         starts = dict(zip(paths, itertools.accumulate(map(len, self._lists), initial=1), strict=False))
         self._keys = np.concatenate([[0], *(numbers(listed["key"]) for listed in self._lists)])
-        self._places = np.zeros(sum(chunk.count for chunk in chunks), np.int32)
+        self._places = np.zeros(loaded[-1].span.stop, np.int32)
         """From 1, and 0 for a row without this signal."""
-        for chunk, rows in _spans(chunks):
+        for chunk, columns, span in loaded:
             if signal in chunk.terms:
-                places = _column(chunk, signal)
-                self._places[rows] = np.where(places < 0, 0, places + starts[chunk.terms[signal]])
+                places = numbers(columns[signal])
+                self._places[span] = np.where(places < 0, 0, places + starts[chunk.terms[signal]])
 
     def keys(self, rows: Integers) -> pyarrow.Array:
         places = self._places.take(rows)
@@ -75,19 +87,20 @@ class _Terms:
         places = np.flatnonzero(is_used[1:])
         if len(self._lists) > 1:
             places = np.sort(places[np.unique(self._keys[1:][places], return_index=True)[1]])
-        terms = pyarrow.Table.from_batches(self._lists, TERM_LIST).take(arrow(places))
+        terms = pyarrow.Table.from_batches(self._lists, _TERM_LIST).take(arrow(places))
         signal = Texts([self._signal.encode()]).arrow().take(arrow(np.zeros(len(terms), np.int8)))
         return terms.add_column(0, "signal", signal)
 
 
-def _sorted_rows(chunks: list[Chunk], terms: dict[Signal, _Terms]) -> Iterator[pyarrow.RecordBatch]:
-    count = sum(chunk.count for chunk in chunks)
+def _sorted_rows(loaded: list[_Loaded], terms: dict[Signal, _Terms]) -> Iterator[pyarrow.RecordBatch]:
+    count = loaded[-1].span.stop
     # Sorting a row's person and position as one number is several times faster than `argsort`.
     ranks, times, bits = np.empty(count, np.int64), np.empty(count, np.int64), count.bit_length()
-    people = {path: np.load(path, mmap_mode="r") for path in {chunk.people for chunk in chunks}}
-    for chunk, rows in _spans(chunks):
-        person = people[chunk.people].take(_column(chunk, "person"))
-        ranks[rows], times[rows] = person << bits | np.arange(rows.start, rows.stop), _column(chunk, "time")
+    people = {path: np.load(path, mmap_mode="r") for path in {chunk.people for chunk, _, _ in loaded}}
+    for chunk, columns, span in loaded:
+        person = people[chunk.people].take(numbers(columns["person"]))
+        ranks[span] = person << bits | np.arange(span.start, span.stop)
+        times[span] = numbers(columns["time"])
     ranks.sort()
     for start in range(0, count, parts.ROWS_PER_GROUP):
         group = ranks[start : start + parts.ROWS_PER_GROUP]
@@ -95,13 +108,3 @@ def _sorted_rows(chunks: list[Chunk], terms: dict[Signal, _Terms]) -> Iterator[p
         time = times.take(order)
         columns = [arrow(person), arrow(time, time != NO_TIME), *(terms[s].keys(order) for s in Signal)]
         yield pyarrow.record_batch(columns, schema=parts.ROWS)
-
-
-def _spans(chunks: list[Chunk]) -> Iterator[tuple[Chunk, slice]]:
-    start = 0
-    for chunk in chunks:
-        yield chunk, slice(start, start := start + chunk.count)
-
-
-def _column(chunk: Chunk, name: str) -> Integers:
-    return cast(Integers, np.load(chunk.rows / f"{name}.npy"))

@@ -60,6 +60,8 @@ class Ingest:
             for done, (filing, counts) in enumerate(zip(filings, spread(file, filings), strict=True), 1):
                 add_part(self._db, filing.part, counts)
                 self.signals = {signal: count + counts[signal] for signal, count in self.signals.items()}
+                for chunk in filing.chunks:  # on some disks this is slow, so it overlaps with the next parts
+                    chunk.rows.unlink()
                 self._progress("Storing", done / len(filings))
 
     def _take(self, staged: Staged, stamps: repeats.Stamps) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute
 
-from collator_service.logs.buffers import Numbers, arrow, numbers
+from collator_service.logs.buffers import Numbers, arrow, numbers, save
 from collator_service.logs.cutting import Batch, Cut, Irregular
 from collator_service.logs.deny import Denied
 from collator_service.logs.options import LogOptions, named_columns
@@ -47,7 +47,7 @@ class Chunk:
     """The used rows of one batch."""
 
     rows: Path
-    """A folder of NumPy arrays: person, time, and each signal of `terms`. People and terms are places."""
+    """A file of columns: person, time, and each signal of `terms`. People and terms are places in lists."""
     count: int
     terms: dict[Signal, Path]
     """Where the list of each signal's terms is saved."""
@@ -176,11 +176,12 @@ class _Stage:
                 self._tokens.add((host, bytes.fromhex(value), place))
 
     def _keep_rows(self, places: Integers, times: Integers, terms: Mapping[Signal, Integers]) -> None:
-        (folder := self._folder / str(self._read)).mkdir()
-        for name, column in [("person", places), ("time", times), *terms.items()]:
-            np.save(folder / name, column)
+        columns = [("person", places), ("time", times), *terms.items()]
+        save(
+            file := self._folder / f"{self._read}.rows", {name: arrow(each) for name, each in columns}, "lz4"
+        )
         lists = {signal: self._terms[signal].file for signal in terms}
-        self._chunks.append(Chunk(folder, len(places), lists, self._people_file))
+        self._chunks.append(Chunk(file, len(places), lists, self._people_file))
         np.minimum.at(self._first_seen.values, places, np.where(times == NO_TIME, _UNTIMED, times))
         self._untimed += int(np.count_nonzero(times == NO_TIME))
 

@@ -8,10 +8,9 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 import numpy as np
-import pyarrow
 
 from collator_service.logs import hosts, queries
-from collator_service.logs.buffers import Numbers, Texts, arrow
+from collator_service.logs.buffers import Numbers, Texts, arrow, save
 from collator_service.logs.deny import Denied
 from collator_service.logs.distinct import Column, Memo
 from collator_service.logs.reports import CODES, Skip
@@ -20,7 +19,6 @@ from shared.arrays import Integers
 from shared.identity import identifier, is_contact, normalize
 from shared.recipe.options import Signal
 
-TERM_LIST = pyarrow.schema({"key": pyarrow.int64(), "text": pyarrow.large_string()})
 _MOST_REMEMBERED_BYTES = 400_000_000
 
 
@@ -72,9 +70,7 @@ class Terms:
         return verdicts
 
     def save(self) -> None:
-        terms = pyarrow.record_batch([arrow(self.keys.values), self._texts.arrow()], schema=TERM_LIST)
-        with pyarrow.ipc.new_file(str(self.file), TERM_LIST) as file:
-            file.write(terms)
+        save(self.file, {"key": arrow(self.keys.values), "text": self._texts.arrow()})
 
     def _judge(self, raw: str) -> int:
         text = self._spell(raw) or Skip.EMPTY
