@@ -13,7 +13,7 @@ from shared.recipe.ranking import NO_ITEM, TILE_CUSTOMERS, Listed, Ranks, rank_p
 from shared.spread import cores
 from store_agent.evaluation.split import Questions
 
-ROWS_AT_ONCE = 32
+ROWS_AT_ONCE = 16
 """Of a model without factors, which passes through one number for each customer of the store."""
 
 

@@ -75,10 +75,15 @@ def item_neighbours(purchases: csr_array, damping: float, rng: np.random.Generat
 
     A damping of 0.5 gives the cosine. The products run right to left, so no items-by-items table exists.
     """
-    by_item = purchases.T.tocsr()
-    unit = _unit_rows(by_item)
-    damped = diags_array(np.maximum(buyers(purchases), 1).astype(np.float32) ** -damping) @ by_item
-    return lambda customers: (damped @ (purchases[customers] @ unit).toarray(order="F").T).T
+    unit = _unit_rows(purchases.T.tocsr())
+    damped = np.maximum(buyers(purchases), 1).astype(np.float32) ** -damping
+
+    def score(customers: Integers) -> Floats:
+        alike = (purchases[customers] @ unit).toarray(order="F")
+        # Customer by customer, so that the scattered writes go to items, of which a few take most.
+        return np.asarray((purchases.T @ alike.T).T * damped)
+
+    return score
 
 
 def truncated_svd(purchases: csr_array, rank: float, rng: np.random.Generator) -> Scorer:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from shared.recipe.options import TrainOptions
+from shared.recipe.options import DEFAULT_FACTORS, TrainOptions
 from shared.recipe.settings import Settings
 from shared.recipe.training import train_alone
 from shared.spread import cores
@@ -128,9 +128,9 @@ def one_shot(model, folder):
     print(f"| One `store-agent recommend` | {statistics.median(times):.2f} s | | | 0.5 s |")
 
 
-def models(quick):
+def models(quick, width):
     purchases = generated.purchases(generated.SIZES["apps"].scaled(0.1 if quick else 1))
-    trained = train_alone(purchases, TrainOptions(), settings=Settings(), seed=0)
+    trained = train_alone(purchases, TrainOptions(factors=width), settings=Settings(), seed=0)
     factors = trained.customer_factors, trained.item_factors
     yield "trained", model_of(purchases, *factors)
     rng = np.random.default_rng(0)
@@ -140,12 +140,13 @@ def models(quick):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="A tenth of the customers and items.")
-    quick = parser.parse_args().quick
+    parser.add_argument("--factors", type=int, default=DEFAULT_FACTORS)
+    arguments = parser.parse_args()
     print("| case | Sidelight | `implicit` | ratio | target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for name, model in models(quick):
+        for name, model in models(arguments.quick, arguments.factors):
             race(name, model, Path(folder))
-            load(name, model, Path(folder), 2 if quick else 5)
+            load(name, model, Path(folder), 2 if arguments.quick else 5)
         one_shot(model, Path(folder))
 
 
