@@ -83,9 +83,9 @@ class Worker:
             raise error
         return result
 
-    def call_named(self, name: str, *arguments: Any) -> None:
+    def call_named(self, name: str, *arguments: Any) -> Any:
         """Call `module:function`, which this process then need not import."""
-        self.call(operator.call, _Named(name), *arguments)
+        return self.call(operator.call, _Named(name), *arguments)
 
     def stop(self) -> None:
         self._process.kill()

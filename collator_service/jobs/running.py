@@ -44,7 +44,8 @@ def warm_up() -> None:
     train_alone(csr_array(np.tri(4, dtype=np.float32)), TrainOptions(trials=1), seed=0)
 
 
-def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) -> None:
+def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) -> bool:
+    """Returns whether something unforeseen failed, in the job or in its audit after delivery."""
     events.log_to_stderr()
     with suppress(OSError):  # Linux only: offer this process first to the memory killer
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -54,6 +55,9 @@ def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) ->
     except Exception as error:
         events.event("job_error", **events.described(error), job=job.id)
         Queue(state).finish(job, refusal=refusal_for(error))
+        ended = Queue(state).get(job.id)  # cancelling or revoking also takes files from under a worker
+        return ended is not None and ended.refusal in (None, Refusal.COLLATOR_FAILED)
+    return False
 
 
 def _run(state: State, compute: Compute, partner: Partner, job: Job) -> None:

@@ -75,9 +75,9 @@ class _Run:
             self._worker = self._new_worker(template)
             if not self._stopped:
                 partner = Registry(self._state).of(self._job.partner)
-                self._worker.call_named(
-                    "collator_service.jobs.running:run", self._state, self._settings, partner, self._job
-                )
+                arguments = self._state, self._settings, partner, self._job
+                if self._worker.call_named("collator_service.jobs.running:run", *arguments):
+                    metrics.FAILURES.labels("job_error").inc()  # the worker has logged it
         except Exception as error:
             if not self._stopped:
                 killed = isinstance(error, WorkerDiedError) and error.status == -signal.SIGKILL

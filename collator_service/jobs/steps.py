@@ -19,6 +19,7 @@ class StepWriter:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._last = b""
+        path.touch(mode=0o600)
         path.write_bytes(b"")
 
     def __call__(self, stage: str, done: float) -> None:

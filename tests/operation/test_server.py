@@ -63,6 +63,17 @@ def test_sigterm_stops_cleanly_and_the_next_server_finishes_the_job(site):
     assert scrape(site.metrics)["sidelight_calls_total", "Close", "ok"] == 1
 
 
+def test_a_failure_inside_a_worker_is_counted(site):
+    site.traps.arm("training")
+    job = submit(Agent(site.pair.store_state), site.sample.orders)
+    site.traps.caught("training")
+    (folder,) = site.collator.state.partners.glob(f"*/{job}")
+    (folder / "result").mkdir(mode=0o700)
+    site.traps.release()
+    assert site.ended(job) == "collator_failed"
+    wait_for(lambda: scrape(site.metrics).get(("sidelight_failures_total", "job_error")) == 1)
+
+
 def test_the_log_is_json_lines(site):
     lines = site.pair.collator_log.read_text().split("\n")[:-1]
     assert [line for line in lines if not line.startswith(("{", "Test conditions"))] == []
