@@ -97,7 +97,7 @@ class Collator:
                 options,
                 deny=self._deny_list(),
                 retention_days=self.settings.retention_days,
-                link_hosts={host for partner in self._registry.all() for host in partner.terms.link_host},
+                link_hosts=self._link_hosts(),
                 progress=progress,
                 spread=compute.spread,
             )
@@ -111,15 +111,17 @@ class Collator:
         erase_traces(self.state, report.forgotten)
         return report
 
-    def forget(self, ids: Sequence[str], *, phone_region: str | None = None) -> int:
+    def forget(
+        self, ids: Sequence[str], *, phone_region: str | None = None, progress: Progress = silent
+    ) -> int:
         """Erase these people for good, and block their IDs. Returns how many of them were ever known."""
-        forgotten = self._logs.forget(ids, phone_region)
+        forgotten = self._logs.forget(ids, phone_region, progress=progress)
         erase_traces(self.state, forgotten)
         return len(forgotten.people)
 
-    def purge(self) -> int:
+    def purge(self, *, progress: Progress = silent) -> int:
         """Delete stored rows that today's deny-list would have kept out. Returns how many."""
-        return self._logs.purge(self._deny_list())
+        return self._logs.purge(self._deny_list(), progress=progress)
 
     def refresh(self) -> None:
         """Build a new edition, which draws everybody again and adds to the running epsilon."""
@@ -150,17 +152,21 @@ class Collator:
         ).write(Path(out))
         return terms
 
-    def amend(self, name: str, **changes: Any) -> Terms:
+    def amend(self, name: str, *, progress: Progress = silent, **changes: Any) -> Terms:
         """Change those of a partner's terms that the store did not pin when it joined."""
         if pinned := sorted(set(changes) - set(AMENDABLE)):
             raise InputError(f"{pinned[0]} cannot be amended. Revoke the store and invite it anew.")
         partner = self._registry.named(name)
         self._registry.amend(partner, terms := replace(partner.terms, **changes))
+        if set(partner.terms.link_host) - set(terms.link_host):
+            self._logs.keep_tokens(self._link_hosts(), progress=progress)
         return terms
 
-    def revoke(self, name: str) -> None:
-        """Cut a store off at once, and delete its uploads, results, cached hashes and records."""
-        self._registry.remove(self._registry.named(name))
+    def revoke(self, name: str, *, progress: Progress = silent) -> None:
+        """Cut a store off at once, and delete its uploads, results, cached hashes, tokens and records."""
+        self._registry.remove(partner := self._registry.named(name))
+        if partner.terms.link_host:
+            self._logs.keep_tokens(self._link_hosts(), progress=progress)
 
     # Oversight
 
@@ -198,6 +204,9 @@ class Collator:
         if found is None:
             raise InputError("There is no such job. `collator jobs` lists them.")
         return found
+
+    def _link_hosts(self) -> set[str]:
+        return {host for partner in self._registry.all() for host in partner.terms.link_host}
 
     def _deny_list(self) -> DenyList:
         return DenyList(self.settings.deny_hosts, self.settings.deny_terms)

@@ -7,7 +7,7 @@ import typer
 
 import collator_service as api
 from collator_service.partners.terms import Terms
-from shared.console import StateOption, expands_options, say
+from shared.console import StateOption, expands_options, say, showing_progress
 from shared.modes import Matching, Release
 
 commands = typer.Typer()
@@ -53,9 +53,9 @@ def amend(
         "audit_limit": audit_limit,
         "link_host": hosts,
     }
-    terms = api.Collator(state).amend(
-        name, **{key: value for key, value in given.items() if value is not None}
-    )
+    changes = {key: value for key, value in given.items() if value is not None}
+    with showing_progress() as progress:
+        terms = api.Collator(state).amend(name, progress=progress, **changes)
     print(f"{name}: {describe(terms)}.")
     warn(terms)
 
@@ -63,7 +63,8 @@ def amend(
 @commands.command()
 def revoke(state: StateOption, name: Name) -> None:
     """Cut a store off at once, and delete what is held for it."""
-    api.Collator(state).revoke(name)
+    with showing_progress() as progress:
+        api.Collator(state).revoke(name, progress=progress)
     print(f"Revoked {name}, and deleted its uploads, results and cached hashes.")
 
 

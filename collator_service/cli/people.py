@@ -3,27 +3,26 @@
 import typer
 
 import collator_service as api
-from shared.console import IdArguments, PhoneRegionOption, StateOption, read_ids
+from shared.console import IdArguments, PhoneRegionOption, StateOption, read_ids, showing_progress
 
 commands = typer.Typer()
 
 
 @commands.command()
-def forget(
-    state: StateOption,
-    ids: IdArguments,
-    phone_region: PhoneRegionOption = None,
-) -> None:
+def forget(state: StateOption, ids: IdArguments, phone_region: PhoneRegionOption = None) -> None:
     """Erase people from the logs, caches and draws, and keep them out of every later ingest."""
     given = read_ids(ids)
-    known = api.Collator(state).forget(given, phone_region=phone_region)
+    with showing_progress() as progress:
+        known = api.Collator(state).forget(given, phone_region=phone_region, progress=progress)
     print(f"People erased: {known:,}. IDs blocked from later logs: {len(given):,}.")
 
 
 @commands.command()
 def purge(state: StateOption) -> None:
     """Delete the stored rows that are on today's deny-list."""
-    print(f"Rows deleted: {api.Collator(state).purge():,}.")
+    with showing_progress() as progress:
+        deleted = api.Collator(state).purge(progress=progress)
+    print(f"Rows deleted: {deleted:,}.")
 
 
 @commands.command()

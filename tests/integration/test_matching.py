@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from collator_service import Collator
+from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from shared.hashing import POINT_BYTES
@@ -111,6 +112,21 @@ def test_the_link_join_reads_only_the_stores_hosts_and_drops_a_shared_token(pair
     Collator(pair.collator_state).amend(agent.name, link_host=())
     with pytest.raises(RefusedError, match="0 of 24"):
         run_job(agent.state.root, baskets)
+    assert not LogStore(Collator(pair.collator_state).state.logs).link_tokens(["shop.example.org"])
+
+
+def test_revoking_a_store_deletes_its_link_tokens_and_no_others(pair, new_store):
+    collator, hosts = Collator(pair.collator_state), ["leaving.example.org", "staying.example.org"]
+    agents = [new_store(link_host=(host,)) for host in hosts]
+    urls = [
+        f"https://{h}/?sl_id={a.link_tokens(['x@example.org'])[0]}"
+        for h, a in zip(hosts, agents, strict=True)
+    ]
+    ingest(pair, ["panel-a", "panel-b"], url=urls)
+    logs = LogStore(collator.state.logs)
+    assert [len(logs.link_tokens([host])) for host in hosts] == [1, 1]
+    pair.collator("revoke", agents[0].name)
+    assert [len(logs.link_tokens([host])) for host in hosts] == [0, 1]
 
 
 def test_each_side_forgets_a_person_for_good(pair, sample, new_store, tmp_path):
