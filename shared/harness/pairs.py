@@ -29,7 +29,7 @@ class Pair:
         self, directory: Path, conditions: Conditions, store_seed: int | None, *, tapped: bool
     ) -> None:
         self.directory = directory
-        self.address = f"127.0.0.1:{_free_port()}"
+        self.address = f"127.0.0.1:{free_port()}"
         self.collator = Party("collator", directory / "collator", conditions)
         """Runs `collator` commands: `running.collator("status")`."""
         self.store_agent = Party("store-agent", directory / "store", replace(conditions, seed=store_seed))
@@ -167,7 +167,7 @@ def pair(
         yield running
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])

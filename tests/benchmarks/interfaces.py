@@ -20,6 +20,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import store_agent as api
 from shared import harness
+from shared.harness.pairs import free_port
 from shared.wire import collator_pb2 as pb
 from shared.wire.collator_pb2_grpc import CollatorStub
 from shared.wire.transport import open_channel
@@ -80,9 +81,7 @@ def through_grpc(pair):
 
 
 def through_http(pair, path, customer, items):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     server = pair.store_agent.start("serve", "--model", path, "--listen", f"127.0.0.1:{port}")
     while server.poll() is None:
         with socket.socket() as probe:

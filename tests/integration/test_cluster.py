@@ -1,7 +1,6 @@
 """A collator on a real Dask scheduler and two worker processes, over TLS on loopback."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -13,6 +12,7 @@ import pytest
 from distributed import Client, Security
 
 from shared import harness
+from shared.harness.pairs import free_port
 from shared.harness.processes import finish
 from store_agent import load_model
 
@@ -26,9 +26,7 @@ def cluster(tmp_path_factory):
     folder, made = tmp_path_factory.mktemp("dask"), Security.temporary()
     (certificate := folder / "certificate.pem").write_text(made.tls_ca_file)
     (key := folder / "key.pem").write_text(made.tls_client_key)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     common = [
         "--tls-ca-file",
         certificate,

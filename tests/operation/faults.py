@@ -16,6 +16,7 @@ import pytest
 
 from shared import conditions, database
 from shared.files import DRAFT_PREFIX
+from shared.harness.pairs import free_port
 
 WAIT_SECONDS = 240
 """Only a test that is about to fail waits this long."""
@@ -147,8 +148,7 @@ def plain_environment():
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{free_port()}"
 
 
 def descendants(pid):
