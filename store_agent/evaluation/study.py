@@ -76,19 +76,20 @@ def evaluate(
     visible, seed, k = test.visible, evaluation.seed, evaluation.k
     known, sold = sold_only(visible)
 
-    # 2. Train the collator's two models and the store's own. Whatever the job's preset or engine, the
-    #    store's tuned model is its best: a weak one would inflate the gain.
+    # 2. Train the collator's two models, and the store's own meanwhile. The store's tuned model starts once
+    #    the collator has accepted the options. Whatever the job's preset or engine, it is the store's best:
+    #    a weak one would inflate the gain.
     own_options = TrainOptions(factors=options.factors, trials=options.trials)
-
-    def at_collator() -> tuple[Delivery, Delivery]:
-        joined = fit(known, options, progress=_about(JOINED, progress))
-        return joined, fit(known, options, placebo=True, progress=_about(PLACEBO, progress))
-
-    def at_store(progress: Progress) -> tuple[Trained, dict[str, Entrant]]:
-        alone = train_alone(known.purchases, own_options, seed=seed, progress=_about(ALONE, progress))
-        return alone, _run_baselines(known, sold, test.questions, evaluation, progress)
-
-    (joined, placebo), (alone, classics) = meanwhile(at_collator, at_store, progress)
+    joined, classics = meanwhile(
+        lambda: fit(known, options, progress=_about(JOINED, progress)),
+        lambda report: _run_baselines(known, sold, test.questions, evaluation, report),
+        progress,
+    )
+    placebo, alone = meanwhile(
+        lambda: fit(known, options, placebo=True, progress=_about(PLACEBO, progress)),
+        lambda report: train_alone(known.purchases, own_options, seed=seed, progress=_about(ALONE, report)),
+        progress,
+    )
     jobs = [joined.traffic, placebo.traffic]
 
     # 3. Ask the tuned models about the hidden purchases, as the classic baselines have been.

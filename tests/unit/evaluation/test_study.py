@@ -1,4 +1,5 @@
 import json
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -180,6 +181,19 @@ def test_a_refusal_during_the_sweeps_loses_nothing_already_measured(failure):
     result = evaluated(ORDERS, Tiring())
     assert (len(result.curves.coverage), result.verdict.outcome) == (3, Outcome.HELPS)
     assert result.curves.cut_short == str(failure) and "The curves are incomplete" in render(result)
+
+
+def test_options_that_the_collator_refuses_start_no_training_at_the_store(monkeypatch):
+    class Refusing(Collator):
+        def factors(self, orders, placebo):
+            time.sleep(0.2)
+            raise RefusedError(Refusal.MAX_FACTORS)
+
+    started = []
+    monkeypatch.setattr(study, "train_alone", lambda *given, **named: started.append(given))
+    with pytest.raises(RefusedError):
+        evaluated(ORDERS, Refusing())
+    assert not started
 
 
 def test_samples_show_what_was_really_hidden(full):

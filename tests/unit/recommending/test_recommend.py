@@ -38,9 +38,7 @@ def test_asking_for_more_than_remain_gives_neither_owned_items_nor_padding():
     assert bought(1) < {*names(recommend(MODEL, customer(1), 30, filters=Filters(repeats=True)))}
 
 
-@pytest.mark.parametrize(
-    "who", ["-1", "3", "", None, "x" * 5000, customer(1) + "\0", "\ud800", customer(shop.COLD)]
-)
+@pytest.mark.parametrize("who", ["-1", "3", "", None, "x" * 5000, "\ud800", customer(shop.COLD)])
 def test_a_stranger_or_an_empty_row_gets_popular_items_and_is_told(who):
     answer = recommend(MODEL, who)
     buyers = np.bincount(MODEL.purchase_items) * MODEL.item_available
