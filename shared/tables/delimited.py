@@ -4,6 +4,7 @@ DuckDB reads a regular file in place, in its strict mode only: its lenient modes
 At the first irregular row a mended copy is written, in which every row is still on its own line number.
 """
 
+import heapq
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -107,15 +108,15 @@ def _body(blocks: Iterator[str], dialect: Dialect, match: Match, header_line: in
 def _find_header(text: Text, expected: Expected) -> tuple[str, int, Match]:
     """The highest row that some source fits, under the delimiter that splits it most."""
     head = "".join(itertools.islice(text.lines(), MAX_TITLE_ROWS + 1))
-    rows = [
-        (line, delimiter, cells)
-        for delimiter in _DELIMITERS
-        for line, cells in Dialect(delimiter).records(iter([head]))
-        if cells
-    ]
-    for line, delimiter, cells in sorted(rows, key=lambda row: (row[0], -len(row[2]))):
+
+    def rows(delimiter: str) -> Iterator[tuple[int, str, Sequence[str]]]:
+        return ((line, delimiter, cells) for line, cells in Dialect(delimiter).records(iter([head])) if cells)
+
+    for line, delimiter, cells in heapq.merge(
+        *map(rows, _DELIMITERS), key=lambda row: (row[0], -len(row[2]))
+    ):
         if match := expected.match(cells):
             if all(re.fullmatch("'.+'", cell.strip()) for cell in cells):
                 raise InputError("Its cells stand in single quotes. Export it again with double quotes.")
             return delimiter, line, match
-    raise expected.mismatch(cells for _, _, cells in rows)
+    raise expected.mismatch(cells for delimiter in _DELIMITERS for _, _, cells in rows(delimiter))

@@ -111,8 +111,8 @@ def _decoded(blocks: Iterator[str], faults: Faults) -> Iterator[str]:
 
 def _object(line: str) -> dict[str, Any] | None:
     try:
-        record = json.loads(line)
-        return record if isinstance(record, dict) and "".join(record).encode() else None
+        record = json.loads(line) if line.lstrip().startswith("{") else {}
+        return record if "".join(record).encode() else None
     except (ValueError, RecursionError):
         return None
 

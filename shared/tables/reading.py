@@ -43,7 +43,6 @@ def open_table(
         table = load_table(space, given, Expected(sources, named or {}), encoding, sheet, progress, name)
         with naming(table.label):
             yield table
-        table.release()
         space.db.unregister(name)
     finally:
         for copy in space.folder.glob(f"{name}.*"):

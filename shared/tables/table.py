@@ -9,7 +9,7 @@ from shared.errors import InputError, LimitError
 from shared.progress import Progress, silent
 from shared.tables.limits import TOO_LONG
 from shared.tables.rows import Faults, Rows
-from shared.tables.workspace import Workspace
+from shared.tables.workspace import Result, Workspace
 
 _NOT_THE_FILES_FAULT = (
     duckdb.OutOfMemoryException,
@@ -32,16 +32,13 @@ class Table:
         """The roles that may have values."""
         self._rows = rows
         self._progress = progress
-        self._kept = ""
 
     @property
     def rows(self) -> str:
         """A subquery with a column for each of the source's roles. An empty cell is NULL."""
         roles = {**dict.fromkeys(self.source.columns, "NULL::VARCHAR"), **self._rows.cells}
-        if self._kept:
-            roles |= {role: f'"{role}"' for role in self.roles}
         selected = ", ".join(f'{sql} AS "{role}"' for role, sql in roles.items())
-        return f"(SELECT {selected} FROM {self._kept or self._rows.relation})"
+        return f"(SELECT {selected} FROM {self._rows.relation})"
 
     @property
     def faults(self) -> Faults:
@@ -52,28 +49,13 @@ class Table:
         self, statement: Callable[[str], str], progress: Progress | None = None
     ) -> list[tuple[Any, ...]]:
         """Run `statement(self.rows)`; if the file proves irregular, run it again on a mended copy."""
-        report, stage = progress or self._progress, f"Reading {self.label}"
-        try:
-            return self.space.run(statement(self.rows), report, stage)
-        except _NOT_THE_FILES_FAULT:
-            raise
-        except duckdb.Error as error:
-            if self._kept or self._rows.mended is None:
-                raise unreadable(error) from None
-        self._rows = self._rows.mended(lambda done: report(stage, done))
-        return self.scan(statement, progress)
+        return self._fetch(lambda: self.space.db.execute(statement(self.rows)).fetchall(), progress)
 
-    def keep(self) -> str:
-        """Read the rows into a table, to go over them often. Its `rowid` is the record's number."""
-        name, roles = self.space.name(), ", ".join(f'"{role}"' for role in sorted(self.roles))
-        self.scan(lambda rows: f"CREATE TEMP TABLE {name} AS SELECT {roles} FROM {rows}")
-        self._kept = name
-        return name
-
-    def release(self) -> None:
-        if self._kept:
-            self.space.db.execute(f"DROP TABLE {self._kept}")
-            self._kept = ""
+    def arrow(self, query: Callable[[str], str]) -> Any:
+        """`scan`, into an Arrow table whose rows are in the file's order."""
+        # DuckDB would make a join of a long IN list, and a join returns rows in any order.
+        self.space.db.execute("SET disabled_optimizers = 'in_clause'; SET arrow_large_buffer_size = true")
+        return self._fetch(lambda: self.space.db.sql(query(self.rows)).to_arrow_table(), None)
 
     def places(self, records: Sequence[int], total: int) -> list[str]:
         """Where some of the `total` records stand, such as 'orders.csv line 7'."""
@@ -81,6 +63,18 @@ class Table:
 
     def place(self, line: int) -> str:
         return f"{self.label} {self._rows.unit} {line}"
+
+    def _fetch(self, query: Callable[[], Result], progress: Progress | None) -> Result:
+        report, stage = progress or self._progress, f"Reading {self.label}"
+        try:
+            return self.space.watch(query, report, stage)
+        except _NOT_THE_FILES_FAULT:
+            raise
+        except duckdb.Error as error:
+            if self._rows.mended is None:
+                raise unreadable(error) from None
+        self._rows = self._rows.mended(lambda done: report(stage, done))
+        return self._fetch(query, progress)
 
 
 def unreadable(error: duckdb.Error) -> Exception:

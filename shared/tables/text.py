@@ -114,8 +114,8 @@ class Text:
             lines = enumerate(Text(self.file, "utf-8", guessed=False).lines(), 1)
             if stray := next((number for number, line in lines if is_undecoded(line)), None):
                 return InputError(
-                    f"Its line {stray:,} is not UTF-8, and the rest is not all Windows-1252 either. "
-                    f"Mend that line and {advice}."
+                    f"Its line {stray:,} is not UTF-8, but reading the file as Windows-1252 would garble "
+                    f"other text. Mend that line and {advice}."
                 )
         names = "UTF-8, UTF-16 or Windows-1252" if self.guessed else self.encoding
         return InputError(f"It is not text in {names}, nor Parquet or xlsx. Check the file, and {advice}.")

@@ -1,11 +1,11 @@
 """A DuckDB connection with a private folder for whatever does not fit in memory."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
@@ -16,6 +16,8 @@ from shared.progress import Progress, silent
 from shared.spread import cores
 
 _SECONDS_BETWEEN_REPORTS = 0.2
+
+Result = TypeVar("Result")
 
 
 def literal(text: object) -> str:
@@ -34,9 +36,13 @@ class Workspace:
         return f"scratch_{next(self._numbers)}"
 
     def run(self, sql: str, progress: Progress = silent, stage: str = "Reading") -> list[tuple[Any, ...]]:
-        """Run a statement and fetch its rows. It stops at Ctrl-C, or when `progress` raises."""
+        """Run a statement and fetch its rows."""
+        return self.watch(lambda: self.db.execute(sql).fetchall(), progress, stage)
+
+    def watch(self, query: Callable[[], Result], progress: Progress, stage: str) -> Result:
+        """Report on a query while it runs. It stops at Ctrl-C, or when `progress` raises."""
         with ThreadPoolExecutor(1) as thread:
-            result = thread.submit(lambda: self.db.execute(sql).fetchall())
+            result = thread.submit(query)
             try:
                 progress(stage, 0.0)
                 while not wait([result], _SECONDS_BETWEEN_REPORTS).done:

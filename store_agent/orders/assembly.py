@@ -9,14 +9,14 @@ from scipy.sparse import csr_array
 
 from shared.arrays import NO_TIME, Flags, Integers, Texts
 from store_agent.orders.customers import spelling
-from store_agent.orders.groups import group, or_alone, winners
+from store_agent.orders.groups import group, in_order, or_alone, winners
 from store_agent.orders.history import Catalog, Orders, Referrals
 from store_agent.orders.ledger import Ledger
-from store_agent.orders.products import Product, Products
+from store_agent.orders.products import MAX_CATEGORY, Product, Products
 from store_agent.orders.vocabulary import distinct
 
 MAX_TITLE = 200
-"""Longer titles and categories are cut, since they are kept in arrays as wide as the longest."""
+"""Longer titles are cut, since they are kept in arrays as wide as the longest."""
 
 _SPACES_AND_CONTROLS = re.compile(r"(?:\x1b\[[\d;]*m|[\s\x00-\x1f\x7f-\x9f])+")
 
@@ -71,9 +71,8 @@ def _pairs(
     rows: Integers, columns: Integers, times: Integers, shape: tuple[int, int]
 ) -> tuple[csr_array, Integers, Integers]:
     """The purchases, and when each was first and last made."""
-    keys = rows.astype(np.int64) * shape[1] + columns
-    order = np.argsort(keys)
-    keys, times = keys[order], times[order]
+    keys, lines = in_order(rows.astype(np.int64) * shape[1] + columns)
+    times = times[lines]
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     last = np.maximum.reduceat(times, starts)
     first = np.minimum(np.minimum.reduceat(np.where(times == NO_TIME, 2**62, times), starts), last)
@@ -91,9 +90,11 @@ def _catalog(
     known = [products.by_id.get(item, unknown) for item in items]
     bought = set(items) if products.by_id else set()
     return Catalog(
-        titles=_shown([product.title or title for product, title in zip(known, titles, strict=True)]),
+        titles=_shown(
+            [product.title or title for product, title in zip(known, titles, strict=True)], MAX_TITLE
+        ),
         links=np.array([product.link for product in known], np.str_),
-        categories=_shown([product.category for product in known]),
+        categories=_shown([product.category for product in known], MAX_CATEGORY),
         available=np.array([product.available for product in known], bool),
         variants={sku: item for sku, item in sorted(variants.items()) if item in bought and sku != item},
         unlisted=len(bought - products.by_id.keys()),
@@ -117,11 +118,11 @@ def _referrals(ledger: Ledger, bought: Flags, items: Sequence[str], item_ids: Se
     return Referrals(np.array(names, np.str_), counts)
 
 
-def _shown(texts: Sequence[str]) -> Texts:
+def _shown(texts: Sequence[str], longest: int) -> Texts:
     """One line each, with nothing that a terminal would act on."""
 
     def one_line(text: str) -> str:
-        composed = unicodedata.normalize("NFC", text.strip()[: 10 * MAX_TITLE])
-        return _SPACES_AND_CONTROLS.sub(" ", composed).strip()[:MAX_TITLE]
+        composed = unicodedata.normalize("NFC", text.strip()[: 10 * longest])
+        return _SPACES_AND_CONTROLS.sub(" ", composed).strip()[:longest]
 
     return np.array([text and one_line(text) for text in texts], np.str_)

@@ -1,51 +1,54 @@
 """A table's columns out of DuckDB: times and order numbers as integers, and the rest as distinct texts."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
-from duckdb import DuckDBPyConnection
+from pyarrow import compute
 
 from shared.arrays import NO_TIME, Integers
 from shared.errors import InputError
+from shared.spread import cores
 from shared.tables import times
 from shared.tables.spellings import DateOrder
 from shared.tables.table import Table
 from shared.tables.workspace import literal
 from store_agent.orders.names import BLANKS
-from store_agent.orders.vocabulary import distinct
 
-_FEW_LINES = 5_000
+_WORTH_THREADS = 20_000
 _NOT_TEXTS = ("time", "updated", "order", "items")
 _ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity"}
 
 
 class Columns:
     def __init__(self, table: Table, date_order: DateOrder | None, needs_times: bool) -> None:
-        db, kept, roles = table.space.db, table.keep(), set(table.roles)
-        selected = {
+        roles, lists_items = set(table.roles), "items" in table.roles
+        numbers = {
             "time": f"coalesce({times.seconds(table, 'time', date_order, needs_times)}, {NO_TIME})",
             "updated": times.seconds(table, "updated", date_order),
             "order": _order_number("time" if "time" in roles else "NULL"),
         }
-        selected = {"record": "rowid"} | {role: sql for role, sql in selected.items() if role in roles}
+        numbers = {role: sql for role, sql in numbers.items() if role in roles}
         if needs_times and "time" in roles:
-            selected["dated"] = f"({_says_something('time')})::INTEGER"
-        if "items" in roles:
-            db.execute(f"CREATE OR REPLACE TEMP TABLE item_rows AS {_one_row_per_item(kept, roles)}")
-            kept, selected["record"] = "item_rows", "record"
+            numbers["dated"] = _says_something("time")
+        if lists_items:
+            numbers["record"] = "record"
             roles.update(_ITEM_FIELDS)
-        query = ", ".join(f'coalesce({sql}, 0) AS "_{role}"' for role, sql in selected.items())
-        found = db.execute(f"SELECT rowid AS line, {query} FROM {kept}").fetchnumpy()
-        # DuckDB may return rows in any order once its optimiser has made a join of some expression.
-        in_order = np.argsort(np.asarray(found.pop("line")), kind="stable")
-        self._arrays = {name[1:]: np.asarray(array)[in_order] for name, array in found.items()}
-        self.record: Integers = self._arrays["record"]
-        self.size = len(self.record)
+        texts = sorted(roles.difference(_NOT_TEXTS))
+        selected = [f"coalesce(({sql})::BIGINT, 0) AS _{role}" for role, sql in numbers.items()]
+        selected += [f"coalesce(\"{role}\", '') AS _{role}" for role in texts]
+        lines = partial(_item_rows, roles=table.roles) if lists_items else str
+        found = table.arrow(lambda rows: f"SELECT {', '.join(selected)} FROM {lines(rows)}")
+        self.size = len(found)
+        self._arrays = {role: _joined(found[f"_{role}"].chunks, np.int64) for role in numbers}
         self._texts: dict[str, list[str]] = {}
-        for role in roles.difference(_NOT_TEXTS):
-            self._texts[role], self._arrays[role] = _distinct(db, kept, f'"{role}"', self.size)
-        table.release()
+        with ThreadPoolExecutor(cores()) as threads:
+            each = threads.map if self.size > _WORTH_THREADS else map
+            for role, column in zip(texts, each(_distinct, [found[f"_{r}"] for r in texts]), strict=True):
+                self._texts[role], self._arrays[role] = column
+        self.record: Integers = self._arrays["record"] if lists_items else np.arange(self.size)
         if needs_times and self.size:
             self._check_times(table)
 
@@ -72,19 +75,20 @@ class Columns:
             )
 
 
-def _distinct(db: DuckDBPyConnection, rows: str, cell: str, size: int) -> tuple[list[str], Integers]:
-    """A column's texts, after '', and each line's place among them."""
-    if size <= _FEW_LINES:  # one query instead of three, for a folder of daily files
-        [cells] = db.execute(f"SELECT coalesce({cell}, '') FROM {rows}").fetchnumpy().values()
-        few, places = distinct(["", *cells.tolist()])
-        return few, places[1:]
-    found = f"SELECT DISTINCT {cell} FROM {rows} WHERE {cell} <> '' ORDER BY 1"
-    [texts] = db.execute(f"CREATE OR REPLACE TEMP TABLE texts AS {found}; FROM texts").fetchnumpy().values()
-    joined = f"SELECT {rows}.rowid AS line, texts.rowid::INT AS place FROM {rows} JOIN texts USING ({cell})"
-    line, place = db.execute(joined).fetchnumpy().values()
-    places = np.zeros(size, np.int32)
-    places[line] = np.asarray(place) + 1
-    return ["", *texts.tolist()], places
+def _distinct(cells: Any) -> tuple[list[str], Integers]:
+    """A column's texts, sorted since Arrow does that faster than Python, and each line's place among them."""
+    if not (chunks := cells.dictionary_encode().chunks):
+        return [""], np.zeros(0, np.int32)
+    texts = chunks[-1].dictionary
+    order = compute.sort_indices(texts)
+    places = np.empty(len(texts), np.int32)
+    places[_joined([order], np.uint64)] = np.arange(len(texts))
+    return texts.take(order).to_pylist(), places[_joined([chunk.indices for chunk in chunks], np.int32)]
+
+
+def _joined(chunks: Sequence[Any], dtype: type) -> Integers:
+    """Arrow's own `to_numpy` would import pandas."""
+    return np.concatenate([np.zeros(0, dtype), *map(np.from_dlpack, chunks)])
 
 
 def _order_number(time: str) -> str:
@@ -101,7 +105,7 @@ def _says_something(cell: str) -> str:
     return f"NOT list_contains([{', '.join(map(literal, sorted(BLANKS | {'0'})))}], lower(trim({cell})))"
 
 
-def _one_row_per_item(rows: str, roles: set[str]) -> str:
+def _item_rows(rows: str, roles: frozenset[str]) -> str:
     """An event that is no purchase or refund, or that lists no items, stays one row."""
     listed = "json_extract(try_cast(items AS JSON), '$[*]')"
     counts = "event ILIKE '%purchase%' OR event ILIKE '%refund%'"
@@ -110,6 +114,5 @@ def _one_row_per_item(rows: str, roles: set[str]) -> str:
     for role, key in _ITEM_FIELDS.items():
         cells[role] = f"coalesce(entry->>'{key}', {cells.get(role, 'NULL')})"
     selected = ", ".join(f'{sql} AS "{role}"' for role, sql in cells.items())
-    return (
-        f"SELECT record, {selected} FROM (SELECT rowid AS record, *, unnest({entries}) AS entry FROM {rows})"
-    )
+    numbered = f"(SELECT row_number() OVER () - 1 AS record, * FROM {rows})"
+    return f"(SELECT record, {selected} FROM (SELECT *, unnest({entries}) AS entry FROM {numbered}))"

@@ -9,15 +9,25 @@ _LEAST = np.iinfo(np.int64).min
 
 def group(*keys: Integers) -> Integers:
     """A number from 0 for each distinct combination. Keys after the first lie from 0 to 2**31."""
-    numbers, combinations = keys[0].astype(np.int64), 2**62
+    numbers: Integers = keys[0].astype(np.int64)
+    combinations = 2**62
     if len(numbers) and numbers.min() >= 0:
         combinations = int(numbers.max()) + 1
     for key in keys[1:]:
         span = int(key.max(initial=0)) + 1
         if combinations * span > 2**62:
-            numbers, combinations = np.unique(numbers, return_inverse=True)[1], len(numbers)
+            numbers, combinations = _ranks(numbers), len(numbers)
         numbers, combinations = numbers * span + key, combinations * span
-    return np.unique(numbers, return_inverse=True)[1]
+    return _ranks(numbers)
+
+
+def in_order(keys: Integers) -> tuple[Integers, Integers]:
+    """The keys sorted, and the line that each came from."""
+    bits = len(keys).bit_length()
+    if keys.min(initial=0) < 0 or keys.max(initial=0) >> (63 - bits):
+        return keys[lines := np.argsort(keys)], lines
+    packed = np.sort(keys << bits | np.arange(len(keys)))  # several times as fast as argsort
+    return packed >> bits, packed & ((1 << bits) - 1)
 
 
 def or_alone(keys: Integers) -> Integers:
@@ -50,3 +60,10 @@ def filled(groups: Integers, values: Integers) -> Integers:
     size = int(groups.max()) + 1
     most, negated_least = (highest(groups[given], v, size) for v in (values[given], -values[given]))
     return np.where(given, values, np.where(most == -negated_least, most.clip(0), 0)[groups])
+
+
+def _ranks(keys: Integers) -> Integers:
+    keys, lines = in_order(keys)
+    ranks = np.zeros(len(keys), np.int64)
+    ranks[lines[1:]] = np.cumsum(keys[1:] != keys[:-1])
+    return ranks

@@ -1,11 +1,13 @@
 """A store's whole purchase history, in the store's own IDs."""
 
 from dataclasses import dataclass, field
-
-from scipy.sparse import csr_array
+from typing import TYPE_CHECKING
 
 from shared.arrays import Flags, Integers, Texts
 from shared.tables.tally import Tally
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Referrals:
     """Which items were bought after arriving from which referrer host or campaign."""
 
     names: Texts
-    counts: csr_array
+    counts: "csr_array"
     """Names by items: the number of orders."""
 
 
@@ -49,7 +51,7 @@ class Orders:
     """The same customers after `shared.identity.normalize`: distinct and sorted."""
     item_ids: Texts
     """Distinct and sorted."""
-    purchases: csr_array
+    purchases: "csr_array"
     """Customers by items: float32 ones, sorted int32 indices. A cold customer has an empty row."""
     first_times: Integers
     last_times: Integers

@@ -1,5 +1,6 @@
 """A table's order lines as arrays of numbers."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
@@ -8,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from shared.arrays import NO_TIME, Flags, Floats, Integers
+from shared.errors import InputError
 from shared.tables.table import Table
 from store_agent.orders import cells, names
 from store_agent.orders.cells import Event, Status
 from store_agent.orders.columns import Columns
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.vocabulary import Vocabulary
+
+_LIST = re.compile(r"""\[(["'{]|\d+, ?\d+[],])""")
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,16 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
     def referral(role: str, name: Callable[[str], str]) -> Any:
         return columns.together(role, lambda texts: words.referrals.numbers([*map(name, texts)]))
 
+    def skus(texts: Sequence[str]) -> Integers:
+        if any(text.startswith("[") and _LIST.match(text) for text in texts):
+            raise InputError("Its column of items holds lists. Export it with one row for each item.")
+        return words.items.numbers(names.without_float_marks(texts))
+
     def statuses(role: str) -> Any:
         return columns.each(role, partial(cells.status, column=table.columns.get(role, ""))).copy()
 
     event = columns.together("event", cells.events)
-    item = columns.together("item", lambda skus: words.items.numbers(names.without_float_marks(skus)))
+    item = columns.together("item", skus)
     title = columns.together("title", words.items.numbers)
     quantity = columns.together("quantity", cells.quantities)
     refunded, withdrawn = (

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
 
 from shared.errors import InputError
 from shared.tables.inputs import Frame
@@ -34,6 +33,7 @@ class Matrix:
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """One order line for each stored value."""
         import pyarrow
+        from scipy.sparse import coo_array
 
         entries = coo_array(self.values)
         lines = {
@@ -45,6 +45,7 @@ class Matrix:
 
     def cold_customers(self) -> Frame:
         import pyarrow
+        from scipy.sparse import coo_array
 
         cold = np.setdiff1d(np.arange(len(self.customer_ids)), coo_array(self.values).row)
         table: Frame = pyarrow.table({"customer_id": _column(self.customer_ids).take(cold)})

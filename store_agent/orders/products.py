@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from shared.errors import InputError
+from shared.errors import InputError, LimitError
 from shared.tables.inputs import Input, label_of
 from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected, plain
@@ -21,6 +21,8 @@ from store_agent.orders.feeds import read_feed
 from store_agent.orders.names import MAX_ID, item_name, without_float_marks
 
 MAX_LINK = 500
+MAX_CATEGORY = 2_000
+"""Categories are never cut, since a filter on one that was lost would not hold."""
 
 _IDS = ("product", "parent", "sku", "row_id")
 _composed = functools.partial(unicodedata.normalize, "NFC")
@@ -132,11 +134,15 @@ def _product(name: str, rows: list[Row]) -> Product:
     variants = [row for row in rows if row.keys() & {"sku", "in_stock"}]
     if "row_id" in own and len(rows) > 1:  # WooCommerce's parent row is not itself for sale
         variants.remove(own)
-    link = first.get("link", "")
+    link, category = first.get("link", ""), first.get("category", first.get("other_category", ""))
+    if len(category) > MAX_CATEGORY:
+        raise LimitError(
+            f"A product's categories take over {MAX_CATEGORY:,} characters. Shorten them in the catalog."
+        )
     return Product(
         title=first.get("title", ""),
         link=link if len(link) <= MAX_LINK and re.match(r"https?://|/", link, re.IGNORECASE) else "",
-        category=first.get("category", first.get("other_category", "")),
+        category=category,
         available=any(map(on_sale, variants or rows)),
     )
 

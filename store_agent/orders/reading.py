@@ -1,6 +1,8 @@
 """Reads a store's exports into its purchase history."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 
 from shared import identity
 from shared.errors import InputError
@@ -10,7 +12,6 @@ from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected
 from shared.tables.table import Table
 from shared.tables.workspace import workspace
-from store_agent.orders.assembly import assemble
 from store_agent.orders.customers import Erased, read_customers
 from store_agent.orders.history import Export, Orders
 from store_agent.orders.ledger import Ledger
@@ -41,7 +42,9 @@ def read_orders(
     )
     inputs = expand(sources, besides=[*catalogs, *lists])
     lists += [given.cold_customers() for given in inputs if isinstance(given, Matrix)]
-    with workspace() as space:
+    with workspace() as space, ThreadPoolExecutor(1) as thread:
+        # SciPy takes as long to import as DuckDB does to read a few hundred thousand rows.
+        thread.submit(import_module, "scipy.sparse")
         products = read_products(space, catalogs)
         expected, words = Expected(SOURCES, options.columns), Words()
         files: list[tuple[Table, Lines]] = []
@@ -62,6 +65,8 @@ def read_orders(
                 else "The orders hold no purchases: the files have no rows. Export them again."
             )
         listed = read_customers(space, lists, ledger, options.phone_region, erased, tally) if lists else {}
+
+    from store_agent.orders.assembly import assemble
 
     orders = assemble(ledger, verdict == 0, by_guests, listed, products)
     if catalogs and products.by_id.keys().isdisjoint(orders.item_ids.tolist()):

@@ -104,6 +104,14 @@ def test_a_listed_product_is_never_taken_for_postage(save):
     assert bought(with_catalog(save, "sku\n1\n", orders)) == {("a", "1")}
 
 
+def test_categories_are_kept_whole_or_refused(save):
+    assert (
+        with_catalog(save, f"sku,category\n007,{'Tops > ' * 99}Wine\n").catalog.categories[0].endswith("Wine")
+    )
+    with pytest.raises(InputError, match="categories take over"):
+        with_catalog(save, f"sku,category\n007,{'Tops > ' * 999}\n")
+
+
 def test_texts_are_bounded_and_harmless(save):
     catalog = with_catalog(
         save, f'sku,title,link\n007,"a\n\x1b[31m{"b" * 9_999}",javascript:alert(1)\n'

@@ -93,6 +93,8 @@ def test_google_analytics_whose_first_user_comes_late(save):
         ("email,customer_id,sku,product_id", "'customer_id' or 'email'.*--customer-column and --item-column"),
         ("Kunde,Artikel", "Kunde, Artikel.*--customer-column and --item-column"),
         ("customer_id,item_id", "no rows"),
+        ('{"user": "a", "sku": ["x", "y"]}', "one row for each item"),
+        ('user,sku\na,"[1, 2]"', "one row for each item"),
     ],
 )
 def test_a_file_that_cannot_be_used_says_what_to_do(save, header, advice):
@@ -217,13 +219,24 @@ def test_the_inspect_command(save):
     assert f"1 no customer (first: {path} line 6)" in text
 
 
-def test_columns_stay_aligned_when_read_in_parallel():
+def test_lines_keep_their_order_when_read_in_parallel():
     line = np.arange(400_000)
     order = line // 2 + 1
     lines = {"order": order, "user": np.where(line % 2, 0, order % 997), "sku": order}
-    orders = read_orders(pa.table(lines | {"timestamp": 1_700_000_000 + order}))
+    lines |= {"quantity": np.where(line < 333_333, 1, 0), "timestamp": 1_700_000_000 + order}
+    orders = read_orders(pa.table(lines))
     rows, columns = orders.purchases.nonzero()
     skus = orders.item_ids.astype(int)[columns]
     assert np.array_equal(orders.last_times, 1_700_000_000 + skus)
     assert np.array_equal(orders.customer_keys.astype(int)[rows], skus % 997)
-    assert orders.tally.first == {"no customer": "the table row 1993"}
+    assert orders.tally.first == {
+        "no customer": "the table row 1993",
+        "zero quantity": "the table row 333334",
+    }
+
+
+@pytest.mark.parametrize("odd", ["a,y,z", '"a,y'])
+def test_an_irregular_row_far_down(save, odd):
+    path = save("user,sku\n" + f"{'a' * 40},x\n" * 250_000 + f"{odd}\nb,y\n")
+    tally = read_orders(path).tally
+    assert (tally.used, tally.first) == (250_001, {"malformed row": f"{path} line 250002"})

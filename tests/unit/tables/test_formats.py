@@ -109,7 +109,7 @@ def test_a_regular_file_is_read_in_place_and_copies_are_private_and_removed(save
     with workspace() as space:
         for content, copies in [(CLEAN, 0), (gzip.compress(JSON.encode()), 0), (SAME["short rows"], 1)]:
             with open_table(space, save(content), SOURCES) as table:
-                table.keep()
+                table.arrow(lambda rows: f"FROM {rows}")
                 assert sum(not path.is_symlink() for path in space.folder.iterdir()) == copies
         assert space.folder.stat().st_mode & 0o777 == 0o700
         assert not any(space.folder.iterdir())
