@@ -84,7 +84,9 @@ def _host_auc(features: Floats, hosts: csr_array, known: int) -> float:
     scores = _ridge(examples.T @ examples, examples.T @ visited[:known], HOST_RIDGE).T @ features[known:].T
     areas = [
         _auc(score[truth], score[~truth])
-        for score, truth in zip(scores, visited[known:].T, strict=True)
+        for score, truth in zip(
+            scores.astype(np.float32), np.ascontiguousarray(visited[known:].T), strict=True
+        )
         if truth.any() and not truth.all()
     ]
     return float(np.mean(areas)) if areas else 0.5
@@ -110,6 +112,7 @@ def _random_half(ones: csr_array, rng: np.random.Generator) -> Flags:
 def _hit_rate(guesses: Floats, targets: Floats) -> float:
     """How often target `n` is the nearest by cosine to guess `n`."""
     directions = targets / np.maximum(np.linalg.norm(targets, axis=1, keepdims=True), 1e-12)
+    guesses, directions = guesses.astype(np.float32), directions.astype(np.float32)
     parts = (guesses[first : first + AT_ONCE] for first in range(0, len(guesses), AT_ONCE))
     nearest = np.concatenate([(part @ directions.T).argmax(axis=1) for part in parts])
     return float(np.mean(nearest == np.arange(len(guesses))))

@@ -8,6 +8,7 @@ from collator_service.audit.reports import Findings
 from collator_service.jobs.joining import Joined
 from collator_service.logs.store import LogStore
 from collator_service.state import State
+from shared.recipe.model import one_thread
 from shared.recipe.options import TrainOptions
 from shared.recipe.training import Trained, train_alone
 
@@ -21,8 +22,11 @@ def audit(
     sample = np.sort(np.random.default_rng(0).permutation(firsts)[:MOST_PEOPLE])
     browsing = hstack(list(LogStore(state.logs).browsing(joined.people[sample]).values()), format="csr")
     alone = train_alone(purchases, options, settings=trained.settings, seed=0)
-    ours, theirs = (
-        attack(model.customer_factors, model.item_factors, purchases, joined.side.rows[sample], browsing, 0)
-        for model in (trained, alone)
-    )
+    with one_thread():  # BLAS's idle threads spin, on cores that the next job needs
+        ours, theirs = (
+            attack(
+                model.customer_factors, model.item_factors, purchases, joined.side.rows[sample], browsing, 0
+            )
+            for model in (trained, alone)
+        )
     return Findings(len(sample), ours.linked, theirs.linked, ours.host_auc, theirs.host_auc)

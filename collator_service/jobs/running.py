@@ -5,7 +5,7 @@
 3. Train on that and nothing else.
 4. Under `exact`, audit the model against the operator's limit.
 5. Release the factors through the gate, and delete the upload.
-6. Under `cohort`, audit only now: the audit reads raw rows, so nothing that the store sees may wait on it.
+6. Under `cohort`, audit only now: the audit reads raw rows, so the delivery must not depend on it.
 """
 
 import os
