@@ -20,6 +20,7 @@ from shared.tables.sources import plain
 from shared.tables.table import Table
 
 ROWS_AT_ONCE = 100_000
+_BYTES_AT_ONCE = 32_000_000
 _BATCHES_AHEAD = 2
 _TOKEN = r"^[^?#]*\?(?:[^#]*?&)??sl_id=([0-9a-fA-F]{64})(?:[&#\s]|$)"
 
@@ -77,11 +78,13 @@ class Cut:
                 report(done / 100 if (done := db.query_progress()) >= 0 else 1.0)
 
     def _next(self, reader: pyarrow.RecordBatchReader) -> Batch | None:
-        pieces, count = [], 0
+        pieces, count, size = [], 0, 0
         try:
-            while count < ROWS_AT_ONCE and (piece := next(reader, None)) is not None:
+            while (
+                count < ROWS_AT_ONCE and size < _BYTES_AT_ONCE and (piece := next(reader, None)) is not None
+            ):
                 pieces.append(piece)
-                count += len(piece)
+                count, size = count + len(piece), size + piece.nbytes
         except (OSError, pyarrow.ArrowException):
             raise Irregular from None
         if not count:

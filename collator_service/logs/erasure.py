@@ -64,7 +64,8 @@ def _rewrite(manifest: Manifest, db: sqlite3.Connection, space: Workspace, part:
     [(count,)] = space.run(f"SELECT count(*) FROM {rows} WHERE {doomed}")
     if count:
         successor = manifest.new_part(part.expires)
-        kept = space.db.sql(f"FROM {rows} WHERE NOT ({doomed})").to_arrow_table(parts.ROWS_PER_GROUP)
+        in_order = space.db.sql(f"FROM {rows} WHERE NOT ({doomed}) ORDER BY person")
+        kept = in_order.to_arrow_table(parts.ROWS_PER_GROUP)
         space.db.register("kept", kept)
         is_used = " ".join(
             f"WHEN '{s}' THEN key IN (SELECT {s} FROM kept WHERE {s} NOT NULL)" for s in Signal

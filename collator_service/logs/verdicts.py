@@ -4,6 +4,7 @@ A verdict is a place in a list of people or of terms, or else negative: the code
 """
 
 import hashlib
+import unicodedata
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -83,7 +84,7 @@ class Terms:
 
 
 def _topic(raw: str) -> str:
-    return " ".join(raw.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", raw).replace("\0", "").casefold().split())
 
 
 _SPELLINGS: dict[Signal, Callable[[str], str]] = {

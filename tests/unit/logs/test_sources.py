@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from collator_service.logs import cutting, filing, verdicts
+from collator_service.logs import cutting, filing, parts, verdicts
 from collator_service.logs.options import DenyList, LogOptions
 from shared.errors import InputError
 from shared.recipe.options import Signal
@@ -90,6 +90,11 @@ def test_hosts_queries_and_topics_are_separate(store, write, tmp_path):
     ]
 
 
+def test_a_topic_is_the_same_however_it_is_encoded(store, write, tmp_path):
+    store.ingest(write("user_id,topic", "1,Caf\u00e9", "1,cafe\u0301", "1,caf\u00e9\0"))
+    assert contents.browsing(store, tmp_path / "logs", "1") == [{"topic:caf\u00e9"}]
+
+
 @pytest.mark.parametrize("blank", ["", " ", "-", " -", "NULL", "\\N", "#N/A", "(not set)"])
 def test_what_stands_for_an_empty_cell_is_no_term_and_hides_none(store, write, tmp_path, blank):
     rows = [f"1,{blank},a.com,{blank},{blank}", f"1,bing.com/search?q=hat,{blank},{blank},{blank}"]
@@ -170,14 +175,17 @@ def test_progress_is_shown(store):
 def test_a_file_too_large_for_one_part_or_for_remembered_verdicts(store, tmp_path, monkeypatch):
     monkeypatch.setattr(cutting, "ROWS_AT_ONCE", 2000)
     monkeypatch.setattr(filing, "ROWS_PER_PART", 4000)
+    monkeypatch.setattr(parts, "ROWS_PER_GROUP", 100)
     monkeypatch.setattr(verdicts, "_MOST_REMEMBERED_BYTES", 1000)
     rows = [(str(n % 40 + 1), f"site{n % 7 + n // 300}.example") for n in range(10_000)]
     store.ingest(pl.DataFrame(rows, ["user_id", "host"], orient="row"))
-    files = list((tmp_path / "logs").rglob("*.rows.parquet"))
-    assert len(files) > 1
-    for file in files:
-        stored, terms = pl.read_parquet(file), pl.read_parquet(str(file).replace(".rows.", ".terms."))
-        assert stored["person"].is_sorted() and sorted(terms["key"]) == sorted(set(stored["host"]))
+    for _ in ("as ingested", "as rewritten"):
+        files = list((tmp_path / "logs").rglob("*.rows.parquet"))
+        assert len(files) > 1
+        for file in files:
+            stored, terms = pl.read_parquet(file), pl.read_parquet(str(file).replace(".rows.", ".terms."))
+            assert stored["person"].is_sorted() and sorted(terms["key"]) == sorted(set(stored["host"]))
+        store.forget(["8"])
     expected = {f"host:{host}" for person, host in rows if person == "9"}
     assert contents.browsing(store, tmp_path / "logs", "9") == [expected]
 
