@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 
 from shared import identity
 from shared.errors import InputError
@@ -42,15 +43,16 @@ def read_orders(
     )
     inputs = expand(sources, besides=[*catalogs, *lists])
     lists += [given.cold_customers() for given in inputs if isinstance(given, Matrix)]
-    with workspace() as space, ThreadPoolExecutor(1) as thread:
-        # SciPy takes as long to import as DuckDB does to read a few hundred thousand rows.
-        thread.submit(import_module, "scipy.sparse")
+    with workspace() as space:
         products = read_products(space, catalogs)
         expected, words = Expected(SOURCES, options.columns), Words()
         files: list[tuple[Table, Lines]] = []
         for given in inputs:
             table = load_table(space, given, expected, options.encoding, options.sheet, progress)
-            with naming(table.label):
+            with naming(table.label), ThreadPoolExecutor(1) as thread:
+                # SciPy takes as long to import as 300,000 rows to read. No import can race it for a file.
+                if isinstance(given, Path) and not files:
+                    thread.submit(import_module, "scipy.sparse")
                 files.append((table, read_lines(table, words, options, needs_times)))
         ledger = Ledger(files, words, options.phone_region)
         del files
