@@ -1,9 +1,11 @@
 """One partner's matches: the salted hash of each of the collator's identifiers, and who has been matched.
 
-Identifiers have ascending serial numbers, so one number says how far the cache reaches.
+Identifiers have ascending serial numbers, so one number says how far the cache reaches. New hashes are
+appended, and indexed in bulk by the next lookup at the latest. Page by page, each would rewrite the index.
 """
 
 import json
+import sqlite3
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -18,12 +20,14 @@ SCHEMA = """
 CREATE TABLE cache (store_key BLOB NOT NULL, reach INTEGER NOT NULL, matched INTEGER NOT NULL);
 INSERT INTO cache VALUES (x'', 0, 0);
 CREATE TABLE hashes (hash BLOB PRIMARY KEY, serial INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE arrivals (hash BLOB NOT NULL, serial INTEGER NOT NULL);
 CREATE TABLE matched (person INTEGER PRIMARY KEY)"""
 
 UNMATCHED = -1
 _KEPT_BYTES = 16
-"""Of each hash. 128 bits do not collide, and each page of inserts rewrites half as much of the index."""
+"""Of each hash. 128 bits do not collide."""
 _LOOKUP_ROWS = 10_000
+_MOST_ARRIVALS = 500_000
 
 
 class Matches:
@@ -47,18 +51,19 @@ class Matches:
                 "UPDATE cache SET store_key = ?1, reach = 0 WHERE store_key != ?1", (store_key,)
             ).rowcount:
                 db.execute("DELETE FROM hashes")
+                db.execute("DELETE FROM arrivals")
 
     def add(self, serials: Iterable[tuple[SaltedHash, int]], *, reach: int) -> None:
         with transaction(self.path, write=True) as db:
-            db.executemany(
-                "INSERT OR REPLACE INTO hashes VALUES (?, ?)",
-                [(hash[:_KEPT_BYTES], serial) for hash, serial in sorted(serials)],
-            )
+            db.executemany(f"INSERT INTO arrivals VALUES (substr(?, 1, {_KEPT_BYTES}), ?)", serials)
             db.execute("UPDATE cache SET reach = max(reach, ?)", (reach,))
+            _index_arrivals(db, least=_MOST_ARRIVALS)
 
     def serials_of(self, hashes: bytes) -> Integers:
         """The serial number behind each hash of a run, or UNMATCHED."""
         serials = np.full(len(hashes) // HASH_BYTES, UNMATCHED)
+        with transaction(self.path, write=True) as db:
+            _index_arrivals(db, least=1)
         with transaction(self.path) as db:
             for first in range(0, len(serials), _LOOKUP_ROWS):
                 run = hashes[first * HASH_BYTES : (first + _LOOKUP_ROWS) * HASH_BYTES]
@@ -103,9 +108,15 @@ class Matches:
         The running total stays: what the store has learnt, it has learnt.
         """
         with transaction(self.path, write=True) as db:
-            db.execute(
-                "DELETE FROM hashes WHERE serial IN (SELECT value FROM json_each(?))", (json.dumps(numbers),)
-            )
-            db.execute(
-                "DELETE FROM matched WHERE person IN (SELECT value FROM json_each(?))", (json.dumps(numbers),)
-            )
+            for table, column in (("hashes", "serial"), ("arrivals", "serial"), ("matched", "person")):
+                db.execute(
+                    f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))",
+                    (json.dumps(numbers),),
+                )
+
+
+def _index_arrivals(db: sqlite3.Connection, *, least: int) -> None:
+    if db.execute("SELECT coalesce(max(rowid), 0) >= ? FROM arrivals", (least,)).fetchone()[0]:
+        db.execute("PRAGMA temp_store = MEMORY")  # or the sort would write hashes outside the state
+        db.execute("INSERT OR REPLACE INTO hashes SELECT * FROM arrivals ORDER BY hash")
+        db.execute("DELETE FROM arrivals")
