@@ -43,7 +43,7 @@ class Imputing(Expansion):
         _, items = super().embed(densified, settings.weighing({}), None)
         customers = imputation.customer_rows(purchases, densified, items)
         if self.options.engine == Engine.BAYES:  # Its last two columns multiply an item's bias and a one.
-            customers[:, self.factors :] = 1, 0
+            customers[:, self.options.factors :] = 1, 0
         return customers, items
 
 
@@ -59,7 +59,7 @@ def train(
     spread: Spread = here,
 ) -> Trained:
     """The joined model. It is tuned unless `settings` are given. `times` align with `purchases.indices`."""
-    tuned = options.preset == Preset.TUNED
+    options, tuned = options.sized_for(purchases), options.preset == Preset.TUNED
     if tuned and settings is not None and not settings.signals:
         return train_with(Expansion(options, seed), purchases, settings, progress, spread)
 

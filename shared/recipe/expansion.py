@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags
 from shared.factorization import Block, Cells, factorize
-from shared.recipe.options import DEFAULT_FACTORS, Engine, Preset, Signal, TrainOptions
+from shared.recipe.options import Engine, Preset, Signal, TrainOptions
 from shared.recipe.settings import Settings
 from shared.recipe.views import Profiles
 
@@ -28,10 +28,6 @@ class Expansion:
     """Customers by terms, for each signal that has any."""
     profiles: dict[Signal, Profiles] = field(default_factory=dict)
     """What each of those signals adds to a customer's profile. It is zero for the unmatched."""
-
-    @property
-    def factors(self) -> int:
-        return self.options.factors or DEFAULT_FACTORS
 
     @property
     def plain(self) -> bool:
@@ -73,7 +69,7 @@ class Expansion:
 
         return factorize(
             bought,
-            factors=self.factors,
+            factors=self.options.factors,
             alpha=alpha,
             regularization=ridge,
             iterations=ITERATIONS,

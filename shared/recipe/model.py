@@ -28,12 +28,12 @@ def fit_model(method: Expansion, purchases: csr_array, settings: Settings) -> tu
             customers[~customers.any(axis=1)] = customers.mean(axis=0)
         else:
             biases, tastes = views.read(purchases, customers, items, method.profile(settings))
-            customers, items = blend.fold(tastes, settings.blend, method.factors)
+            customers, items = blend.fold(tastes, settings.blend, method.options.factors)
             customers = np.hstack([customers, *(view.customers for view in biases)])
             items = np.hstack([items, *(blend.item_scales(view, settings.blend) for view in biases)])
             # Tuning cannot judge an item without buyers, so it is taken for an average one with the fewest.
             buyers = purchases.sum(axis=0)
             if buyers.any():
                 items[buyers == 0] = items[buyers == buyers[buyers > 0].min()].mean(axis=0)
-    padding = ((0, 0), (0, method.factors + EXTRA_COLUMNS - items.shape[1]))
+    padding = ((0, 0), (0, method.options.factors + EXTRA_COLUMNS - items.shape[1]))
     return np.pad(customers, padding), np.pad(items, padding)

@@ -1,14 +1,20 @@
 """What a store may ask for in a training job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING, Self
 
 from shared.options import option
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 EXTRA_COLUMNS = 2
 """A model of `factors` factors has exactly this many more columns, for biases."""
 
-DEFAULT_FACTORS = 64
+DEFAULT_FACTORS, DENSE_FACTORS = 64, 128
+DENSE_PURCHASES = 15
+"""Purchases for each customer or item, from which there is enough data for more factors to help."""
 DEFAULT_TRIALS = 5
 
 
@@ -47,9 +53,16 @@ class TrainOptions:
     imputation: Imputation = option(Imputation.PROBS_ALL, "The imputation function of --method impute.")
     engine: Engine = option(Engine.ALS, "The solver.")
     preset: Preset = option(Preset.TUNED, "'paper' runs the paper's plain algorithms and support limits.")
-    factors: int = option(0, f"Latent factors; 0 means {DEFAULT_FACTORS}, or the collator's limit if lower.")
+    factors: int = option(
+        0, f"Latent factors; 0 means {DEFAULT_FACTORS}, or {DENSE_FACTORS} for dense orders."
+    )
     signal: tuple[Signal, ...] = option(tuple(Signal), "Use only this signal. Repeat for several.")
     trials: int = option(DEFAULT_TRIALS, "Settings that tuning tries without browsing, and again with it.")
+
+    def sized_for(self, purchases: "csr_array", most: int = DENSE_FACTORS) -> Self:
+        """The same options, with a number of factors if none was asked for."""
+        dense = purchases.nnz >= DENSE_PURCHASES * sum(purchases.shape)
+        return replace(self, factors=self.factors or min(DENSE_FACTORS if dense else DEFAULT_FACTORS, most))
 
     @property
     def needs_times(self) -> bool:

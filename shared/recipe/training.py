@@ -32,7 +32,7 @@ def train_alone(
     spread: Spread = here,
 ) -> Trained:
     """The store-only model. It is tuned unless `settings` are given."""
-    return train_with(Expansion(options, seed), purchases, settings, progress, spread)
+    return train_with(Expansion(options.sized_for(purchases), seed), purchases, settings, progress, spread)
 
 
 def train_with(

@@ -12,7 +12,8 @@ from scipy.sparse import csr_array
 from shared.arrays import Factors, Floats
 from shared.recipe.rows import summed, unit
 
-COARSE_AXES = 16
+MAP_RIDGE = 0.002
+"""For each customer, in the regression from places in the space of browsing to tastes."""
 
 
 @dataclass(frozen=True)
@@ -46,44 +47,60 @@ def read(
         means: Floats = buyers_of @ values / np.maximum(count, 1)
         return means
 
+    def agreement(directions: Factors) -> Floats:
+        """How far the mean cosine between two of an item's buyers lies above that of other items.
+
+        The mean is taken among items with as many buyers, so that this says nothing about their number.
+        """
+        sums = summed(buyers_of, directions)
+        cosines = (np.einsum("ij,ij->i", sums, sums) - count) / (count * (count - 1) + 2)
+        band = np.log2(np.maximum(count, 1) ** 2).astype(np.int64)
+        above: Floats = cosines - (np.bincount(band, cosines) / np.maximum(np.bincount(band), 1))[band]
+        return above.astype(np.float32)
+
+    # The axes' strengths filter out detail, which tuning can then do without a new fit.
+    strengths, axes = np.linalg.eigh((customers.T @ customers + items.T @ items).astype(np.float64))
+    strengths = np.clip(strengths / max(strengths[-2:][0], 1e-30), 0, 1).astype(np.float32)
+    customers, items = customers @ axes.astype(np.float32), items @ axes.astype(np.float32)
+    tastes, appeals = unit(customers), unit(items)
+    baskets = unit(summed(purchases, appeals / np.sqrt(count + 1)[:, None]))
+    crowds = unit(summed(buyers_of, tastes / np.sqrt(load + 1)[:, None]))
+
     # `shares` gives each customer one vote in all, as a test of one purchase per customer does.
     biases = {
         "buyers": np.log(count + 2),
         "shares": np.log(buyers_of @ (1 / np.maximum(load, 1)) + np.float32(0.3)),
-        "buyers' purchases": among_buyers(log_load),
     }
     by_purchases = {f"{part} by purchases": bias for part, bias in biases.items()}
-
-    # Powers of the axes' strengths filter out ever more detail, which tuning can do without a new fit.
-    strengths, axes = np.linalg.eigh((customers.T @ customers + items.T @ items).astype(np.float64))
-    strengths = np.clip(strengths / max(strengths[-2:][0], 1e-30), 0, 1).astype(np.float32)
-    customers, items = customers @ axes.astype(np.float32), items @ axes.astype(np.float32)
-    steep = strengths[-COARSE_AXES:] ** 3
-    fine = View(unit(customers), unit(items), {"fine": one, "fine by buyers": log_count})
-    tastes = [
-        fine,
+    biases |= {
+        "buyers' purchases": among_buyers(log_load),
+        "buyers' other items": among_buyers(purchases @ log_count / np.maximum(load, 1)),
+        "agreement": agreement(tastes),
+        "agreement of baskets": agreement(baskets),
+    }
+    views = [
+        View(customers, items, {"plain": one}),
         View(
-            unit(customers * strengths), unit(items * strengths), {"broad": one, "broad by buyers": log_count}
+            tastes,
+            appeals,
+            {"fine": one, "fine by buyers": log_count, "fine by agreement": biases["agreement"]},
         ),
-        View(
-            unit(customers[:, -COARSE_AXES:] * steep), unit(items[:, -COARSE_AXES:] * steep), {"coarse": one}
-        ),
-        View(
-            unit(summed(purchases, unit(summed(buyers_of, fine.customers)))),
-            unit(summed(buyers_of, unit(summed(purchases, fine.items)))),
-            {"neighbours": one},
-        ),
+        View(unit(customers * strengths), unit(items * strengths), {"broad": one}),
+        View(baskets, crowds, {"neighbours": one}),
     ]
     if profiles is not None:
         places, known = unit(profiles.places), profiles.activity > 0
         activity = np.log1p(profiles.activity)
         activity[known] -= activity[known].mean()
         audiences = unit(summed(buyers_of, places / np.sqrt(load + 1)[:, None]))
+        ridge = MAP_RIDGE * max(known.sum(), 1) * np.eye(places.shape[1])
+        to_baskets = np.linalg.solve(places.T @ places + ridge, places.T @ baskets).astype(np.float32)
         biases["buyers' activity"] = among_buyers(activity) * count / (count + 2)
-        tastes += [
+        views += [
             View(places, audiences, {"browsing": one, "browsing by buyers": log_count}),
+            View(places, appeals @ to_baskets.T, {"browsing mapped": one}),
             View(unit(summed(purchases, audiences)), audiences, {"browsing of neighbours": one}),
             View(activity[:, None], one[:, None], {"buyers by activity": log_count - log_count.mean()}),
         ]
     everyone = np.ones((len(load), 1), np.float32)
-    return [View(everyone, one[:, None], biases), View(log_load[:, None], one[:, None], by_purchases)], tastes
+    return [View(everyone, one[:, None], biases), View(log_load[:, None], one[:, None], by_purchases)], views

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from shared import conditions
 from shared.arrays import NO_TIME, Factors
 from shared.errors import InputError, SidelightError
 from shared.modes import Matching
 from shared.progress import Progress
-from shared.recipe.options import DEFAULT_FACTORS, EXTRA_COLUMNS, TrainOptions
+from shared.recipe.options import EXTRA_COLUMNS, TrainOptions
 from shared.recipe.settings import Settings
 from shared.state import locked
 from shared.wire import collator_pb2 as pb
@@ -39,7 +38,7 @@ def fit(
 ) -> Delivery:
     _check(orders, options)
     with locked(state.lock("collator")), connected(state, progress) as (client, terms):
-        options = replace(options, factors=options.factors or min(DEFAULT_FACTORS, terms.max_factors))
+        options = options.sized_for(orders.purchases, terms.max_factors)
         if options.factors > terms.max_factors:
             raise RefusedError(Refusal.MAX_FACTORS, f"The limit is {terms.max_factors}.")
         partnership, notices = state.partnership(), []

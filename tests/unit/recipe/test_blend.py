@@ -20,7 +20,7 @@ def test_learning_finds_the_part_that_predicts_and_drops_the_one_that_does_not(m
     chosen = (softmax(useful, axis=1).cumsum(axis=1) > RNG.random((3000, 1))).argmax(axis=1)
     hidden = np.arange(31) == chosen[:, None]
     gaps = np.array([part[~hidden].reshape(3000, 30) - part[hidden][:, None] for part in (useful, useless)])
-    weights = blend.learn(gaps, np.full((3000, 30), 1 / 30, np.float32), ["coarse", "fine"])
+    weights = blend.learn(gaps, np.full((3000, 30), 1 / 30, np.float32), ["browsing by buyers", "fine"])
     assert np.allclose(weights, [1, 0], atol=0.1)
 
 

@@ -2,7 +2,9 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.sparse import hstack
 
+from shared.recipe import views
 from shared.recipe.options import Engine, Preset, TrainOptions
 from shared.recipe.ranking import hide_one, rank_hidden
 from shared.recipe.settings import Settings
@@ -59,3 +61,27 @@ def test_trials_go_through_spread_and_their_settings_give_the_same_model():
     assert len(tried) == OPTIONS.trials
     assert np.array_equal(again.customer_factors, tuned.customer_factors)
     assert np.array_equal(again.item_factors, tuned.item_factors)
+
+
+def test_dense_orders_get_more_factors_within_the_collators_limit():
+    dense = matrix(np.random.default_rng(0).random((100, 100)) < 0.4)
+    widths = [
+        train_alone(orders, TrainOptions(trials=1), seed=0).item_factors.shape[1]
+        for orders in (PURCHASES, dense)
+    ]
+    assert widths == [66, 130]
+    assert TrainOptions().sized_for(dense, most=125).factors == 125
+    assert TrainOptions(factors=200).sized_for(dense, most=125).factors == 200  # for the collator to refuse
+
+
+def test_agreement_tells_a_niche_from_a_staple_but_not_how_many_bought_it():
+    tastes = np.arange(400) % 4
+    staples = matrix(np.random.default_rng(1).random((400, 40)) < 0.07)
+    rarities = matrix(np.eye(400, 20))
+    purchases = hstack([PURCHASES, staples, rarities], format="csr")
+    customers = np.eye(4, dtype=np.float32)[tastes]
+    (biases, _), _ = views.read(purchases, customers, purchases.T @ customers, None)
+    niche, staple, rare = np.split(biases.parts["agreement"], [80, 120])
+    assert niche.mean() > staple.mean() + 0.3
+    assert rare == pytest.approx(0, abs=1e-5)
+    assert np.concatenate([niche, staple]).mean() == pytest.approx(0, abs=1e-5)
