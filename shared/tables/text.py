@@ -17,7 +17,6 @@ from shared.tables.rows import path_literal
 
 _BLOCK = 32_768
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_CELL_BREAK = re.compile('[,;|\t\n"]')
 
 
 @dataclass
@@ -70,8 +69,6 @@ class Text:
                     block += (rest := text.readline(MAX_LINE))
                     if len(rest) == MAX_LINE:
                         raise LimitError(TOO_LONG)
-                    if self.guessed and self.encoding == "cp1252" and _would_garble(block):
-                        raise self._unreadable()
                     report(stored.tell() / size)
                     yield block.replace("\ufeff", "") + "\n" * (block[-1] != "\n")
             except UnicodeError:
@@ -110,28 +107,12 @@ class Text:
 
     def _unreadable(self) -> InputError:
         advice = "save it as UTF-8" + ", or name its encoding with --encoding" * self.has_option
-        if self.guessed and b"\0" not in self.file.head(100):
-            lines = enumerate(Text(self.file, "utf-8", guessed=False).lines(), 1)
-            if stray := next((number for number, line in lines if is_undecoded(line)), None):
-                return InputError(
-                    f"Its line {stray:,} is not UTF-8, but reading the file as Windows-1252 would garble "
-                    f"other text. Mend that line and {advice}."
-                )
         names = "UTF-8, UTF-16 or Windows-1252" if self.guessed else self.encoding
         return InputError(f"It is not text in {names}, nor Parquet or xlsx. Check the file, and {advice}.")
 
 
 def is_undecoded(text: str) -> bool:
     return not text.isascii() and bool(_SURROGATE.search(text))
-
-
-def _would_garble(block: str) -> bool:
-    """Whether text that was read as Windows-1252 has a whole cell of UTF-8, so that zoë became zoÃ«."""
-    stored = block.encode("cp1252", "surrogateescape")
-    if stored.decode(errors="ignore").isascii():
-        return False
-    cells = _CELL_BREAK.split(stored.decode(errors="surrogateescape"))
-    return any(not cell.isascii() and not is_undecoded(cell) for cell in cells)
 
 
 def _whole_characters(head: bytes) -> bytes:
