@@ -105,11 +105,11 @@ def _copy(state: State, copy: State) -> None:
 
 @contextmanager
 def _alone_in(state: State) -> Iterator[None]:
-    """A draw or an erasure made during a restore would be lost with the files that it replaces."""
+    """A draw, erasure or revocation during a restore would be lost with the files that it replaces."""
     with suppress(DamagedStampError):
         FORMAT.exists(state.root)  # refuses an agent's directory, or a newer release's
     state.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    locks = [state.lock("backup"), state.lock("editions"), *state.logs.glob("*.lock")]
+    locks = [*map(state.lock, ("backup", "editions", "revoke")), *state.logs.glob("*.lock")]
     with ExitStack() as stack:
         stack.enter_context(locked(state.lock("server"), busy="Stop `collator serve` before a restore."))
         for lock in locks:
@@ -149,6 +149,7 @@ def _keep_partners(live: State, draft: State) -> bool:
         database.copy(live.registry, draft.registry)
     registry, queue = Registry(draft), Queue(draft)
     registry.sweep()
+    LogStore(draft.logs).keep_tokens(registry.link_hosts())  # not those of stores revoked since
     for job in queue.unfinished():
         queue.close(job)
     for partner in registry.all():

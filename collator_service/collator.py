@@ -29,9 +29,10 @@ from shared import database
 from shared.address import Address
 from shared.certificates import load
 from shared.errors import InputError, StateError
-from shared.files import write_private
+from shared.files import clear_drafts, replacing, write_private
 from shared.invite import Invite
 from shared.progress import Progress, silent
+from shared.settings import settings_text
 from shared.state import SETTINGS, locked
 from shared.tables.inputs import Inputs, expand
 
@@ -58,19 +59,17 @@ class Collator:
             raise InputError(
                 "--address is the name that stores connect to. Set `listen` in settings.toml to bind wider."
             )
+        own = [
+            line for line in settings_text(paths.root).splitlines() if line.split("=")[0].strip() != "address"
+        ]
         with FORMAT.creating(paths.root):
             Authority.create(paths.authority)
             database.create(paths.registry, ";".join([registry.SCHEMA, queue.SCHEMA, reports.SCHEMA]))
             database.create(paths.editions, ledger.SCHEMA)
             LogStore.create(paths.logs)
             paths.partners.mkdir(mode=0o700)
-            file = paths.root / SETTINGS
-            own = file.read_text("utf-8-sig").splitlines() if file.exists() else []
-            lines = [
-                f"address = {json.dumps(address)}",
-                *(line for line in own if line.split("=")[0].strip() != "address"),
-            ]
-            write_private(file, "\n".join([*lines, ""]).encode())
+            lines = [f"address = {json.dumps(address)}", *own, ""]
+            write_private(paths.root / SETTINGS, "\n".join(lines).encode())
         return cls(state)
 
     def serving(self) -> AbstractContextManager[None]:
@@ -97,18 +96,18 @@ class Collator:
                 options,
                 deny=self._deny_list(),
                 retention_days=self.settings.retention_days,
-                link_hosts=self._link_hosts(),
+                link_hosts=self._registry.link_hosts(),
                 progress=progress,
                 spread=compute.spread,
             )
-            Editions(self.state, compute.spread).catch_up()
+            Editions(self.state, compute.spread, progress).catch_up()
         return report
 
     def link(
         self, sources: Inputs, options: LinkOptions = LinkOptions(), *, progress: Progress = silent
     ) -> LinkReport:
         report = self._logs.link(sources, options, progress=progress)
-        erase_traces(self.state, report.forgotten)
+        erase_traces(self.state, report.forgotten, progress)
         return report
 
     def forget(
@@ -116,7 +115,7 @@ class Collator:
     ) -> int:
         """Erase these people for good, and block their IDs. Returns how many of them were ever known."""
         forgotten = self._logs.forget(ids, phone_region, progress=progress)
-        erase_traces(self.state, forgotten)
+        erase_traces(self.state, forgotten, progress)
         return len(forgotten.people)
 
     def purge(self, *, progress: Progress = silent) -> int:
@@ -134,39 +133,40 @@ class Collator:
         """Write the invite for a new store or, with `again`, a new one for a partner on its present terms."""
         if again and terms != Terms():
             raise InputError("--again keeps the partner's terms. Change them with `collator amend`.")
-        if not Path(out).parent.is_dir():
-            raise InputError(f"The folder of {out} does not exist.")
-        partner = self._registry.named(name) if again else self._registry.add(name, terms)
-        Matches(partner.folder).create()
-        authority, terms = Authority(self.state.authority), partner.terms
+        _check_link_hosts(terms)
+        authority = Authority(self.state.authority)
         credential = authority.client_credential(self.settings.invite_days)
-        self._registry.admit_invite(partner, load(credential.certificate))
-        Invite(
-            self.settings.address,
-            authority.certificate,
-            credential,
-            terms.release,
-            terms.matching,
-            terms.shared_ids,
-            partner.salt,
-        ).write(Path(out))
-        return terms
+        with replacing(Path(out)) as file:  # first, so that a wrong `out` voids no earlier invite
+            partner = self._registry.named(name) if again else self._registry.add(name, terms)
+            Matches(partner.folder).create()
+            self._registry.admit_invite(partner, load(credential.certificate))
+            pinned = partner.terms.release, partner.terms.matching, partner.terms.shared_ids
+            invite = Invite(self.settings.address, authority.certificate, credential, *pinned, partner.salt)
+            file.write(invite.to_bytes())
+        return partner.terms
 
     def amend(self, name: str, *, progress: Progress = silent, **changes: Any) -> Terms:
         """Change those of a partner's terms that the store did not pin when it joined."""
         if pinned := sorted(set(changes) - set(AMENDABLE)):
             raise InputError(f"{pinned[0]} cannot be amended. Revoke the store and invite it anew.")
         partner = self._registry.named(name)
-        self._registry.amend(partner, terms := replace(partner.terms, **changes))
-        if set(partner.terms.link_host) - set(terms.link_host):
-            self._logs.keep_tokens(self._link_hosts(), progress=progress)
+        _check_link_hosts(terms := replace(partner.terms, **changes))
+        self._registry.amend(partner, terms)
+        if "link_host" in changes:
+            self._logs.keep_tokens(self._registry.link_hosts(), progress=progress)
         return terms
 
     def revoke(self, name: str, *, progress: Progress = silent) -> None:
         """Cut a store off at once, and delete its uploads, results, cached hashes, tokens and records."""
-        self._registry.remove(partner := self._registry.named(name))
-        if partner.terms.link_host:
-            self._logs.keep_tokens(self._link_hosts(), progress=progress)
+        partner = None
+        try:
+            with locked(self.state.lock("revoke"), progress=progress):
+                self._registry.remove(partner := self._registry.named(name))
+        finally:  # the name may be unknown because an earlier try was cut off here
+            self._registry.sweep()
+            clear_drafts(self.state.root)
+            if partner is None or partner.terms.link_host:
+                self._logs.keep_tokens(self._registry.link_hosts(), progress=progress)
 
     # Oversight
 
@@ -202,11 +202,17 @@ class Collator:
     def _job(self, job: str | None) -> Job:
         found = self._queue.get(JobId(job)) if job else next(iter(self._queue.newest(None, 1)), None)
         if found is None:
-            raise InputError("There is no such job. `collator jobs` lists them.")
+            raise InputError(
+                "There is no such job. `collator jobs` lists them." if job else "No store has trained yet."
+            )
         return found
-
-    def _link_hosts(self) -> set[str]:
-        return {host for partner in self._registry.all() for host in partner.terms.link_host}
 
     def _deny_list(self) -> DenyList:
         return DenyList(self.settings.deny_hosts, self.settings.deny_terms)
+
+
+def _check_link_hosts(terms: Terms) -> None:
+    from collator_service.logs.hosts import public_hosts
+
+    if not all(public_hosts([host]) for host in terms.link_host):
+        raise InputError("Each --link-host must be one public host name, such as shop.example.com.")

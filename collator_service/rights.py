@@ -5,11 +5,14 @@ from collator_service.logs.reports import Forgotten
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from collator_service.state import State
+from shared.files import clear_drafts
+from shared.progress import Progress, silent
 
 
-def erase_traces(state: State, forgotten: Forgotten) -> None:
+def erase_traces(state: State, forgotten: Forgotten, progress: Progress = silent) -> None:
     """The log store goes first and blocks the person, so no crash can leave them open to a second draw."""
-    Editions(state).forget(forgotten.serials, forgotten.digests)
+    clear_drafts(state.root)  # a killed backup leaves a copy of everything
+    Editions(state, progress=progress).forget(forgotten.serials, forgotten.digests)
     for partner in Registry(state).all():
         if (matches := Matches(partner.folder)).path.exists():
             matches.forget(forgotten.serials)

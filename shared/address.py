@@ -21,5 +21,9 @@ class Address(NamedTuple):
             )
         return cls(found[1] or found[2], int(found[3]))
 
+    @property
+    def is_loopback(self) -> bool:
+        return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", self.host, re.IGNORECASE))
+
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

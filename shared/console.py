@@ -141,6 +141,15 @@ def _flags(group: Any) -> Iterator[inspect.Parameter]:
 
 def read_ids(arguments: list[str]) -> list[str]:
     """The IDs given or, for `-`, the lines of standard input, which stay out of the shell's history."""
+    if any(map(os.path.isfile, arguments)):  # its name would be erased, and the people in it kept
+        raise InputError("One of the IDs is the name of a file. To read IDs from a file, write `- < FILE`.")
     if arguments != ["-"]:
         return arguments
-    return [line for line in sys.stdin.read().removeprefix("\ufeff").splitlines() if line.strip()]
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(sys.stdin.buffer.read(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # Its ranking by language can put Windows-1252 above valid UTF-8.
+    text = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default="")
+    if not (ids := [line for line in str(text).splitlines() if line.strip()]):
+        raise InputError("Standard input holds no ID. Give text, with one ID a line.")
+    return ids

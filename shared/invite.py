@@ -1,6 +1,13 @@
-"""The one file that a collator hands to a store. It is a secret until it has been used."""
+"""The one file that a collator hands to a store. It is a secret until it has been used.
 
+It is JSON, compressed for the sake of zlib's checksum, in short lines of Base64 between two markers. So it
+can be pasted into a mail, and be wrapped, quoted or saved as UTF-16 on the way.
+"""
+
+import base64
 import json
+import re
+import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,12 +16,25 @@ from shared import certificates
 from shared.address import Address
 from shared.certificates import Credential
 from shared.errors import InputError
-from shared.files import write_private
 from shared.modes import Matching, Release
 
 FORMAT_VERSION = 1
 MAX_INVITE_BYTES = 16_384
 SALT_BYTES = 32
+
+_BEGIN, _END = b"BEGIN SIDELIGHT INVITE", b"END SIDELIGHT INVITE"
+_ADVICE = b"Give this file to `store-agent join`, and keep it secret until then."
+
+
+def armoured(fields: dict[str, Any]) -> bytes:
+    lines = base64.encodebytes(zlib.compress(json.dumps(fields).encode()))
+    return b"%b\n\n-----%b-----\n%b-----%b-----\n" % (_ADVICE, _BEGIN, lines, _END)
+
+
+def unarmoured(content: bytes) -> Any:
+    letters = re.sub(rb"[^A-Za-z0-9+/=]", b"", content)
+    (lines,) = set(re.findall((_BEGIN + b"(.*?)" + _END).replace(b" ", b""), letters))
+    return json.loads(zlib.decompress(base64.b64decode(lines)))
 
 
 @dataclass(frozen=True)
@@ -31,16 +51,15 @@ class Invite:
     salt: bytes = field(repr=False)
     """Empty under blind matching."""
 
-    def write(self, path: Path) -> None:
-        fields = {"sidelight_invite": FORMAT_VERSION, **asdict(self), "salt": self.salt.hex()}
-        write_private(path, json.dumps(fields, indent=2).encode() + b"\n")
+    def to_bytes(self) -> bytes:
+        return armoured({"sidelight_invite": FORMAT_VERSION, **asdict(self), "salt": self.salt.hex()})
 
     @classmethod
     def read(cls, path: Path) -> "Invite":
         with path.open("rb") as file:
             content = file.read(MAX_INVITE_BYTES)
         try:
-            fields = json.loads(content)
+            fields = unarmoured(content)
             if fields["sidelight_invite"] <= FORMAT_VERSION:
                 return cls._checked(fields)
         except Exception:  # whatever a parser raises, the advice is the same

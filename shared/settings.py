@@ -14,6 +14,14 @@ from shared.state import SETTINGS
 HostPort = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
 
 
+def settings_text(state: Path) -> str:
+    path = state / SETTINGS
+    try:
+        return path.read_text("utf-8-sig") if path.exists() else ""
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not in UTF-8, which TOML requires. Save it again as UTF-8.") from None
+
+
 class PartySettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SIDELIGHT_", extra="forbid", frozen=True)
 
@@ -21,14 +29,17 @@ class PartySettings(BaseSettings):
     def load(cls, state: Path) -> Self:
         path = state / SETTINGS
         try:
-            return cls(**tomllib.loads(path.read_text("utf-8-sig") if path.exists() else ""))
+            return cls(**tomllib.loads(settings_text(state)))
         except ValidationError as error:
             fault = error.errors()[0]
+            name, cause = fault["loc"][0], fault["msg"].removeprefix("Value error, ").rstrip(".")
             raise InputError(
-                f"The setting {fault['loc'][0]}, in {path} or the environment, is wrong: {fault['msg']}."
+                f"{path} has {name}, which is no setting. There are: {', '.join(cls.model_fields)}."
+                if fault["type"] == "extra_forbidden"
+                else f"The setting {name}, in {path} or the environment, is wrong: {cause}."
             ) from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
         except SettingsError as error:
             raise InputError(f"A SIDELIGHT_ variable is wrong ({error}). Write a list as JSON.") from None
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from shared.errors import StateError
 from shared.files import clear_drafts, write_private
+from shared.progress import Progress, silent
 
 STAMP = "format.json"
 SETTINGS = "settings.toml"
@@ -59,6 +60,8 @@ class Format:
         """Fill a new directory. It counts only once the block ends; a half-made one is cleared."""
         if self.exists(state):
             raise StateError(f"{state} already holds a {self.kind} state.")
+        if state.is_file():
+            raise StateError(f"{state} is a file. Give --state an empty or new directory.")
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         others = contents(state)
         if others and not (state / STAMP).exists():
@@ -83,11 +86,14 @@ def contents(state: Path) -> list[Path]:
 
 
 @contextmanager
-def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
+def locked(path: Path, *, busy: str | None = None, progress: Progress = silent) -> Iterator[None]:
     """Hold a lock that a killed process gives up. Wait for it, or raise StateError(`busy`) if given."""
     with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600)) as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise StateError(busy) from None
+            if busy:
+                raise StateError(busy) from None
+            progress("Waiting for another command or job to finish", 0)
+            fcntl.flock(file, fcntl.LOCK_EX)
         yield

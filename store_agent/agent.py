@@ -21,6 +21,7 @@ from store_agent.orders.options import OrderOptions
 from store_agent.partnership import fitting, forgetting, inbound, joining, matching, outbound, training
 from store_agent.partnership.allowance import Allowance, Balance
 from store_agent.partnership.delivery import Delivery
+from store_agent.partnership.settings import AgentSettings
 from store_agent.partnership.state import AgentState
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class AgentStatus:
     """None under a shared salt, where the collator need not ask."""
     certificate_expires: str
     erased_customers: int
+    models: list[str]
+    """The files that `train` has written and that `forget` will change."""
 
 
 class Agent:
@@ -66,7 +69,7 @@ class Agent:
         agreed = self.state.partnership()
         expires = certificates.expiry(certificates.load(agreed.credential.certificate))
         return AgentStatus(
-            collator=agreed.address,
+            collator=AgentSettings.load(self.state.root).collator_address or agreed.address,
             release=agreed.release,
             matching=agreed.matching,
             shared_ids=agreed.shared_ids,
@@ -74,6 +77,7 @@ class Agent:
             allowance=Allowance(self.state).balance() if agreed.matching == Matching.BLIND else None,
             certificate_expires=datetime.fromtimestamp(expires, UTC).date().isoformat(),
             erased_customers=len(self.state.erased()),
+            models=[str(path) for path in self.state.models()],
         )
 
     # Training
@@ -148,10 +152,6 @@ class Agent:
 
         `settings` from this agent's last `fit` skip the tuning.
         """
-        if (erased := self.state.erased()) and not erased.isdisjoint(
-            map(identity.identifier, orders.customer_keys.tolist())
-        ):
-            raise InputError("These orders hold a customer who has been erased. Read them with `Agent.read`.")
         delivery = fitting.fit(
             self.state,
             orders,
@@ -186,7 +186,9 @@ class Agent:
     def rotate_key(self) -> None:
         """Give every customer a new pseudonym. The next run matches afresh, and old link tokens lapse."""
         self._require_blind("Rotating the key")
-        with locked(self.state.lock("collator")):
+        with locked(
+            self.state.lock("collator"), busy="Another `store-agent` command is running. Let it end first."
+        ):
             self.state.rotate_key()
 
     def link_tokens(self, customers: Sequence[str], *, phone_region: str | None = None) -> list[str]:
@@ -201,7 +203,7 @@ class Agent:
     def forget(
         self, customers: Sequence[str], model: Path | str | None = None, *, phone_region: str | None = None
     ) -> int:
-        """Erase customers from the state and from `model` (by default the last one trained), for good."""
+        """Erase customers from the state, from every model that `train` wrote and from `model`, for good."""
         return forgetting.forget(self.state.root, customers, Path(model) if model else None, phone_region)
 
     def _require_blind(self, what: str) -> None:

@@ -1,6 +1,7 @@
 """Builds editions and draws newcomers. The only path from log rows to what a `cohort` job reads."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from shared import conditions
 from shared.arrays import Integers
 from shared.conditions import DAY
 from shared.errors import InputError
+from shared.progress import Progress, silent
 from shared.recipe.options import Signal
 from shared.spread import Spread, here
 from shared.state import locked
@@ -29,15 +31,15 @@ SLICE_PEOPLE = 200_000
 
 
 class Editions:
-    def __init__(self, state: State, spread: Spread = here) -> None:
+    def __init__(self, state: State, spread: Spread = here, progress: Progress = silent) -> None:
         self.ledger = Ledger(state.editions)
-        self._state = state
+        self._alone = partial(locked, state.lock("editions"), progress=progress)
         self._logs = LogStore(state.logs)
         self._spread = spread
 
     def prepare(self, least_population: int) -> None:
         """Before a job: build an edition if there is none or the population has outgrown it."""
-        with locked(self._state.lock("editions")):
+        with self._alone():
             edition, population = self.ledger.latest(), self._logs.population()
             if population >= max(least_population, conditions.current().least_cohort) and _is_due(
                 edition, population
@@ -46,7 +48,7 @@ class Editions:
             self._catch_up()
 
     def refresh(self, interval_days: int) -> None:
-        with locked(self._state.lock("editions")):
+        with self._alone():
             edition, least = self.ledger.latest(), conditions.current().least_cohort
             wait = (
                 edition.built + interval_days * DAY - conditions.now() if edition and edition.cohorts else 0
@@ -62,11 +64,11 @@ class Editions:
 
     def catch_up(self) -> None:
         """Follow the log store: merge the draws of people who are one, and draw newcomers who are due."""
-        with locked(self._state.lock("editions")):
+        with self._alone():
             self._catch_up()
 
     def forget(self, people: list[int], identifiers: list[bytes]) -> None:
-        with locked(self._state.lock("editions")):
+        with self._alone():
             self._catch_up()
             self.ledger.forget(people, identifiers)
 

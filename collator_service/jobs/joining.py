@@ -78,6 +78,7 @@ def _recognise(logs: LogStore, partner: Partner, hashes: bytes) -> Integers:
             matches.add(
                 zip(hashing.salted_hashes(partner.salt, identifiers), serials, strict=True), reach=serials[-1]
             )
+            matches.drop_erased(serials, logs)
     owners = matches.serials_of(hashes)
     owners[owners != UNMATCHED] = logs.people_of(owners[owners != UNMATCHED])
     if partner.terms.link_host:

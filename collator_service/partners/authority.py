@@ -15,6 +15,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from shared import certificates, conditions
 from shared.certificates import Credential
 from shared.conditions import DAY
+from shared.errors import StateError
 from shared.files import write_private
 
 AUTHORITY_DAYS = 30 * 365
@@ -26,10 +27,13 @@ _Extensions = list[x509.ExtensionType]
 
 class Authority:
     def __init__(self, path: Path) -> None:
-        own = Credential(**json.loads(path.read_bytes()))
+        try:
+            own = Credential(**json.loads(path.read_bytes()))
+            self._key = certificates.load_key(own.key)
+            self._name = certificates.load(own.certificate).subject
+        except (FileNotFoundError, ValueError, TypeError):
+            raise StateError(f"{path} is missing or damaged. Run `collator restore` with a backup.") from None
         self.certificate = own.certificate
-        self._key = certificates.load_key(own.key)
-        self._name = certificates.load(own.certificate).subject
 
     @staticmethod
     def create(path: Path) -> None:

@@ -85,7 +85,7 @@ class Blinding:
             raise RefuseError(Refusal.STALE_PAGE) from None
         except ValueError:
             raise RefuseError(Refusal.MALFORMED) from None
-        known = self._logs.people_of(page.serials) >= 0  # someone may have been forgotten meanwhile
+        matches = Matches(partner.folder)
         with current.turn:
             if number not in current.pages:
                 raise RefuseError(Refusal.STALE_PAGE)
@@ -93,9 +93,8 @@ class Blinding:
             # Pages come back in any order; the cache reaches only as far as there is no gap.
             for oldest in list(itertools.takewhile(lambda n: current.pages[n].answered, current.pages)):
                 reach = current.pages.pop(oldest).serials[-1]
-            Matches(partner.folder).add(
-                itertools.compress(zip(hashes, page.serials, strict=True), known), reach=reach
-            )
+            matches.add(zip(hashes, page.serials, strict=True), reach=reach)
+        matches.drop_erased(page.serials, self._logs)
 
     def stop(self) -> None:
         with self._lanes_turn:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from collator_service.logs.store import LogStore
 from shared import database
 from shared.arrays import Flags, Integers
 from shared.database import transaction
@@ -58,6 +59,10 @@ class Matches:
             db.executemany(f"INSERT INTO arrivals VALUES (substr(?, 1, {_KEPT_BYTES}), ?)", serials)
             db.execute("UPDATE cache SET reach = max(reach, ?)", (reach,))
             _index_arrivals(db, least=_MOST_ARRIVALS)
+
+    def drop_erased(self, serials: Sequence[int], logs: LogStore) -> None:
+        """For after `add`: an erasure that came while these were being hashed found nothing to delete."""
+        self.forget(np.asarray(serials)[logs.people_of(serials) == UNMATCHED].tolist())
 
     def serials_of(self, hashes: bytes) -> Integers:
         """The serial number behind each hash of a run, or UNMATCHED."""
@@ -107,6 +112,8 @@ class Matches:
 
         The running total stays: what the store has learnt, it has learnt.
         """
+        if not numbers:  # spares a scan of the whole cache
+            return
         with transaction(self.path, write=True) as db:
             for table, column in (("hashes", "serial"), ("arrivals", "serial"), ("matched", "person")):
                 db.execute(

@@ -72,6 +72,9 @@ class Registry:
                 return partner
         raise InputError(f"No partner is named {name!r}. `collator status` lists them.")
 
+    def link_hosts(self) -> set[str]:
+        return {host for partner in self.all() for host in partner.terms.link_host}
+
     def add(self, name: str, terms: Terms) -> Partner:
         """Add a partner, in place of one of that name that never joined."""
         if not _NAME.fullmatch(name):
@@ -87,6 +90,7 @@ class Registry:
                     f"{name!r} is already a partner. Add --again for a new invite on the same terms, "
                     "or revoke it first."
                 )
+        self.sweep()
         return self._partner(row)
 
     def amend(self, partner: Partner, terms: Terms) -> None:
@@ -97,7 +101,6 @@ class Registry:
         """Its keys and jobs go with the row, so its next message is refused."""
         with transaction(self._state.registry, write=True) as db:
             db.execute("DELETE FROM partners WHERE id = ?", (partner.id,))
-        self.sweep()
 
     def sweep(self) -> None:
         """Delete the folders of partners that are gone."""

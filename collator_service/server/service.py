@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from cryptography import x509
 
@@ -43,6 +44,8 @@ class Service:
         self._authority, self._registry = Authority(state.authority), Registry(state)
         self._logs, self._queue, self._scheduler = LogStore(state.logs), Queue(state), scheduler
         self.blinding = Blinding(self._logs, settings)
+        # Counting reads every identifier, so it is done once for each revision of the logs.
+        self._identifiers = lru_cache(2)(lambda _, opaque: self._logs.count_identifiers(0, opaque=opaque))
 
     def Enrol(self, call: Call, request: pb.CertificateRequest) -> pb.Certificate:
         issued = self._authority.certify_client(inbound.key_to_certify(request))
@@ -58,7 +61,7 @@ class Service:
     def Hello(self, call: Call, request: pb.Versions) -> pb.Terms:
         inbound.versions(request)
         terms = call.partner.terms
-        return gate.terms(terms, self._logs.count_identifiers(0, opaque=terms.shared_ids))
+        return gate.terms(terms, self._identifiers(self._logs.revision(), terms.shared_ids))
 
     def StartMatching(self, call: Call, request: pb.MatchingKey) -> pb.Backlog:
         return gate.backlog(

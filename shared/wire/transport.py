@@ -2,6 +2,7 @@
 
 import grpc
 
+from shared.address import Address
 from shared.certificates import Credential
 from shared.wire.limits import MAX_MESSAGE_BYTES
 
@@ -34,9 +35,13 @@ SERVER_OPTIONS = [
 def open_channel(
     address: str, authority: str, credential: Credential, *, name: str | None = None
 ) -> grpc.Channel:
-    """Mutual TLS that trusts `authority` alone. `name` is the server's, if `address` does not give it."""
+    """Mutual TLS that trusts `authority` alone. `name` is the server's, for a call from its own machine."""
     tls = grpc.ssl_channel_credentials(
         authority.encode(), credential.key.encode(), credential.certificate.encode()
     )
-    naming = [("grpc.ssl_target_name_override", name)] if name else []
-    return grpc.secure_channel(f"dns:///{address}", tls, [*CLIENT_OPTIONS, *naming])
+    options: list[tuple[str, object]] = [*CLIENT_OPTIONS]
+    if name:
+        options.append(("grpc.ssl_target_name_override", name))
+    if name or Address.parse(address).is_loopback:  # gRPC would send even these to `https_proxy`
+        options.append(("grpc.enable_http_proxy", 0))
+    return grpc.secure_channel(f"dns:///{address}", tls, options)

@@ -13,6 +13,7 @@ from shared.console import (
     StateOption,
     print_json,
     read_ids,
+    say,
     showing_progress,
 )
 
@@ -35,7 +36,13 @@ def join(
     with showing_progress() as progress:
         agent = api.Agent.join(state, invite, accept_shared_salt=accept_shared_salt, progress=progress)
     print("Joined.")
-    show(agent.status())
+    show(held := agent.status())
+    if held.allowance and not held.allowance.first:
+        say(
+            "The collator has no identifiers yet, "
+            f"so it may ask about only {held.allowance.monthly:,} a month. "
+            "If it is going to hold more, set `store-agent allowance --first` to twice their number."
+        )
 
 
 @commands.command()
@@ -74,13 +81,17 @@ def forget(
     state: StateOption,
     customers: IdArguments,
     model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="By default, the last one trained.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A copy to erase them from, besides all that `train` wrote."),
     ] = None,
     phone_region: PhoneRegionOption = None,
 ) -> None:
-    """Erase customers from the model and the state, and keep them out of later uploads."""
+    """Erase customers from the models and the state, and keep them out of later uploads."""
     given = read_ids(customers)
-    erased = api.Agent(state).forget(given, model, phone_region=phone_region)
+    agent = api.Agent(state)
+    erased = agent.forget(given, model, phone_region=phone_region)
+    if not (model or agent.state.models()):
+        say("No model is where `train` wrote it. If one was moved, run this again with --model FILE.")
     print(f"Erased from the model: {erased:,}. IDs kept out of later uploads: {len(given):,}.")
 
 
@@ -96,3 +107,4 @@ def show(held: "AgentStatus") -> None:
         )
     print(f"Certificate: expires {held.certificate_expires}, and renews itself")
     print(f"Erased customers: {held.erased_customers:,}")
+    print(f"Models: {', '.join(held.models) or 'none'}")

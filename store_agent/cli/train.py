@@ -76,4 +76,4 @@ def jobs(state: StateOption, as_json: JsonFlag = False) -> None:
 def cancel(state: StateOption, job: str) -> None:
     """End a queued or running job."""
     api.Agent(state).cancel(job)
-    print("The job is ended, and the collator holds nothing of it.")
+    print("The job is ended, and the collator has deleted its upload and result.")

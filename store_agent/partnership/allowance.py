@@ -25,20 +25,26 @@ class Balance:
 
 class Allowance:
     def __init__(self, state: AgentState) -> None:
-        self._path = state.path
+        self._state, self._path = state, state.path
 
     def open(self, identifiers: int) -> None:
-        """The default for a collator that shows this many: twice that, plus a tenth of it a month."""
+        """The default for a collator that shows this many: twice that, plus a tenth of it a month.
+
+        What the operator has set stays, or a collator could lift it with a new invite.
+        """
+        amounts = {
+            "first": 2 * identifiers,
+            "monthly": max(LEAST_MONTHLY, identifiers // 10),
+        } | self._chosen()
         with transaction(self._path, write=True) as db:
             db.execute("DELETE FROM allowance")
-            monthly = max(LEAST_MONTHLY, identifiers // 10)
-            db.execute(
-                "INSERT INTO allowance VALUES (?, ?, ?, 0)", (2 * identifiers, monthly, conditions.now())
-            )
+            db.execute("INSERT INTO allowance VALUES (?, ?, ?, 0)", (*amounts.values(), conditions.now()))
 
     def change(self, first: int | None, monthly: int | None) -> None:
-        if not all(0 <= amount <= MOST_ALLOWED for amount in (first, monthly) if amount is not None):
+        given = {name: n for name, n in (("first", first), ("monthly", monthly)) if n is not None}
+        if not all(0 <= amount <= MOST_ALLOWED for amount in given.values()):
             raise InputError(f"An allowance must be from 0 to {MOST_ALLOWED:,}.")
+        self._state.remember(chosen_allowance=self._chosen() | given)
         with transaction(self._path, write=True) as db:
             db.execute(
                 "UPDATE allowance SET first = coalesce(?, first), monthly = coalesce(?, monthly)",
@@ -60,6 +66,9 @@ class Allowance:
         if unused:
             with transaction(self._path, write=True) as db:
                 db.execute("UPDATE allowance SET spent = spent - ?", (unused,))
+
+    def _chosen(self) -> dict[str, int]:
+        return self._state.recall("chosen_allowance") or {}
 
 
 def _balance(db: sqlite3.Connection) -> Balance:

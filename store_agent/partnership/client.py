@@ -61,7 +61,8 @@ class Client:
         )
         self._channel = open_channel(self._address, authority, credential)
         self._stub: Any = CollatorStub(self._channel)  # type: ignore[no-untyped-call]
-        self._give_up_at = time.monotonic() + settings.connect_seconds
+        self._give_up_at: float | None = time.monotonic() + settings.connect_seconds
+        """None after a reply: patience runs from the next failure, however long the store then works."""
 
     def __enter__(self) -> Self:
         return self
@@ -97,6 +98,7 @@ class Client:
             try:
                 return attempt()
             except _NoAnswerError:
+                self._give_up_at = self._give_up_at or time.monotonic() + self._settings.patience_seconds
                 if time.monotonic() > self._give_up_at:
                     raise
                 self._progress("Waiting for the collator", 0)
@@ -112,7 +114,7 @@ class Client:
         return request
 
     def _received(self, reply: Message) -> Message:
-        self._give_up_at = time.monotonic() + self._settings.patience_seconds
+        self._give_up_at = None
         self.meter.count("received", reply)
         return inbound.reply(reply)
 

@@ -3,25 +3,26 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from shared import conditions
+from shared import conditions, identity
 from shared.arrays import NO_TIME, Factors
 from shared.errors import InputError, SidelightError
-from shared.modes import Matching
+from shared.modes import Matching, Release
 from shared.progress import Progress
 from shared.recipe.options import EXTRA_COLUMNS, TrainOptions
 from shared.recipe.settings import Settings
 from shared.state import locked
 from shared.wire import collator_pb2 as pb
+from shared.wire import limits
 from shared.wire.codes import Refusal, Stage
 from shared.wire.contract import FACTOR_TYPE
-from shared.wire.limits import ID_BYTES
 from store_agent.orders.history import Orders
 from store_agent.partnership import inbound, matching, outbound
+from store_agent.partnership.allowance import Allowance
 from store_agent.partnership.client import Client
 from store_agent.partnership.delivery import Delivery
 from store_agent.partnership.joining import connected
 from store_agent.partnership.refusals import RefusedError
-from store_agent.partnership.state import AgentState
+from store_agent.partnership.state import AgentState, Partnership
 
 CAP_NOTICE = "This store's cap on matched people is reached, so new customers train on purchases alone."
 
@@ -36,27 +37,25 @@ def fit(
     placebo: bool,
     progress: Progress,
 ) -> Delivery:
-    _check(orders, options)
-    with locked(state.lock("collator")), connected(state, progress) as (client, terms):
+    _check(orders, options, state.partnership().release)
+    with locked(state.lock("collator"), progress=progress), connected(state, progress) as (client, terms):
         options = options.sized_for(orders.purchases, terms.max_factors)
         if options.factors > terms.max_factors:
             raise RefusedError(Refusal.MAX_FACTORS, f"The limit is {terms.max_factors}.")
-        partnership, notices = state.partnership(), []
+        partnership, keys = state.partnership(), orders.customer_keys.tolist()
 
-        if partnership.matching == Matching.BLIND and (
-            left := matching.answer_questions(state, client, progress)
-        ):
-            notices.append(
-                f"The allowance is spent, so {left:,} of the collator's "
-                "identifiers were not matched; training "
-                "used the cached matches. `store-agent allowance` raises it."
+        notices = _match(state, client, progress) if partnership.matching == Matching.BLIND else []
+        hashes = matching.customer_hashes(state, keys, progress)
+        if state.erased_among(keys):  # only now, since matching can take hours
+            raise InputError(
+                "These orders hold a customer who has been erased, so they were not sent. "
+                "Run the command again or, in Python, read them with `Agent.read`."
             )
-        hashes = matching.customer_hashes(state, orders.customer_keys.tolist(), progress)
         sent = outbound.shuffle(hashes, orders.purchases, orders.first_times if options.needs_times else None)
 
         # A killed run leaves its job behind. Its key is kept, so that the next upload cancels that job.
         abandoned = bytes.fromhex(state.recall("last_upload") or "")
-        key = conditions.secret(f"upload after {abandoned.hex()}", ID_BYTES)
+        key = conditions.secret(f"upload after {abandoned.hex()}", limits.ID_BYTES)
         state.remember(last_upload=key.hex())
         header = outbound.header(
             key,
@@ -80,7 +79,9 @@ def fit(
                     f"{final.matched:,} of {header.customers:,} customers matched; "
                     f"a job needs {terms.min_matched:,}."
                 )
-                raise RefusedError(final.refusal, " ".join([figures, *notices]))
+                raise RefusedError(
+                    final.refusal, " ".join([figures, *_shortages(keys, partnership, terms), *notices])
+                )
             if final.refusal or not final.settings:
                 raise RefusedError(final.refusal or Refusal.COLLATOR_FAILED)
             rows, width = header.customers + header.items, options.factors + EXTRA_COLUMNS
@@ -104,17 +105,48 @@ def fit(
     )
 
 
-def _check(orders: Orders, options: TrainOptions) -> None:
+def _check(orders: Orders, options: TrainOptions, release: Release) -> None:
+    """The collator's refusals would come after the matching, and with the upload already on its way."""
     if not orders.purchases.nnz:
         raise InputError("The orders hold no purchase. `store-agent inspect` shows why rows were skipped.")
-    if not (0 <= options.factors < 2**32 and 1 <= options.trials < 2**32 and options.signal):
+    if options.factors < 0 or options.trials < 1 or not options.signal:
         raise InputError(
             "--factors cannot be negative, --trials must be 1 or more, and one signal is needed."
         )
+    for refusal, applies in {
+        Refusal.MAX_CUSTOMERS: orders.purchases.shape[0] > limits.MAX_CUSTOMERS,
+        Refusal.MAX_ITEMS: orders.purchases.shape[1] > limits.MAX_ITEMS,
+        Refusal.MAX_PURCHASES: orders.purchases.nnz > limits.MAX_PURCHASES,
+        Refusal.MAX_TRIALS: options.trials > limits.MAX_TRIALS,
+        Refusal.NEEDS_EXACT_RELEASE: options.needs_times and release != Release.EXACT,
+    }.items():
+        if applies:
+            raise RefusedError(refusal)
     if options.needs_times and (orders.first_times == NO_TIME).all():
         raise InputError(
             "The orders have no times, which `last` needs. Add them, or use an `all` imputation."
         )
+
+
+def _match(state: AgentState, client: Client, progress: Progress) -> list[str]:
+    """Returns a notice if the allowance ran out."""
+    unasked, balance = matching.answer_questions(state, client, progress), Allowance(state).balance()
+    if not unasked or balance.left:
+        return []
+    return [
+        f"The allowance is spent, so {unasked:,} of the collator's identifiers were not matched; "
+        "training used the cached matches. If you believe that it knows so many more people, "
+        f"run `store-agent allowance --first {balance.spent + unasked}`."
+    ]
+
+
+def _shortages(keys: list[str], partnership: Partnership, terms: inbound.Terms) -> Iterator[str]:
+    """The causes of too few matches that the store can see for itself."""
+    if terms.identifiers < terms.min_matched:
+        yield f"The collator holds {terms.identifiers:,} identifiers that can match."
+    contacts = sum(map(identity.is_contact, keys))
+    if not partnership.shared_ids and contacts < min(terms.min_matched, len(keys)):
+        yield f"{contacts:,} of the customers' IDs are e-mail addresses or phones."
 
 
 def _watch(client: Client, job: pb.JobRef, customers: int, progress: Progress) -> inbound.Status:

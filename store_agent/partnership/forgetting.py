@@ -1,10 +1,12 @@
-"""Erases customers from the agent's state and from a model, for good."""
+"""Erases customers from the agent's state and from its models, for good."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from shared import identity
-from shared.errors import InputError
+from shared.errors import InputError, StateError
+from shared.files import clear_drafts
 from shared.state import locked
 from store_agent.model.erasing import erase_customers
 from store_agent.model.file import load_model
@@ -14,24 +16,33 @@ from store_agent.partnership.state import AgentState
 def forget(
     state: Path, customers: Sequence[str], model: Path | None = None, phone_region: str | None = None
 ) -> int:
-    """Keep `customers` out of every later upload and model. Returns how many `model` held.
+    """Keep `customers` out of every later upload and model. Only a digest of each ID is kept.
 
-    Without `model`, it is the file that `train` last wrote. Only a digest of each ID is kept.
+    They go from `model` and from every file that `train` has written. Returns how many were in any of them.
     """
     agent = AgentState(state)
     with locked(agent.lock("model")):
-        last = agent.recall("last_model")
-        model = model or (Path(last) if last and Path(last).exists() else None)
-        before = load_model(model) if model else None
         keys = keys_of(agent, customers, phone_region)
         agent.erase([identity.identifier(key) for key in keys])
-        if not (model and before):
-            return 0
-        after = erase_customers(before, keys)
-        erased = len(before.customer_ids) - len(after.customer_ids)
-        if erased:
-            after.save(model)
-        return erased
+        found: set[str] = set()
+        faults: list[Exception] = []
+        for path in dict.fromkeys([*([model.resolve()] if model else []), *agent.models()]):
+            try:
+                found.update(_erase_from(path, keys))
+            except (StateError, OSError) as error:  # one bad file must not keep them in the others
+                faults.append(error)
+        clear_drafts(Path(tempfile.gettempdir()))  # a killed command's copy of the orders
+        if faults:
+            raise faults[0]
+        return len(found)
+
+
+def _erase_from(path: Path, keys: list[str]) -> list[str]:
+    clear_drafts(path.parent)
+    model = load_model(path)
+    if held := [key for key in keys if model.find_customer(key) is not None]:
+        erase_customers(model, held).save(path)
+    return held
 
 
 def keys_of(agent: AgentState, customers: Sequence[str], phone_region: str | None) -> list[str]:

@@ -31,7 +31,7 @@ def join(root: Path, invite_file: Path, *, accept_shared_salt: bool, progress: P
             "Add --accept-shared-salt to agree, or ask for an invite with blind matching."
         )
     state, settings = AgentState.open_or_create(root), AgentSettings.load(root)
-    with locked(state.lock("collator")):
+    with locked(state.lock("collator"), progress=progress):
         if state.recall("partnership") and state.partnership().authority != invite.authority:
             raise StateError(f"{root} belongs to another collator. Give this one its own --state.")
         name = certificates.fingerprint(certificates.load(invite.credential.certificate)).hex()

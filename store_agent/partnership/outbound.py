@@ -7,12 +7,12 @@ here is handed a customer's ID, a SKU or a title. Times leave only for the `last
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding
-from scipy.sparse import csr_array
 
 from shared import certificates, conditions, hashing
 from shared.arrays import Integers
@@ -24,6 +24,9 @@ from shared.wire import PROTOCOL_VERSION, payload
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import to_wire
 from shared.wire.limits import CHUNK_BYTES
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def job_reference(job: bytes) -> pb.JobRef:
 def header(
     key: bytes,
     replaces: bytes,
-    purchases: csr_array,
+    purchases: "csr_array",
     options: TrainOptions,
     *,
     settings: Settings | None,
@@ -97,8 +100,10 @@ def header(
     )
 
 
-def shuffle(customers: Sequence[SaltedHash], purchases: csr_array, times: Integers | None) -> Shuffled:
+def shuffle(customers: Sequence[SaltedHash], purchases: "csr_array", times: Integers | None) -> Shuffled:
     """Sorted rows would show the order of the IDs, and sorted columns that of the SKUs."""
+    from scipy.sparse import csr_array
+
     random = np.random.default_rng(conditions.secret_seed("upload"))
     rows, item_numbers = random.permutation(purchases.shape[0]), random.permutation(purchases.shape[1])
     cells = csr_array(

@@ -10,7 +10,7 @@ _AGAIN = "Run the command again."
 ADVICE = {
     Refusal.COLLATOR_FAILED: "The collator failed. Try again; if it lasts, ask its operator to read its log.",
     Refusal.MALFORMED: "The collator could not read the request. Check that both sides run the same release.",
-    Refusal.NOT_A_PARTNER: f"This certificate has been revoked or replaced. {_ASK} for a new invite.",
+    Refusal.NOT_A_PARTNER: f"This invite or certificate was revoked or replaced. {_ASK} for a new invite.",
     Refusal.CERTIFICATE_EXPIRED: f"This invite or certificate has expired. {_ASK} for a new invite.",
     Refusal.INVITE_USED: (
         "This invite has been used. If that was not you, tell the collator's operator at once."

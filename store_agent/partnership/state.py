@@ -11,7 +11,7 @@ from shared.certificates import Credential
 from shared.database import transaction
 from shared.errors import StateError
 from shared.hashing import SaltedHash
-from shared.identity import Identifier
+from shared.identity import Identifier, identifier
 from shared.modes import Matching, Release
 from shared.state import Format
 
@@ -105,9 +105,21 @@ class AgentState:
                 "INSERT OR REPLACE INTO hashes SELECT ?1, ?2 WHERE ?1 NOT IN erased", sorted(pairs)
             )
 
+    def models(self) -> list[Path]:
+        """The files that `train` has written, if they are still there."""
+        return [path for path in map(Path, self.recall("models") or ()) if path.exists()]
+
+    def note_model(self, path: Path) -> None:
+        """A missing file stays on the list, since its disk may only be unmounted."""
+        self.remember(models=sorted({*(self.recall("models") or ()), str(path.resolve())}))
+
     def erased(self) -> set[Identifier]:
         with transaction(self.path) as db:
-            return {identifier for (identifier,) in db.execute("SELECT identifier FROM erased")}
+            return {digest for (digest,) in db.execute("SELECT identifier FROM erased")}
+
+    def erased_among(self, keys: Iterable[str]) -> list[str]:
+        erased = self.erased()
+        return [key for key in keys if identifier(key) in erased] if erased else []
 
     def erase(self, identifiers: list[Identifier]) -> None:
         with transaction(self.path, write=True) as db:

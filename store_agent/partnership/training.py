@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from shared import conditions, identity
+from shared import conditions
 from shared.errors import InputError, StateError
 from shared.progress import Progress
 from shared.recipe.options import TrainOptions
@@ -82,13 +82,12 @@ def train(
     }
     model = build_model(orders, delivery.customer_factors, delivery.item_factors, about=about)
     with locked(state.lock("model")):
-        if erased := state.erased():  # someone may have been erased while the job ran
-            late = [key for key in orders.customer_keys.tolist() if identity.identifier(key) in erased]
-            model = erase_customers(model, late) if late else model
+        if late := state.erased_among(orders.customer_keys.tolist()):  # while the job ran
+            model = erase_customers(model, late)
+        state.note_model(out)
         model.save(out)
         state.remember(
             tuned={"for": purpose, "edition": delivery.edition, "settings": delivery.settings.to_numbers()},
-            last_model=str(out.resolve()),
             phone_region=orders.phone_region,
         )
     return Training(

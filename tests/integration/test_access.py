@@ -68,7 +68,7 @@ def test_another_collators_certificate_is_refused_with_advice(pair, stranger):
 
 
 def test_the_store_refuses_a_server_that_is_not_its_collator(pair, stranger, tmp_path):
-    stranger.write(tmp_path / "invite.json")
+    (tmp_path / "invite.json").write_bytes(stranger.to_bytes())
     with pytest.raises(UnreachableError, match="not the collator that made the invite"):
         Agent.join(tmp_path / "state", tmp_path / "invite.json")
 
@@ -90,6 +90,24 @@ def test_a_bad_invite_is_one_line(pair, invite):
     assert result.stderr.splitlines()[-1].startswith(f"Error: {invite} is not a Sidelight invite")
 
 
+def test_a_failed_invite_changes_nothing(pair, invite, tmp_path):
+    collator = Collator(pair.collator_state)
+    with pytest.raises(InputError, match="folder"):
+        collator.invite(tmp_path.name, tmp_path)
+    with pytest.raises(InputError, match="--link-host"):
+        collator.invite(tmp_path.name, invite, Terms(link_host=("shop.example.com,www.example.com",)))
+    assert Agent.join(tmp_path / "state", invite).jobs() == []
+
+
+def test_calls_within_one_machine_ignore_a_proxy(pair, monkeypatch):
+    for name in ("no_grpc_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("grpc_proxy", f"http://{pair.address}")  # it speaks no HTTP, so a call by it fails
+    monkeypatch.setenv("SIDELIGHT_CONNECT_SECONDS", "1")
+    assert Collator(pair.collator_state).is_serving()
+    assert Agent(pair.store_state).jobs() == []
+
+
 def test_a_shared_salt_needs_consent(pair, tmp_path):
     Collator(pair.collator_state).invite(
         "salted", tmp_path / "invite.json", Terms(matching=Matching.SHARED_SALT)
@@ -99,14 +117,16 @@ def test_a_shared_salt_needs_consent(pair, tmp_path):
     assert not (tmp_path / "state").exists()
 
 
-def test_a_new_invite_shuts_out_the_old_key_and_keeps_the_erasures(pair, new_store, tmp_path):
+def test_a_new_invite_shuts_out_the_old_key_and_keeps_erasures_and_allowance(pair, new_store, tmp_path):
     agent = new_store()
     agent.forget(["gone@example.com"])
+    agent.set_allowance(monthly=7)
     shutil.copytree(agent.state.root, tmp_path / "stolen")
     with pytest.raises(InputError, match="--again"):
         Collator(pair.collator_state).invite(agent.name, tmp_path / "again.json")
     Collator(pair.collator_state).invite(agent.name, tmp_path / "again.json", again=True)
-    assert Agent.join(agent.state.root, tmp_path / "again.json").status().erased_customers == 1
+    status = Agent.join(agent.state.root, tmp_path / "again.json").status()
+    assert (status.erased_customers, status.allowance.first, status.allowance.monthly) == (1, 120, 7)
     with pytest.raises(RefusedError, match="revoked or replaced"):
         Agent(tmp_path / "stolen").jobs()
 

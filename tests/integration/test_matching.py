@@ -1,5 +1,8 @@
 """Blind matching's cache and allowance, the cap, the link join, and people's rights."""
 
+import re
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,6 +11,7 @@ from collator_service import Collator
 from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
+from shared.errors import InputError, StateError
 from shared.hashing import POINT_BYTES
 from shared.modes import Release
 from store_agent import RefusedError, TrainOptions, load_model
@@ -64,7 +68,7 @@ def test_a_spent_allowance_trains_on_the_cached_matches_and_says_so(pair, new_st
     assert asked(pair) == 40
     assert 39 <= got.matched <= 40
     assert "allowance is spent" in got.notices[0]
-    agent.set_allowance(first=100)
+    agent.set_allowance(first=int(re.search(r"allowance --first (\d+)", got.notices[0])[1]))
     assert (match(agent), cached(pair, agent, list(baskets))) == (0, 60)
 
 
@@ -73,7 +77,7 @@ def test_opaque_ids_match_only_where_the_invite_says_so(pair, new_store):
     ingest(pair, numbers)
     baskets = {number: [n % 3] for n, number in enumerate(numbers)}
     assert run_job(new_store(shared_ids=True).state.root, baskets).matched == 25
-    with pytest.raises(RefusedError, match="0 of 25"):
+    with pytest.raises(RefusedError, match=r"0 of 25.* 0 of the customers' IDs are e-mail addresses"):
         run_job(new_store().state.root, baskets)
 
 
@@ -128,17 +132,53 @@ def test_revoking_a_store_deletes_its_link_tokens_and_no_others(pair, new_store)
     pair.collator("revoke", agents[0].name)
     assert [len(logs.link_tokens([host])) for host in hosts] == [0, 1]
 
+    registry = Registry(collator.state)
+    registry.remove(partner := registry.named(agents[1].name))  # as far as a revoke that was cut off got
+    with pytest.raises(InputError, match="No partner"):
+        collator.revoke(partner.name)
+    assert not logs.link_tokens(hosts) and not partner.folder.exists()
+
 
 def test_each_side_forgets_a_person_for_good(pair, sample, new_store, tmp_path):
     agent, (left_store, left_collator) = new_store(), sample.customers[-2:]
     agent.train(sample.orders, tmp_path / "model.npz", TrainOptions(trials=1))
-    assert agent.forget([left_store.upper()]) == 1
-    assert load_model(tmp_path / "model.npz").find_customer(left_store) is None
+    agent.train(sample.orders, tmp_path / "trial.npz", TrainOptions(trials=1), tune=False)
+    shutil.copy(tmp_path / "model.npz", tmp_path / "copy.npz")
+    with pytest.raises(StateError, match="mistyped"):
+        agent.forget([left_store.upper()], tmp_path / "mistyped.npz")
+    for name in ("model.npz", "trial.npz"):
+        assert load_model(tmp_path / name).find_customer(left_store) is None
+    assert agent.forget([left_store], tmp_path / "copy.npz") == 1
     assert "People erased: 1" in pair.collator("forget", left_collator).stdout
     assert cached(pair, agent, [left_collator]) == 0
     ingest(pair, [left_collator, "someone@example.com"])
     done = agent.train(sample.orders, tmp_path / "model.npz", TrainOptions(trials=1))
     assert (done.customers, done.matched) == (59, 58)
+
+
+def test_a_customer_erased_during_the_matching_is_not_uploaded(pair, sample, new_store, tmp_path):
+    agent = new_store()
+    pair.tap.clear()
+
+    def erase(stage, done):
+        if stage == "Matching":
+            agent.forget(sample.customers[:1])
+
+    with pytest.raises(InputError, match="has been erased"):
+        agent.train(sample.orders, tmp_path / "model.npz", progress=erase)
+    assert "Upload" not in {tapped.method for tapped in pair.tap.messages()}
+
+
+def test_a_person_erased_while_their_page_is_open_is_not_cached(pair, new_store, monkeypatch):
+    ingest(pair, ["meanwhile@example.com"])
+    agent, evaluated_page = new_store(), matching.outbound.evaluated_page
+
+    def late(*page):
+        Collator(pair.collator_state).forget(["meanwhile@example.com"])
+        return evaluated_page(*page)
+
+    monkeypatch.setattr(matching.outbound, "evaluated_page", late)
+    assert (match(agent), cached(pair, agent, ["meanwhile@example.com"])) == (0, 0)
 
 
 def test_many_pages_resume_after_an_interruption(pair, new_store):

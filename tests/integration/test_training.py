@@ -7,6 +7,7 @@ from shared import harness
 from shared.modes import Matching, Release
 from shared.recipe.options import EXTRA_COLUMNS, Engine, Imputation, Method, Preset, Signal, TrainOptions
 from store_agent import RefusedError, load_model, recommend
+from tests.scripted import refusal_of, stub_of, upload_parts
 
 QUICK = ("--trials", 2)
 
@@ -139,13 +140,16 @@ def test_other_methods_and_engines_rank_a_customers_own_purchases_high(sample, n
     assert got.customer_factors.shape[1] == (32 if release == Release.EXACT else 64) + EXTRA_COLUMNS
 
 
-def test_last_is_refused_under_cohort_with_the_reason(sample, new_store):
+def test_last_is_refused_under_cohort_with_the_reason(pair, sample, new_store, baskets):
     agent = new_store()
+    last = TrainOptions(method=Method.IMPUTE, imputation=Imputation.PROBS_LAST, factors=8)
+    pair.tap.clear()
     with pytest.raises(RefusedError, match="own timeline"):
-        agent.fit(
-            agent.read(sample.orders, needs_times=True),
-            TrainOptions(method=Method.IMPUTE, imputation=Imputation.PROBS_LAST),
-        )
+        agent.fit(agent.read(sample.orders, needs_times=True), last)
+    assert pair.tap.messages() == [], "no purchase time may leave for a job that cannot run"
+    with stub_of(agent.state.root) as stub:
+        parts = iter(upload_parts(agent.state.root, baskets, last))
+        assert refusal_of(lambda: stub.Upload(parts)) == "REFUSAL_NEEDS_EXACT_RELEASE"
 
 
 def test_settings_lapse_with_a_new_edition(pair, sample, model):

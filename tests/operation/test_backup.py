@@ -6,9 +6,10 @@ import stat
 import subprocess
 import zipfile
 
+import pyarrow as pa
 import pytest
 
-from collator_service import Collator
+from collator_service import Collator, Terms
 from collator_service.backup import Restored
 from collator_service.editions.upkeep import identified_people
 from collator_service.logs.store import LogStore
@@ -63,6 +64,31 @@ def state(history, tmp_path):
 @pytest.fixture
 def backup(history):
     return history / "backup.zip"
+
+
+def test_a_restore_does_not_bring_back_a_revoked_stores_tokens(state, tmp_path):
+    collator, host = Collator(state), "shop.example.org"
+    collator.invite("linked", tmp_path / "invite", Terms(link_host=(host,)))
+    collator.ingest(pa.table({"user_id": ["panel-1"], "url": [f"https://{host}/?sl_id={'ab' * 32}"]}))
+    assert LogStore(state / "logs").link_tokens([host])
+    collator.backup(tmp_path / "backup.zip")
+    collator.revoke("linked")
+    Collator.restore(state, tmp_path / "backup.zip")
+    assert not LogStore(state / "logs").link_tokens([host])
+
+
+@pytest.mark.parametrize(("command", "whom"), [("forget", [EARLY]), ("revoke", "invited since")])
+def test_an_erasure_deletes_the_copy_that_a_killed_backup_left(state, command, whom):
+    (state / ".sidelight-killed.part").touch()
+    shutil.copytree(state / "logs", state / ".sidelight-killed.scratch")
+    getattr(Collator(state), command)(whom)
+    assert not list(state.glob(".sidelight-*"))
+
+
+def test_a_damaged_authority_is_named(state, tmp_path):
+    (state / "authority.json").write_bytes(b"damaged")
+    with pytest.raises(StateError, match=r"authority\.json is missing or damaged"):
+        Collator(state).invite("store", tmp_path / "invite")
 
 
 @pytest.mark.parametrize("lost", ["logs/parts/*", "format.json", "authority.json"])

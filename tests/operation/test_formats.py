@@ -25,7 +25,6 @@ def test_a_stored_pair_carries_on_where_it_stopped(sample, tmp_path, monkeypatch
     folder = unpack(sample, tmp_path)
     monkeypatch.setenv("SIDELIGHT_ADDRESS", address := free_address())
     monkeypatch.setenv("SIDELIGHT_COLLATOR_ADDRESS", address)
-    monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
     with in_the_samples_time(folder):
         assert facts(folder) == json.loads((folder / "facts.json").read_text())
         collator, agent, drawn = (

@@ -125,12 +125,23 @@ def test_the_environment_overrides_the_settings_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("patience_second = 5", "patience_second"), ("connect_seconds = 0", "connect_seconds"), ("a b", "TOML")],
+    [
+        ("patience_second = 5", "patience_second, which is no setting.*patience_seconds"),
+        ("connect_seconds = 0", "connect_seconds"),
+        ("a b", "TOML"),
+    ],
 )
 def test_a_wrong_setting_is_named(tmp_path, text, cause):
     (tmp_path / "settings.toml").write_text(text)
     with pytest.raises(InputError, match=cause):
         AgentSettings.load(tmp_path)
+
+
+def test_init_names_a_settings_file_in_utf16_and_makes_nothing(tmp_path):
+    (tmp_path / "settings.toml").write_text("workers = 3", "utf-16")
+    with pytest.raises(InputError, match="not in UTF-8"):
+        Collator.init(tmp_path, "collator.example.com:7443")
+    assert [path.name for path in tmp_path.iterdir()] == ["settings.toml"]
 
 
 def test_the_reference_names_every_setting_event_and_metric():

@@ -11,13 +11,13 @@ import pytest
 
 from collator_service.logs.store import LogStore
 from shared import harness
+from shared.wire import collator_pb2 as pb
 
 JOBS = {
     "tuned": ["--trials", 4],
     "reused settings": ["--trials", 4, "--no-tune"],
     "imputation": ["--trials", 2, "--method", "impute"],
     "the paper's preset": ["--trials", 2, "--preset", "paper"],
-    "refused: last": ["--method", "impute", "--imputation", "probs-last"],
 }
 
 
@@ -90,7 +90,8 @@ def test_replacing_every_log_row_changes_no_message(worlds):
     real, replaced = (world["cohort"] for world in worlds)
     assert real == replaced
     assert sum(method == "Download" for method, *_ in real) == 4
-    assert ("Upload", "error", b"REFUSAL_NEEDS_EXACT_RELEASE") in real
+    steps = [pb.JobStatus.FromString(content) for method, _, content in real if method == "Watch"]
+    assert steps[-1].refusal == pb.REFUSAL_TOO_FEW_MATCHED
 
 
 def test_the_same_comparison_catches_the_exact_release(worlds):

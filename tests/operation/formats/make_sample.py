@@ -75,7 +75,7 @@ def make(folder):
         wait_for(lambda: collator.audit().findings)
     collator.forget([ERASED_AT_COLLATOR])
     agent.forget([ERASED_AT_STORE])
-    agent.state.remember(last_model="model.npz")  # in place of this machine's path
+    agent.state.remember(models=["model.npz"])  # in place of this machine's path
     collator.backup(folder / "backup.zip")
     (folder / "facts.json").write_text(json.dumps(facts(folder)))
     (folder / "invite").unlink()

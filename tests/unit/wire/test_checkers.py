@@ -1,6 +1,6 @@
 """Whatever arrives, each side's inbound checker returns something safe or raises its own error."""
 
-import json
+import textwrap
 from contextlib import suppress
 
 import numpy as np
@@ -15,7 +15,7 @@ from collator_service.partners.terms import Terms
 from collator_service.refusals import RefuseError
 from shared import certificates
 from shared.errors import InputError, ProtocolError
-from shared.invite import Invite
+from shared.invite import Invite, armoured, unarmoured
 from shared.modes import Release
 from shared.recipe.options import Imputation, Method, TrainOptions
 from shared.recipe.settings import Settings
@@ -125,12 +125,12 @@ def invite(tmp_path_factory):
 
 @given(st.data())
 def test_a_spoilt_invite_is_refused_or_still_whole(invite, data):
-    fields = json.loads(invite.read_bytes())
+    fields = unarmoured(invite.read_bytes())
     other = st.recursive(
         st.none() | st.integers() | st.text(max_size=5), lambda inner: st.lists(inner, max_size=2)
     )
     replaced = st.builds(
-        lambda name, value: json.dumps(fields | {name: value}).encode(),
+        lambda name, value: armoured(fields | {name: value}),
         st.sampled_from(sorted(fields)),
         other,
     )
@@ -144,7 +144,14 @@ def test_a_spoilt_invite_is_refused_or_still_whole(invite, data):
         assert read.salt == b""
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
-def test_an_invite_that_an_editor_saved_again_is_the_same(invite, tmp_path, encoding, newline):
-    (tmp_path / "saved.json").write_text(invite.read_text(), encoding, newline=newline)
+def mailed(text):
+    """Wrapped, quoted, with typographic dashes and fixed spaces, between a greeting and a signature."""
+    quoted = textwrap.indent(textwrap.fill(text, 60), ">\N{NO-BREAK SPACE}")
+    return f"Hello,\n\n{quoted}\n\n-- \nThe collator".replace("--", "\N{EM DASH}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("handled", [str, mailed])
+def test_an_invite_that_was_mailed_or_saved_again_is_the_same(invite, tmp_path, encoding, handled):
+    (tmp_path / "saved.json").write_text(handled(invite.read_text()), encoding, newline="\r\n")
     assert Invite.read(tmp_path / "saved.json") == Invite.read(invite)
