@@ -10,7 +10,7 @@ from shared.recipe.views import View
 
 SHARPNESS = 5.0
 """Near zero the loss cares for all ranks alike, as MPR does; at the catalog's size, mostly for the top."""
-PRIOR_PRECISION = 1.0
+PRIOR_PRECISION = 3.0
 """Keeps the weights near those of `BLEND` when only a handful of purchases are hidden."""
 NEWTON_STEPS = 6
 SAMPLE = 8192

@@ -17,6 +17,8 @@ from shared.spread import Spread
 FIRST_WEIGHT = 0.5
 BROWSING_ERRORS, SIGNAL_ERRORS = 2.0, 1.0
 """By how many standard errors browsing as a whole, and each signal among others, must gain to be used."""
+STEP_ERRORS = 1.0
+"""The same for a step of the search. Otherwise noise walks a small store's settings across a plateau."""
 LEAST_JUDGES = 50
 """With fewer test customers, a standard error is itself too uncertain to show a gain."""
 STEPS = (1.0, 0.5, 0.25, 0.125)
@@ -45,7 +47,9 @@ def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None]
                 if not new:
                     break
                 tried += map(_point, new)
-                best = min(best, *spread(trial, new), key=lambda outcome: outcome.mpr)
+                challenger = min(spread(trial, new), key=lambda outcome: outcome.mpr)
+                if _gains(challenger, best, folds, STEP_ERRORS):
+                    best = challenger
         return best
 
     # The Bayesian engine infers its own ridge and confidence.
