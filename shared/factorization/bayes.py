@@ -10,23 +10,36 @@ posterior: mean field, under the Jaakkola-Jordan bound on the sigmoid.
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
-from shared.arrays import Factors, Floats
+from shared.arrays import Factors
 from shared.factorization.blocks import Block
-from shared.factorization.compiling import Indices, Matrix, Number, Offsets, Vector, compiled
+from shared.factorization.compiling import Indices, Matrix, Number, Offsets, Signs, Vector, compiled, inlined
 from shared.factorization.crew import Crew, aligned, crew, cut, width_for
-from shared.factorization.lanes import at, dot, load, prefetch, store, take_ticket, zeros
+from shared.factorization.fours import pick, quad_at, rows_at
+from shared.factorization.graphs import chances_of, draw_graphs
+from shared.factorization.lanes import (
+    LANES,
+    at,
+    dot,
+    dots,
+    first_of,
+    load,
+    mix,
+    prefetch,
+    store,
+    take_ticket,
+    zeros,
+)
 from shared.factorization.odds import calibration, hold_back
 from shared.progress import Progress
 from shared.recipe.options import EXTRA_COLUMNS
 
 SWEEPS = 5
 """Graphs drawn in one iteration."""
-FLATTEN = 0.5
-"""An item is considered in proportion to its number of buyers to this power."""
 PRECISION = 0.4
 """Of each factor's prior, up to 32 factors; beyond, it grows so that a score's prior variance stays put.
 
@@ -34,6 +47,8 @@ Inferred from a few purchases a customer, it would shrink every factor to zero.
 """
 HYPERPRIOR = 0.01
 """The shape and rate of the Gamma prior on the precision of the biases."""
+AHEAD = 16
+"""How many edges ahead a row is fetched."""
 
 _HALF, _TINY = np.float32(0.5), np.float32(1e-20)
 
@@ -45,10 +60,10 @@ def fit_bayes(
     rng = np.random.default_rng(seed)
     blocks = [block for n, block in enumerate(blocks) if n == 0 or block.weights.any()]
     liked = [block.cells.by_row for block in blocks]
-    chances = [_chances(matrix) for matrix in liked]
+    chances = [chances_of(matrix) for matrix in liked]
     weights = np.concatenate([block.weights for block in blocks])
-    customers = _Side(liked[0].shape[0], factors, bias=factors + 1, rng=rng)
-    columns = _Side(len(weights), factors, bias=factors, rng=rng)
+    customers = _Side(np.ones(liked[0].shape[0], np.float32), factors, bias=factors + 1, rng=rng)
+    columns = _Side(weights, factors, bias=factors, rng=rng)
 
     def scorers() -> tuple[Factors, Factors]:
         items = columns.means[: len(chances[0]), : factors + EXTRA_COLUMNS].copy()
@@ -56,22 +71,23 @@ def fit_bayes(
         items[:, factors] += np.log(chances[0] * len(items))
         return customers.means[:, : factors + EXTRA_COLUMNS].copy(), items
 
-    sweeps, held = SWEEPS * iterations, hold_back(liked[0], rng)
-    liked[0] = liked[0] > held
-    with crew(threads, (0, 0)) as run:
-        for sweep in range(sweeps):
-            if sweep == sweeps * 4 // 5:  # The scale of scores has settled; the held purchases can now teach.
-                slope, shift = calibration(*scorers(), held, rng)
-                liked[0] = blocks[0].cells.by_row
-            graph = hstack(
-                [_draw_graph(*pair, rng) for pair in zip(liked, chances, strict=True)], format="csr"
-            )
-            graph.data *= weights[graph.indices]
+    def learn(numbers: range, purchases: csr_array) -> None:
+        graphs = draw_graphs([purchases, *liked[1:]], chances, len(numbers), rng, ahead=threads > 1)
+        for sweep, (by_customer, by_column) in zip(numbers, graphs, strict=True):
             # Whole steps at first; then shorter ones, which average over the graphs.
             step = 1 / (1 + max(0, sweep - sweeps // 2) / 5)
-            customers.update(graph, columns, step, run)
-            columns.update(graph.T.tocsr(), customers, step, run)
+            customers.update(by_customer, columns, step, run)
+            columns.update(by_column, customers, step, run)
             progress("factorizing", (sweep + 1) / sweeps)
+
+    sweeps, held = SWEEPS * iterations, hold_back(liked[0], rng)
+    settled = sweeps * 4 // 5
+    most_edges = max(liked[0].shape[0], len(weights))
+    with crew(threads, (1, most_edges + LANES)) as run:  # Each thread keeps one row's curvatures.
+        learn(range(settled), liked[0] > held)
+        # The scale of scores has settled; the held purchases can now teach.
+        slope, shift = calibration(*scorers(), held, rng)
+        learn(range(settled, sweeps), liked[0])
 
     rows, items = scorers()
     rows[:, customers.free[: rows.shape[1]] > 0] *= slope
@@ -79,31 +95,12 @@ def fit_bayes(
     return rows, items
 
 
-def _chances(liked: csr_array) -> Floats:
-    """How likely each column is to be considered. One more buyer each keeps an unsold item possible."""
-    flattened = (np.bincount(liked.indices, minlength=liked.shape[1]) + 1.0) ** FLATTEN
-    chances: Floats = flattened / flattened.sum()
-    return chances
-
-
-def _draw_graph(liked: csr_array, chances: Floats, rng: np.random.Generator) -> csr_array:
-    """1 for each cell, and -1 for as many draws in each row. A draw that hits a cell is dropped."""
-    if not liked.nnz:
-        return csr_array(liked.shape, dtype=np.float32)
-    drawn = np.repeat(np.arange(len(chances), dtype=np.int32), rng.multinomial(liked.nnz, chances))
-    rng.shuffle(drawn)
-    # Going through the other format sorts each row in linear time.
-    considered = csr_array((liked.data, drawn, liked.indptr), shape=liked.shape).tocsc().tocsr()
-    considered.sum_duplicates()
-    return csr_array(liked.astype(np.int8) - (considered > liked), dtype=np.float32)
-
-
 class _Side:
     """The posterior of all customers, or of all columns. The other side's bias meets a constant 1 here."""
 
-    def __init__(self, count: int, factors: int, *, bias: int, rng: np.random.Generator) -> None:
-        width = width_for(factors + EXTRA_COLUMNS)
-        self.bias = bias
+    def __init__(self, weights: Factors, factors: int, *, bias: int, rng: np.random.Generator) -> None:
+        count, width = len(weights), width_for(factors + EXTRA_COLUMNS)
+        self.weights, self.bias = weights, bias
         self.free = np.zeros(width, np.float32)
         self.free[:factors] = self.free[bias] = 1
         self.precisions = np.full(width, PRECISION * max(1, factors / 32) ** 0.5, np.float32)
@@ -117,9 +114,10 @@ class _Side:
         run(
             _updater(len(self.free)),
             cut(counts),
-            *(self.means, self.variances, self.precisions, self.free, other.means, other.variances),
+            *(self.means, self.variances, self.weights, self.precisions, self.free),
+            *(other.means, other.variances, other.weights),
             *(graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False), graph.data),
-            *(np.empty_like(graph.data), step),
+            step,
         )
         # A row without edges is its prior, and says nothing about that prior.
         squares = (self.means[:, self.bias] ** 2 + self.variances[:, self.bias])[counts > 0]
@@ -131,23 +129,25 @@ def _updater(width: int) -> Callable[..., None]:
     def update(
         tickets: Offsets,
         cuts: Offsets,
-        work: Matrix,
+        curvatures: Matrix,
         means: Matrix,
         variances: Matrix,
+        weights: Vector,
         precisions: Vector,
         free: Vector,
         other_means: Matrix,
         other_variances: Matrix,
+        other_weights: Vector,
         indptr: Offsets,
         indices: Indices,
-        labels: Vector,
-        curvatures: Vector,
+        signs: Signs,
         step: Number,
     ) -> None:
         """Move each row's posterior `step` of the way to its optimum on this graph.
 
-        An edge with the score `a` adds `label a / 2 - curvature a^2 / 2` to the bound, where `curvature` is
-        `|label| tanh(xi / 2) / (2 xi)` and `xi^2 = E[a^2]`. The mean takes conjugate-gradient steps on that.
+        An edge with the score `a` adds `weight sign a / 2 - curvature a^2 / 2` to the bound, where
+        `curvature` is `weight tanh(xi / 2) / (2 xi)` and `xi^2 = E[a^2]`. The mean takes conjugate-gradient
+        steps on that. Edges go four at a time, and those beyond the row's end have no weight.
         """
         zero = zeros(width)
         mask = load(free, 0, zero)
@@ -158,18 +158,25 @@ def _updater(width: int) -> Callable[..., None]:
             for u in range(cuts[part], cuts[part + 1]):
                 x, spread = load(means, u * width, zero), load(variances, u * width, zero)
                 diagonal, squares, residual = load(precisions, 0, zero), zero, zero
-                for edge in range(at(indptr, u), at(indptr, u + 1)):
-                    ahead = at(indices, min(edge + 8, len(indices) - 1)) * width
-                    prefetch(other_means, ahead, zero, 1)
-                    prefetch(other_variances, ahead, zero, 1)
-                    y = load(other_means, at(indices, edge) * width, zero)
-                    blur = load(other_variances, at(indices, edge) * width, zero)
-                    score = dot(x, y)
-                    xi = np.sqrt(score * score + dot(x * x + spread, blur) + dot(spread, y * y)) + _TINY
-                    curvature = abs(at(labels, edge)) * _HALF * np.tanh(_HALF * xi) / xi
-                    curvatures[edge] = curvature
-                    diagonal, squares = diagonal + curvature * blur, squares + curvature * (y * y)
-                    residual = residual + (_HALF * at(labels, edge) - curvature * score) * y
+                begin, end = at(indptr, u), at(indptr, u + 1)
+                for edge in range(begin, end, 4):
+                    for ahead in pick(indices, _four(edge + AHEAD, len(indices))):
+                        prefetch(other_means, ahead * width, zero, 1)
+                        prefetch(other_variances, ahead * width, zero, 1)
+                    places = pick(indices, _four(edge, end))
+                    ys, blurs = (
+                        rows_at(other_means, places, width, zero),
+                        rows_at(other_variances, places, width, zero),
+                    )
+                    y_squares = ys[0] * ys[0], ys[1] * ys[1], ys[2] * ys[2], ys[3] * ys[3]
+                    weight = first_of(at(weights, u) * quad_at(other_weights, places), end - edge)
+                    score = dots(x, ys)
+                    xi_squared = score * score + dots(x * x + spread, blurs) + dots(spread, y_squares)
+                    curvature = weight * _bound(xi_squared)
+                    store(curvatures, edge - begin, curvature)
+                    diagonal, squares = diagonal + mix(curvature, blurs), squares + mix(curvature, y_squares)
+                    pull = _HALF * weight * quad_at(signs, _four(edge, end)) - curvature * score
+                    residual = residual + mix(pull, ys)
 
                 best_spread = mask / (diagonal + squares)
                 residual = residual - diagonal * x
@@ -179,9 +186,10 @@ def _updater(width: int) -> Callable[..., None]:
                     if norm < _TINY:
                         break
                     image = diagonal * direction
-                    for edge in range(at(indptr, u), at(indptr, u + 1)):
-                        y = load(other_means, at(indices, edge) * width, zero)
-                        image = image + (at(curvatures, edge) * dot(direction, y)) * y
+                    for edge in range(begin, end, 4):
+                        ys = rows_at(other_means, pick(indices, _four(edge, end)), width, zero)
+                        curvature = quad_at(curvatures, _four(edge - begin, curvatures.size))
+                        image = image + mix(curvature * dots(direction, ys), ys)
                     length = norm / dot(direction, image)
                     x, residual = x + (step * length) * direction, residual - length * image
                     previous, norm = norm, dot(residual, residual * best_spread)
@@ -190,3 +198,23 @@ def _updater(width: int) -> Callable[..., None]:
                 store(variances, u * width, spread + step * (best_spread - spread))
 
     return compiled(update, width)
+
+
+@inlined
+def _four(first: int, end: int) -> Any:
+    """Four positions from `first` on. The last before `end` stands in for those beyond."""
+    return min(first, end - 1), min(first + 1, end - 1), min(first + 2, end - 1), min(first + 3, end - 1)
+
+
+@inlined
+def _bound(xi_squared: Any) -> Any:
+    """`tanh(xi / 2) / (2 xi)` in arithmetic alone, to float32's precision while `xi` is below 200.
+
+    `g(z) = tanh(z) / z` is its Pade approximant at `z = xi / 16`, and `g(2 z) = g / (1 + z^2 g^2)`.
+    """
+    single = np.float32
+    zz = xi_squared * single(1 / 256)
+    g = (single(945) + zz * (single(105) + zz)) / (single(945) + zz * (single(420) + zz * single(15)))
+    for _ in range(3):
+        g, zz = g / (single(1) + zz * g * g), single(4) * zz
+    return single(0.25) * g

@@ -17,6 +17,8 @@ MAX_BLOCKS = 8
 MAX_SIDE = 2**31 - 1
 MAX_SETTING = 1e15
 """Keeps products of confidences, weights and ridges within float32."""
+MAX_ALPHA = 1e12
+"""A conjugate-gradient step cubes it, and overflows soon after this."""
 
 
 class Cells:
@@ -79,8 +81,8 @@ class Block:
     """Likewise. A column of weight zero has no effect, and its factors are zero."""
 
     def __post_init__(self) -> None:
-        if not 0 < self.alpha <= MAX_SETTING:
-            raise InputError(f"`alpha` must be above 0, and at most {MAX_SETTING:g}.")
+        if not 0 < self.alpha <= MAX_ALPHA:
+            raise InputError(f"`alpha` must be above 0, and at most {MAX_ALPHA:g}.")
 
     @cached_property
     def ridges(self) -> Factors:

@@ -9,7 +9,6 @@ from numba import njit, types
 from numba.core import codegen, config
 
 from shared.arrays import Factors, Integers
-from shared.factorization import lanes
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -20,16 +19,17 @@ HAS_AVX512 = "+avx512f" in _FEATURES
 Matrix: TypeAlias = Annotated[Factors, types.float32[:, ::1]]
 Vector: TypeAlias = Annotated[Factors, types.float32[::1]]
 Indices: TypeAlias = Annotated[Integers, types.int32[::1]]
+Signs: TypeAlias = Annotated[Integers, types.int8[::1]]
 Offsets: TypeAlias = Annotated[Integers, types.int64[::1]]
 Number: TypeAlias = Annotated[float, types.float32]
 
 # Kernels allocate nothing, so they need no reference counts, which would be atomic operations.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_SOURCES = b"".join(Path(file).read_bytes() for file in (__file__, lanes.__file__))
+_SOURCES = b"".join(Path(__file__).with_stem(name).read_bytes() for name in ("compiling", "fours", "lanes"))
 
 
 def inlined(function: Kernel) -> Kernel:
-    """A part of a kernel in the same file."""
+    """A part of a kernel in the kernel's own file or one of `_SOURCES`."""
     part: Kernel = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
     return part
 

@@ -1,8 +1,9 @@
 """Threads that share out a kernel's rows, and the memory layout that kernels expect."""
 
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, Protocol
 
@@ -15,6 +16,8 @@ from shared.factorization.lanes import LANES
 ROW_COST = 16
 """A row takes about as long as this many cells."""
 LEAST_PART, MOST_PARTS = 30_000, 128
+
+_TURN = threading.Lock()
 
 
 class Crew(Protocol):
@@ -33,14 +36,26 @@ def crew(threads: int, work_shape: tuple[int, int]) -> Iterator[Crew]:
         for other in others:
             other.result()
 
-    # BLAS threads would spin on our cores after each small product, and their number changes rounding.
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(len(works)) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(len(works)) as pool:
         yield run
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS threads would spin on our cores after each small product, and their number changes rounding.
+
+    The limit is the whole process's. One that is in force already is left to its owner: a fit that overlaps
+    another would otherwise "restore" that limit for good.
+    """
+    blas = _blas()
+    with _TURN:
+        return (
+            blas.limit(limits=1) if any(pool["num_threads"] != 1 for pool in blas.info()) else nullcontext()
+        )
+
+
 @cache
-def _libraries() -> Any:
-    return ThreadpoolController()
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def cut(counts: Integers) -> Integers:

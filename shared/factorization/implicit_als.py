@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
-from threadpoolctl import threadpool_limits
 
 from shared.arrays import Factors
 from shared.errors import InputError
 from shared.factorization.blocks import Block
+from shared.factorization.crew import one_blas_thread
 from shared.progress import Progress
 
 
@@ -32,7 +32,7 @@ def fit_implicit(
     scaled = [b.cells.by_row.multiply(b.alpha * b.weights) for b in blocks if b is first or b.weights.any()]
     confidences = csr_matrix(hstack(scaled), dtype=np.float32)
     confidences.eliminate_zeros()
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         model = AlternatingLeastSquares(
             factors, float(first.ridges[0]), iterations=iterations, num_threads=threads, random_state=seed
         )

@@ -20,6 +20,7 @@ from shared.factorization.compiling import (
     compiled,
     inlined,
 )
+from shared.factorization.fours import pick, quad_at, rows_at
 from shared.factorization.lanes import (
     LANES,
     at,
@@ -29,7 +30,6 @@ from shared.factorization.lanes import (
     load,
     mix,
     prefetch,
-    quad,
     store,
     take_ticket,
     zeros,
@@ -163,28 +163,15 @@ def _sweep(stage: int, x: Any, u: int, cells: Any, target: Any, width: int, zero
         # The later stages find their own rows in the cache, so each fetches half of those that come next.
         lead = min(end - begin + AHEAD, len(indices) - end - 8) + 2 * (stage - 1)
         for cell in range(begin, end, 4):
-            i, j, k, m = (
-                at(indices, cell),
-                at(indices, cell + 1),
-                at(indices, cell + 2),
-                at(indices, cell + 3),
-            )
-            rows = (
-                load(fixed, i * width, zero),
-                load(fixed, j * width, zero),
-                load(fixed, k * width, zero),
-                load(fixed, m * width, zero),
-            )
+            places = pick(indices, (cell, cell + 1, cell + 2, cell + 3))
+            rows = rows_at(fixed, places, width, zero)
             scores = dots(x, rows)
             weights = (alpha - _ONE) * scores
             if stage == _RESIDUAL:
                 for n in range(4):
                     prefetch(fixed, at(indices, cell + AHEAD + n) * width, zero, 1)
                 if len(fixed_targets):
-                    own = quad(
-                        at(fixed_targets, i), at(fixed_targets, j), at(fixed_targets, k), at(fixed_targets, m)
-                    )
-                    weights = weights - alpha * own
+                    weights = weights - alpha * quad_at(fixed_targets, places)
                 else:
                     weights = weights - alpha * target
             else:

@@ -1,8 +1,12 @@
 """The contract that every engine keeps."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array, csr_matrix
+from threadpoolctl import threadpool_info
 
 from shared.errors import InputError, LimitError
 from shared.factorization import Block, Cells, factorize, probability
@@ -59,6 +63,22 @@ def test_the_seed_alone_fixes_the_factors(engine):
 
 
 @each_engine
+def test_fits_that_overlap_leave_blas_as_they_found_it(engine):
+    def blas_threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    def fit(progress):
+        factorize(random_matrix(9, 9, 0.3), **{**SETTINGS, "iterations": 1}, engine=engine, progress=progress)
+
+    before, first_runs, second_runs = blas_threads(), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(fit, lambda *_: (first_runs.set(), second_runs.wait(60)))
+        assert first_runs.wait(60) and blas_threads() == {1}
+        fit(lambda *_: (second_runs.set(), first.result()))
+    assert blas_threads() == before
+
+
+@each_engine
 def test_every_form_of_a_matrix_gives_the_same_factors_and_is_left_alone(engine):
     plain = csr_array(np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1]], np.float32))
     data, indices, indptr = np.array([1, 1, 1, 0, 1, 1]), np.array([2, 0, 2, 1, 1, 2]), np.array([0, 3, 4, 6])
@@ -99,7 +119,7 @@ def test_progress_rises_to_one_and_can_stop_the_job(engine):
     ("name", "value"),
     [
         *[("factors", value) for value in (0, 257, 2.5)],
-        *[("alpha", value) for value in (0, -1, np.nan, np.inf)],
+        *[("alpha", value) for value in (0, -1, np.nan, 1e15)],
         *[("regularization", value) for value in (-1, np.nan, 1e300, np.ones(3))],
         ("iterations", 0),
         ("threads", 0),
