@@ -20,5 +20,5 @@ if __name__ == "__main__":
         from shared.harness.tap import record_to
 
         record_to(Path(plan["tap"]))
-    sys.argv[0] = plan["command"]
+    sys.argv[0], __package__ = plan["command"], ""  # or usage lines would say `python -m shared.harness...`
     distribution("sidelight").entry_points[plan["command"]].load()()

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from shared.conditions import DAY, Conditions
-from shared.files import write_private
+from shared.errors import InputError
+from shared.files import scratch_folder, write_private
 from shared.harness.processes import CommandError, Party, finish
 from shared.modes import DEFAULT_MIN_MATCHED
+from shared.state import SETTINGS
 
 if TYPE_CHECKING:
     from shared.harness.tap import Tap
@@ -26,7 +27,13 @@ File = Path | str
 
 class Pair:
     def __init__(
-        self, directory: Path, conditions: Conditions, store_seed: int | None, *, tapped: bool
+        self,
+        directory: Path,
+        conditions: Conditions,
+        store_seed: int | None,
+        min_matched: int,
+        *,
+        tapped: bool,
     ) -> None:
         self.directory = directory
         self.address = f"127.0.0.1:{free_port()}"
@@ -38,6 +45,7 @@ class Pair:
         self.collator_log = directory / "collator.log"
         self.server: subprocess.Popen[str] | None = None
         self._stores = [self.store_agent]
+        self._invite = ("invite", "--min-matched", min_matched)
         self._tap_file = directory / "tap.jsonl" if tapped else None
 
     @property
@@ -56,12 +64,12 @@ class Pair:
         return out
 
     def add_store(self, name: str, *invite_options: object) -> Party:
-        """Invite and join one more store, with `collator invite`'s options."""
+        """Invite and join one more store, with the pair's `min_matched` and `collator invite`'s options."""
         seed = self.store_agent.conditions.seed
         own = replace(self.store_agent.conditions, seed=None if seed is None else seed + len(self._stores))
         self._stores.append(store := Party("store-agent", self.directory / f"store-{len(self._stores)}", own))
         invite = store.state.with_suffix(".invite")
-        self.collator("invite", name, "--out", invite, *invite_options)
+        self.collator(*self._invite, name, "--out", invite, *invite_options)
         store("join", invite, "--accept-shared-salt")
         return store
 
@@ -73,6 +81,8 @@ class Pair:
         write_private(clock, str(float(clock.read_text()) + days * DAY).encode())
 
     def start_collator(self, *, wait: bool = True) -> None:
+        if self.server and self.server.poll() is None:
+            raise ValueError("The collator is running. Call stop_collator() or kill_collator() first.")
         with self.collator_log.open("a") as log:
             self.server = self.collator.start("serve", stderr=log, tap=self._tap_file)
         if wait:
@@ -95,12 +105,28 @@ class Pair:
         for store in self._stores:
             store.kill()
 
-    def _set_up(self, logs: Sequence[File], invite_options: Sequence[object]) -> None:
+    def _close(self) -> None:
+        for party in (*self._stores, self.collator):
+            party.close()
+        self.server = None
+
+    def _set_up(
+        self, logs: Sequence[File], settings: Mapping[str, object], invite_options: Sequence[object]
+    ) -> None:
+        # In the file, unlike in variables, a misspelt name is refused and the Python API sees the same.
+        self.collator_state.mkdir(mode=0o700, exist_ok=True)
+        lines = [
+            f"{name} = {json.dumps(value, default=str, ensure_ascii=False)}\n"
+            for name, value in settings.items()
+            if value is not None
+        ]
+        write_private(self.collator_state / SETTINGS, "".join(lines).encode())
         self.collator("init", "--address", self.address)
         self.start_collator(wait=False)
         invite = self.store_state.with_suffix(".invite")
-        steps = [self.collator.start("invite", "store", "--out", invite, *invite_options)]
-        if "--link-host" in invite_options:  # tokens are kept only for hosts registered before the ingest
+        steps = [self.collator.start(*self._invite, "store", "--out", invite, *invite_options)]
+        # Tokens are kept only for hosts that were registered before the ingest.
+        if any(str(option).startswith("--link-host") for option in invite_options):
             finish(steps.pop())
         steps += [self.collator.start("ingest", *logs)] if logs else []
         for step in steps:
@@ -117,8 +143,11 @@ class Pair:
                 if probe.connect_ex((host, int(port))) == 0:
                     return
             time.sleep(0.02)
+        self.server.kill()
         raise CommandError(
-            subprocess.CompletedProcess(self.server.args, 1, "", self.collator_log.read_text())
+            subprocess.CompletedProcess(
+                self.server.args, self.server.wait(), "", self.collator_log.read_text()
+            )
         )
 
 
@@ -146,24 +175,17 @@ def pair(
     this function can set them. `settings` are the collator's. `directory` keeps the files afterwards.
     """
     with ExitStack() as stack:
-        folder = Path(directory or stack.enter_context(TemporaryDirectory(prefix="sidelight-"))).absolute()
+        folder = Path(directory or stack.enter_context(scratch_folder())).absolute()
         folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.glob("collator/*")):
+            raise InputError(f"{folder} holds an earlier pair. Give a new directory.")
         if clock_file := folder / "clock" if clock else None:
             clock_file.write_text("0")
-        running = Pair(
-            folder, Conditions(least_cohort, least_support, collator_seed, clock_file), store_seed, tapped=tap
-        )
-        running.collator.environment |= {
-            f"SIDELIGHT_{name.upper()}": json.dumps(value) if isinstance(value, list | tuple) else str(value)
-            for name, value in settings.items()
-        }
-        stack.callback(running.kill_collator)
-        stack.callback(running.kill_stores)
-        terms = ["--release", release, "--matching", matching, "--min-matched", min_matched]
-        running._set_up(
-            [logs] if isinstance(logs, File) else logs,
-            [*terms, *["--shared-ids"] * shared_ids, *invite_options],
-        )
+        conditions = Conditions(least_cohort, least_support, collator_seed, clock_file)
+        running = Pair(folder, conditions, store_seed, min_matched, tapped=tap)
+        stack.callback(running._close)
+        terms = ["--release", release, "--matching", matching, *["--shared-ids"] * shared_ids]
+        running._set_up([logs] if isinstance(logs, File) else logs, settings, [*terms, *invite_options])
         yield running
 
 

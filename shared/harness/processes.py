@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -16,7 +17,9 @@ class CommandError(SidelightError):
     """A command exited with a status other than 0."""
 
     def __init__(self, result: subprocess.CompletedProcess[str]) -> None:
-        super().__init__((result.stderr or f"The command exited with {result.returncode}.").strip())
+        command, status = " ".join(result.args[:2]), result.returncode
+        ending = f"was ended by signal {-status}" if status < 0 else f"exited with {status}"
+        super().__init__(f"`{command}` {ending}.\n{result.stderr or ''}".strip())
         self.result = result
 
 
@@ -57,15 +60,14 @@ class Party:
                 json.dumps(plan, default=str),
                 *map(str, arguments),
             ],
-            env=inherited
-            | {"SIDELIGHT_STATE": str(self.state), "no_grpc_proxy": "127.0.0.1"}
-            | self.environment,
+            env=inherited | {"SIDELIGHT_STATE": str(self.state)} | self.environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=stderr,
             text=True,
         )
-        self._started = [*(other for other in self._started if other.poll() is None), process]
+        process.args = [self.command, *map(str, arguments)]  # what a failing test should show
+        self._started.append(process)
         return process
 
     def kill(self) -> None:
@@ -73,6 +75,14 @@ class Party:
         for process in self._started:
             process.kill()
             process.wait()
+
+    def close(self) -> None:
+        """Kill every command, and drop its unread output. That ends only when its workers have ended too."""
+        self.kill()
+        for process in self._started:
+            with suppress(ValueError):  # the test has read and closed it
+                process.communicate()
+        self._started.clear()
 
 
 def finish(process: subprocess.Popen[str], *, check: bool = True) -> subprocess.CompletedProcess[str]:

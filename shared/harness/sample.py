@@ -24,7 +24,7 @@ class Sample:
     customers: list[str]
 
 
-def write_sample(directory: Path, people: int = 2000, *, seed: int = 0) -> Sample:
+def write_sample(directory: Path | str, people: int = 2000, *, seed: int = 0) -> Sample:
     """Write `orders.csv` and `logs.csv` for `people` people, whom both parties know."""
     rng = random.Random(seed)
     interests = INTERESTS[: max(2, people // PEOPLE_PER_INTEREST)]
@@ -54,6 +54,7 @@ def write_sample(directory: Path, people: int = 2000, *, seed: int = 0) -> Sampl
         ]
         logs += [(customer, "", f"{i} {WARES[rank % len(WARES)]}", i, time) for i, rank, time in pick(own, 4)]
 
+    directory = Path(directory)
     directory.mkdir(parents=True, exist_ok=True)
     sample = Sample(directory / "orders.csv", directory / "logs.csv", customers)
     _write(sample.orders, ("customer_id", "item_id", "title", "timestamp"), orders)
