@@ -15,7 +15,7 @@ from shared.recipe.trial import Fold, Outcome, make_folds, run_trial
 from shared.spread import Spread
 
 FIRST_WEIGHT = 0.5
-BROWSING_ERRORS, SIGNAL_ERRORS = 2.0, 1.0
+BROWSING_ERRORS = 2.0
 """By how many standard errors browsing as a whole, and each signal among others, must gain to be used."""
 STEP_ERRORS = 1.0
 """The same for a step of the search. Otherwise noise walks a small store's settings across a plateau."""
@@ -67,7 +67,7 @@ def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None]
     for signal in sorted(sizes, key=sizes.__getitem__) if len(sizes) > 1 else ():
         without, heavier = spread(trial, [_one_weight(joined.settings, signal, by) for by in (0, 3)])
         joined = min(joined, heavier, key=lambda outcome: outcome.mpr)
-        if not _gains(joined, without, folds, SIGNAL_ERRORS):
+        if not _gains(joined, without, folds, BROWSING_ERRORS):
             joined = without
     return (joined if _gains(joined, alone, folds, BROWSING_ERRORS) else alone).settings
 
