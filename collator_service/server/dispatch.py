@@ -7,7 +7,8 @@
 5. Turn any failure into a fixed code.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -76,7 +77,7 @@ class Dispatch:
             meter.count("received", request)
             return request
 
-        with self._throttle.admitting(call.partner.id):
+        with self._throttle.admitting(call.partner.id), _blaming_a_revocation(authenticate):
             request = map(parse, contents) if method.client_streaming else parse(next(contents, None))
             answer = getattr(self._service, method.name)(call, request)
             try:
@@ -87,3 +88,13 @@ class Dispatch:
                     yield sealed
             finally:
                 self._audit_log.record_traffic(call.partner.id, call.job, meter.traffic)
+
+
+@contextmanager
+def _blaming_a_revocation(authenticate: Callable[[], object]) -> Iterator[None]:
+    """A revocation takes jobs and files from under a call, and is then the cause to give."""
+    try:
+        yield
+    except Exception:
+        authenticate()
+        raise

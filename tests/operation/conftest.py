@@ -103,6 +103,7 @@ def traps(trap_folder):
 def shared_site(tmp_path_factory, dozen, trap_folder):
     with open_site(tmp_path_factory.mktemp("site"), dozen, Traps(trap_folder)) as site:
         site.train()
+        site.collator.audit()  # waits for it, or the first test's fault could strike it
         yield site
 
 

@@ -76,6 +76,21 @@ def test_stores_take_turns_and_either_side_lists_and_cancels(site):
     wait_for(lambda: not leftovers(site.pair.collator_state))
 
 
+def test_a_store_that_is_revoked_during_its_job_is_told_so(site):
+    agent = site.join("leaving")
+    site.traps.arm("training")
+
+    def revoke(stage, done):
+        if stage == "Joining" and not worker:
+            worker.append(site.traps.caught("training"))
+            site.collator.revoke("leaving")
+
+    worker = []
+    with pytest.raises(SidelightError, match="revoked"):
+        agent.fit(agent.read(site.sample.orders), progress=revoke)
+    wait_for(lambda: not is_alive(worker[0]))
+
+
 def test_a_killed_worker_fails_its_own_job_alone(site):
     last_good, server = site.model.read_bytes(), site.pair.server
     site.traps.arm("result")
