@@ -145,11 +145,9 @@ def read_ids(arguments: list[str]) -> list[str]:
         raise InputError("One of the IDs is the name of a file. To read IDs from a file, write `- < FILE`.")
     if arguments != ["-"]:
         return arguments
-    from charset_normalizer import from_bytes
+    from shared.decoding import reading_of
 
-    readings = from_bytes(sys.stdin.buffer.read(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    # Its ranking by language can put Windows-1252 above valid UTF-8.
-    text = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default="")
+    text = reading_of(sys.stdin.buffer.read()) or ""
     if not (ids := [line for line in str(text).splitlines() if line.strip()]):
         raise InputError("Standard input holds no ID. Give text, with one ID a line.")
     return ids

@@ -8,7 +8,7 @@ from collator_service.audit.reports import Findings
 from collator_service.jobs.joining import Joined
 from collator_service.logs.store import LogStore
 from collator_service.state import State
-from shared.recipe.model import one_thread
+from shared.factorization.crew import one_blas_thread
 from shared.recipe.options import TrainOptions
 from shared.recipe.training import Trained, train_alone
 
@@ -22,7 +22,7 @@ def audit(
     sample = np.sort(np.random.default_rng(0).permutation(firsts)[:MOST_PEOPLE])
     browsing = hstack(list(LogStore(state.logs).browsing(joined.people[sample]).values()), format="csr")
     alone = train_alone(purchases, options, settings=trained.settings, seed=0)
-    with one_thread():  # BLAS's idle threads spin, on cores that the next job needs
+    with one_blas_thread():
         ours, theirs = (
             attack(
                 model.customer_factors, model.item_factors, purchases, joined.side.rows[sample], browsing, 0

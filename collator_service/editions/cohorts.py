@@ -17,8 +17,8 @@ from collator_service.editions.table import NO_TERM, CohortTable
 from collator_service.methods.space import Space, fit_space
 from shared.arrays import Factors, Floats, Integers
 from shared.errors import InputError
+from shared.factorization.crew import one_blas_thread
 from shared.modes import EPSILON
-from shared.recipe.model import one_thread
 from shared.recipe.options import Signal
 from shared.recipe.rows import unit
 from shared.recipe.views import Profiles
@@ -51,7 +51,7 @@ class Sorter:
     bonuses: Factors
 
     def assign(self, browsing: Browsing) -> Integers:
-        with one_thread():
+        with one_blas_thread():
             likeness = _points(self.space.profiles(browsing)) @ self.centres.T
         likeness += self.bonuses
         members: Integers = likeness.argmax(axis=1)
@@ -96,7 +96,7 @@ def build_cohorts(browsing: Browsing, *, least: int, seed: int, spread: Spread =
 def _build(count: int, least: int, seed: int, browsing: Browsing) -> Cohorts:
     space = fit_space(browsing, seed)
     profiles = space.profiles(browsing)
-    with one_thread():
+    with one_blas_thread():
         members, centres, bonuses = cluster(_points(profiles), count, least, seed)
 
     merges = linkage(centres, "ward")[:, :2].astype(np.int32) if count > 1 else np.zeros((0, 2), np.int32)

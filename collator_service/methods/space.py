@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, hstack
 
 from collator_service.browsing import Browsing
 from shared.arrays import Factors, Integers
-from shared.recipe.model import one_thread
+from shared.factorization.crew import one_blas_thread
 from shared.recipe.options import Signal
 from shared.recipe.rows import summed
 from shared.recipe.views import Profiles
@@ -52,7 +52,7 @@ def fit_space(browsing: Browsing, seed: int) -> Space:
     people = (by_person.sum(axis=1) + 1)[:, None] ** (-2 * PERSON_POWER)
     terms = (by_term.sum(axis=1) + 1)[:, None] ** -TERM_POWER
     axes = np.random.default_rng(seed).standard_normal((len(terms), DIMENSIONS), np.float32)
-    with one_thread():
+    with one_blas_thread():
         for _ in range(ROUNDS):
             axes = terms * summed(by_term, people * summed(by_person, terms * axes))
             values, turn = np.linalg.eigh((axes.T @ axes).astype(np.float64))

@@ -1,28 +1,18 @@
 """From settings to the two matrices that a store receives."""
 
-from contextlib import AbstractContextManager
-
 import numpy as np
 from scipy.sparse import csr_array
-from threadpoolctl import ThreadpoolController
 
 from shared.arrays import Factors
+from shared.factorization.crew import one_blas_thread
 from shared.recipe import blend, views
 from shared.recipe.expansion import Expansion
 from shared.recipe.options import EXTRA_COLUMNS
 from shared.recipe.settings import Settings
 
-_BLAS = ThreadpoolController()
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """BLAS adds in another order on more threads, and results must not depend on the machine's cores."""
-    limit: AbstractContextManager[object] = _BLAS.limit(limits=1, user_api="blas")
-    return limit
-
 
 def fit_model(method: Expansion, purchases: csr_array, settings: Settings) -> tuple[Factors, Factors]:
-    with one_thread():
+    with one_blas_thread():
         customers, items = method.embed(purchases, settings, None)
         if method.plain:
             customers[~customers.any(axis=1)] = customers.mean(axis=0)

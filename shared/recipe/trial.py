@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Floats, Integers
+from shared.factorization.crew import one_blas_thread
 from shared.recipe import blend, views
 from shared.recipe.expansion import Expansion
-from shared.recipe.model import one_thread
 from shared.recipe.ranking import Holdout, hide_one
 from shared.recipe.settings import BLEND, Settings
 
@@ -77,7 +77,7 @@ def make_folds(purchases: csr_array, seed: int) -> list[Fold]:
 
 
 def run_trial(method: Expansion, folds: list[Fold], settings: Settings) -> Outcome:
-    with one_thread():
+    with one_blas_thread():
         measured = [_measure(method, fold, settings) for fold in folds]
         parts = list(measured[0])
         gaps = np.concatenate([list(by_part.values()) for by_part in measured], axis=1)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 
+from shared.decoding import reading_of
 from shared.errors import InputError, LimitError
 from shared.tables.inputs import File
 from shared.tables.limits import MAX_LINE, SAMPLE_BYTES, TOO_LONG
@@ -95,12 +95,7 @@ class Text:
         )
 
     def _judged(self, sample: bytes) -> "Text":
-        readings = charset_normalizer.from_bytes(
-            sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-        )
-        # Its ranking by language can put Windows-1252 above valid UTF-8 in a table with few words.
-        best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
-        if best is None or str(best).count("\0") > len(sample) // 20:
+        if (best := reading_of(sample)) is None:
             raise self._unreadable()
         name = "utf_8" if "utf_8" in best.could_be_from_charset else best.encoding
         return replace(self, encoding=codecs.lookup(name).name)

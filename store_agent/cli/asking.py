@@ -68,9 +68,9 @@ def read_ids(path: Path | None) -> list[str]:
     """The IDs in a file of one column. A header is harmless: it names no item."""
     if path is None:
         return []
-    from charset_normalizer import from_bytes
+    from shared.decoding import reading_of
 
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    text = reading_of(path.read_bytes())
     if text is None:
         raise InputError(f"{path} is not a text file. Save it as UTF-8, with one item ID a line.")
     ids = []

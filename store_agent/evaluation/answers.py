@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shared.arrays import Flags, Floats, Integers
-from shared.recipe.model import one_thread
+from shared.factorization.crew import one_blas_thread
 from shared.recipe.ranking import NO_ITEM, TILE_CUSTOMERS, Listed, Ranks, rank_products, rank_scores
 from shared.spread import cores
 from store_agent.evaluation.split import Questions
@@ -59,6 +59,6 @@ def _rank(scorer: Scorer, questions: Questions, k: int) -> Listed:
             return rank_products(rows, scorer.item_factors, batch.owned, batch.items, k)
         return rank_scores(scorer(batch.customers), batch.owned, batch.items, k)
 
-    with one_thread(), ThreadPoolExecutor(cores()) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
         batches = [vars(listed).values() for listed in pool.map(rank, range(0, len(questions), size))]
     return Listed(*map(np.concatenate, zip(*batches, strict=True)))

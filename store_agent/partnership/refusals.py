@@ -25,13 +25,11 @@ ADVICE = {
     Refusal.NO_RESULT: f"The collator holds no result for this job. {_AGAIN}",
     Refusal.CANCELLED: "The job was cancelled.",
     Refusal.TOO_FEW_MATCHED: (
-        "Too few customers are known to the collator. Likely causes: "
-        "it has not ingested its logs, or the table "
-        "from its IDs to addresses; the wrong column was read as "
-        "the customer (see `store-agent inspect`); the "
-        "IDs are not e-mail addresses or phones, and the invite lacks --shared-ids; "
-        "the IDs were hashed by other "
-        "rules; its people are newcomers of under 14 days; or the two of you share few people."
+        "Too few customers are known to the collator. Likely causes: it has not ingested its logs, or the "
+        "table from its IDs to addresses; the wrong column was read as the customer (see `store-agent "
+        "inspect`); the IDs are not e-mail addresses or phones, and the invite lacks --shared-ids; the IDs "
+        "were hashed by other rules; its people are newcomers of under 14 days, or too few for a cohort of "
+        "50; or the two of you share few people."
     ),
     Refusal.NEEDS_EXACT_RELEASE: (
         "The `last` imputations need each person's own timeline, which the cohort release does not give out. "

@@ -117,7 +117,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="a tenth of each count")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    os.environ |= {"no_grpc_proxy": "127.0.0.1", "GRPC_VERBOSITY": "NONE"}
+    os.environ["GRPC_VERBOSITY"] = "NONE"
 
     print("| part | result | seconds |\n|---|---|---|", flush=True)
     for part, (full, label) in PARTS.items():

@@ -72,6 +72,7 @@ def test_a_failure_inside_a_worker_is_counted(site):
     site.traps.release()
     assert site.ended(job) == "collator_failed"
     wait_for(lambda: scrape(site.metrics).get(("sidelight_failures_total", "job_error")) == 1)
+    Agent(site.pair.store_state).cancel(job)  # deletes the planted folder
 
 
 def test_the_log_is_json_lines(site):

@@ -84,9 +84,9 @@ def test_products_without_a_parent_stay_apart(save, column):
     assert with_catalog(save, f"sku,{name}\nSH-M,{cell}\n007,{cell}\n").catalog.variants == {}
 
 
-def test_a_catalog_in_mixed_encodings_is_not_told_to_use_the_orders_option(save):
-    (catalog := save("")).write_bytes("sku,title\n007,é\n".encode() + b"7,\xe9\n")
-    with pytest.raises(InputError, match=r"line 3 is not UTF-8.*save it as UTF-8\.$"):
+def test_an_unreadable_catalog_is_not_told_to_use_the_orders_option(save):
+    (catalog := save("")).write_bytes(b"sku,title\n007,\x81\x8d\n")
+    with pytest.raises(InputError, match=r"not text in UTF-8.*save it as UTF-8\.$"):
         read_orders(save(SHOPIFY), OrderOptions(catalog=catalog))
 
 
