@@ -76,12 +76,12 @@ def demo(
             release=release,
             matching=matching,
             min_matched=min_matched,
+            before_join=lambda starting: _show(starting.collator, "ingest", *logs, *ingesting),
             clock=False,
             tap=False,
             directory=folder,
         ) as running:
             collator, store = running.collator, running.store_agent
-            _show(collator, "ingest", *logs, *ingesting)
             _show(store, "train", *orders, "--out", out / "model.npz", "--allow-shrink", *training)
             _show(collator, "audit")
             if not no_report:

@@ -4,7 +4,7 @@ import json
 import socket
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -111,7 +111,11 @@ class Pair:
         self.server = None
 
     def _set_up(
-        self, logs: Sequence[File], settings: Mapping[str, object], invite_options: Sequence[object]
+        self,
+        logs: Sequence[File],
+        settings: Mapping[str, object],
+        invite_options: Sequence[object],
+        before_join: Callable[["Pair"], object],
     ) -> None:
         # In the file, unlike in variables, a misspelt name is refused and the Python API sees the same.
         self.collator_state.mkdir(mode=0o700, exist_ok=True)
@@ -131,6 +135,7 @@ class Pair:
         steps += [self.collator.start("ingest", *logs)] if logs else []
         for step in steps:
             finish(step)
+        before_join(self)
         self._await_server()
         self.store_agent("join", invite, "--accept-shared-salt")
 
@@ -161,6 +166,7 @@ def pair(
     shared_ids: bool = True,
     invite_options: Sequence[object] = (),
     settings: Mapping[str, object] = {},
+    before_join: Callable[[Pair], object] = lambda _: None,
     least_cohort: int = Conditions.least_cohort,
     least_support: int = Conditions.least_support,
     collator_seed: int | None = None,
@@ -173,6 +179,7 @@ def pair(
 
     `least_cohort`, `least_support`, the seeds and the clock void the privacy promises, and nothing but
     this function can set them. `settings` are the collator's. `directory` keeps the files afterwards.
+    `before_join` is the place for other ingests, since the store sizes its allowance as it joins.
     """
     with ExitStack() as stack:
         folder = Path(directory or stack.enter_context(scratch_folder())).absolute()
@@ -185,7 +192,9 @@ def pair(
         running = Pair(folder, conditions, store_seed, min_matched, tapped=tap)
         stack.callback(running._close)
         terms = ["--release", release, "--matching", matching, *["--shared-ids"] * shared_ids]
-        running._set_up([logs] if isinstance(logs, File) else logs, settings, [*terms, *invite_options])
+        running._set_up(
+            [logs] if isinstance(logs, File) else logs, settings, [*terms, *invite_options], before_join
+        )
         yield running
 
 

@@ -80,10 +80,14 @@ def halves(table, column, renamed):
 
 def test_the_demo_takes_several_files_with_odd_columns_and_writes_a_model_and_a_report(tmp_path):
     sample = harness.write_sample(str(tmp_path), people=120)
+    # More people than a store allows a collator that was empty when it joined.
+    (crowd := tmp_path / "crowd.csv").write_text(
+        "wer,host\n" + "".join(f"p{n},h{n % 9}.example.com\n" for n in range(10_400))
+    )
     result = demo(
         tmp_path,
         *("--orders", *halves(sample.orders, "item_id", "the thing")),
-        *("--logs", *halves(sample.logs, "user_id", "wer")),
+        *("--logs", crowd, *halves(sample.logs, "user_id", "wer")),
         *(
             "--train-options",
             "--item-column 'the thing' --trials 2",
@@ -93,7 +97,7 @@ def test_the_demo_takes_several_files_with_odd_columns_and_writes_a_model_and_a_
         *("--min-matched", "100"),
     )
     assert result.returncode == 0, result.stderr
-    assert "People: 120 in these rows" in result.stdout
+    assert "People: 10,520 in these rows" in result.stdout
     assert "Matched: 120 customers (100%), under the cohort release" in result.stdout
     assert "Test conditions" not in result.stderr
     assert len(load_model(tmp_path / "out" / "model.npz").customer_ids) == 120
