@@ -6,6 +6,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from collator_service import Collator
+from collator_service.partners.matches import Matches
+from collator_service.partners.registry import Registry
 from shared import harness, hashing
 from shared.progress import silent
 from shared.wire.limits import PAGE_POINTS
@@ -29,9 +32,11 @@ def through_a_pair(people):
         with harness.pair(logs=logs, clock=False, tap=False) as pair:
             time.sleep(3)  # the server is loading its solver
             state = Agent(pair.store_state).state
+            cache = Matches(Registry(Collator(pair.collator_state).state).named("store").folder)
             with joining.connected(state) as (client, _):
                 start = time.perf_counter()
                 assert matching.answer_questions(state, client, silent) == 0
+                cache.serials_of(b"")  # indexes the new hashes, as the job would
                 return people / (time.perf_counter() - start)
 
 
