@@ -20,8 +20,10 @@ def schema(tmp_path_factory):
     path = tmp_path_factory.mktemp("contract") / "model.npz"
     shop.model().save(path)
     with serving(path, token=TOKEN) as client:
-        refusals = {"negative_data_rejection": {"expected-statuses": [400, 401, 415, 431]}}
-        config = schemathesis.Config.from_dict({"checks": refusals})
+        refusals = {"negative_data_rejection": {"expected-statuses": [400, 401, 413, 415, 431]}}
+        # Every call gets the token, so leaving it out must not be what makes a case invalid.
+        generation = {"with-security-parameters": False}
+        config = schemathesis.Config.from_dict({"checks": refusals, "generation": generation})
         url = str(client.base_url.join("/openapi.json"))
         yield schemathesis.openapi.from_url(url, headers=AUTHORIZED, config=config)
 
