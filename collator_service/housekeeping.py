@@ -1,4 +1,7 @@
-"""What time alone makes due. The server runs it every hour."""
+"""What time alone makes due. The server runs it as it starts, and every hour."""
+
+import tempfile
+from pathlib import Path
 
 from collator_service.editions.upkeep import Editions
 from collator_service.logs.store import LogStore
@@ -8,5 +11,6 @@ from shared.files import clear_drafts
 
 def keep_house(state: State) -> None:
     clear_drafts(state.root)  # a killed backup's copy must not outlive the logs
+    clear_drafts(Path(tempfile.gettempdir()))  # nor what a killed job or audit spilled from them
     LogStore(state.logs).expire()
     Editions(state).catch_up()

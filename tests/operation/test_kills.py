@@ -36,6 +36,9 @@ def test_one_train_outlasts_a_killed_collator_at_every_stage(new_site):
         site.traps.release()
         site.traps.arm(*filter(None, [following]))
         seen[stage] = draws(state)
+        if not following:  # what the job's audit leaves, if the kill finds it reading the logs
+            (site.pair.directory / "tmp" / ".sidelight-audit.scratch").mkdir()
+            (site.pair.directory / "tmp" / ".sidelight-audit.part").touch()
         site.pair.start_collator()
     assert "Waiting for the collator" in finish(training).stderr
 
