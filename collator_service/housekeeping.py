@@ -1,16 +1,13 @@
 """What time alone makes due. The server runs it as it starts, and every hour."""
 
-import tempfile
-from pathlib import Path
-
 from collator_service.editions.upkeep import Editions
 from collator_service.logs.store import LogStore
 from collator_service.state import State
-from shared.files import clear_drafts
+from shared.files import clear_drafts, clear_temporary_drafts
 
 
 def keep_house(state: State) -> None:
     clear_drafts(state.root)  # a killed backup's copy must not outlive the logs
-    clear_drafts(Path(tempfile.gettempdir()))  # nor what a killed job or audit spilled from them
+    clear_temporary_drafts()  # nor what a killed job or audit spilled from them
     LogStore(state.logs).expire()
     Editions(state).catch_up()

@@ -46,7 +46,7 @@ def write_private(path: Path, content: bytes) -> None:
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """A mode-0700 folder, in `parent` or the system's temporary folder, that ends with the block."""
-    with _draft(parent or Path(tempfile.gettempdir())) as (_, draft):
+    with _draft(parent or _temporary_folder()) as (_, draft):
         _folder_of(draft).mkdir(mode=0o700)
         yield _folder_of(draft)
 
@@ -59,6 +59,11 @@ def clear_drafts(folder: Path) -> None:
                 with draft.open("rb") as file:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                     _discard(draft)
+
+
+def clear_temporary_drafts() -> None:
+    """`clear_drafts` where `scratch_folder` works by default."""
+    clear_drafts(_temporary_folder())
 
 
 def sync(path: Path) -> None:
@@ -83,6 +88,10 @@ def _draft(folder: Path) -> Iterator[tuple[IO[bytes], Path]]:
                     return
             finally:
                 _discard(Path(name))
+
+
+def _temporary_folder() -> Path:
+    return Path(tempfile.gettempdir())
 
 
 def _folder_of(draft: Path) -> Path:

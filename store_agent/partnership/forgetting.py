@@ -1,12 +1,11 @@
 """Erases customers from the agent's state and from its models, for good."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from shared import identity
 from shared.errors import InputError, StateError
-from shared.files import clear_drafts
+from shared.files import clear_drafts, clear_temporary_drafts
 from shared.state import locked
 from store_agent.model.erasing import erase_customers
 from store_agent.model.file import load_model
@@ -31,7 +30,7 @@ def forget(
                 found.update(_erase_from(path, keys))
             except (StateError, OSError) as error:  # one bad file must not keep them in the others
                 faults.append(error)
-        clear_drafts(Path(tempfile.gettempdir()))  # a killed command's copy of the orders
+        clear_temporary_drafts()  # a killed command's copy of the orders
         if faults:
             raise faults[0]
         return len(found)
