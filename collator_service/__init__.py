@@ -1,27 +1,13 @@
 """The collator's side: logs -> editions -> join -> methods -> gate."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from shared.exports import on_demand
+try:
+    import shared.wire  # noqa: F401
+except ModuleNotFoundError:
+    raise ImportError(
+        "Another package named `shared` hides Sidelight's own, so rename it or take it off `sys.path`."
+    ) from None
 
-if TYPE_CHECKING:
-    from collator_service.collator import Collator as Collator
-    from collator_service.logs.options import LinkOptions as LinkOptions
-    from collator_service.logs.options import LogOptions as LogOptions
-    from collator_service.partners.terms import Terms as Terms
-    from shared.errors import SidelightError as SidelightError
-    from shared.modes import Matching as Matching
-    from shared.modes import Release as Release
-else:
-    __getattr__ = on_demand(
-        __name__,
-        {
-            "Collator": "collator_service.collator",
-            "LinkOptions": "collator_service.logs.options",
-            "LogOptions": "collator_service.logs.options",
-            "Matching": "shared.modes",
-            "Release": "shared.modes",
-            "SidelightError": "shared.errors",
-            "Terms": "collator_service.partners.terms",
-        },
-    )
+# `__init__.pyi` lists the API. Each name is imported on first use, so that commands start quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

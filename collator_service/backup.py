@@ -13,21 +13,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from collator_service.editions.builder import Editions, identified_people
 from collator_service.editions.ledger import Ledger
-from collator_service.editions.upkeep import Editions, identified_people
 from collator_service.jobs.queue import Queue
-from collator_service.logs.manifest import Manifest
 from collator_service.logs.options import DenyList
+from collator_service.logs.storage.manifest import Manifest
 from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from collator_service.rights import erase_traces
 from collator_service.settings import CollatorSettings
 from collator_service.state import FORMAT, State
-from shared import database
 from shared.errors import InputError, StateError
-from shared.files import replacing, scratch_folder, sync, write_private
-from shared.state import SETTINGS, STAMP, DamagedStampError, contents, locked
+from shared.storage import sqlite
+from shared.storage.files import replacing, scratch_folder, sync, write_private
+from shared.storage.state_dir import SETTINGS, STAMP, DamagedStampError, contents, locked
 
 HISTORY = "backups.txt"
 """A random line for each backup. A state that lacks a backup's last line does not descend from it."""
@@ -92,14 +92,14 @@ def _copy(state: State, copy: State) -> None:
     for name in (STAMP, SETTINGS, HISTORY, state.authority.name):
         if (state.root / name).exists():
             shutil.copy(state.root / name, copy.root)
-    database.copy(state.registry, copy.registry)
+    sqlite.copy(state.registry, copy.registry)
     # Caches and draws go before the logs, so that they name nobody whom the copied logs have yet to meet.
     for partner in Registry(copy).all():
         if (cache := Matches(state.partners / partner.id)).path.exists():
             partner.folder.mkdir(mode=0o700)
-            database.copy(cache.path, Matches(partner.folder).path)
+            sqlite.copy(cache.path, Matches(partner.folder).path)
     with locked(state.lock("editions")):
-        database.copy(state.editions, copy.editions)
+        sqlite.copy(state.editions, copy.editions)
         LogStore(state.logs).copy_to(copy.logs)
 
 
@@ -132,7 +132,7 @@ def _unpack(source: Path, draft: State) -> None:
         whole = FORMAT.exists(draft.root)
     except StateError as error:
         raise StateError(str(error).replace(str(draft.root), str(source))) from None
-    if not (whole and all(map(database.is_sound, (draft.registry, draft.editions, _directory(draft))))):
+    if not (whole and all(map(sqlite.is_sound, (draft.registry, draft.editions, _directory(draft))))):
         raise unusable
 
 
@@ -144,9 +144,9 @@ def _keep_denials(live: State, draft: State) -> None:
 
 
 def _keep_partners(live: State, draft: State) -> bool:
-    survives = database.is_sound(live.registry)
+    survives = sqlite.is_sound(live.registry)
     if survives:
-        database.copy(live.registry, draft.registry)
+        sqlite.copy(live.registry, draft.registry)
     registry, queue = Registry(draft), Queue(draft)
     registry.sweep()
     LogStore(draft.logs).keep_tokens(registry.link_hosts())  # not those of stores revoked since
@@ -154,7 +154,7 @@ def _keep_partners(live: State, draft: State) -> bool:
         queue.close(job)
     for partner in registry.all():
         Matches(partner.folder).create()
-        if database.is_sound((current := Matches(live.partners / partner.id)).path):
+        if sqlite.is_sound((current := Matches(live.partners / partner.id)).path):
             Matches(partner.folder).raise_total(current.matched_total())
     return survives
 
@@ -162,9 +162,9 @@ def _keep_partners(live: State, draft: State) -> bool:
 def _keep_draws(live: State, draft: State) -> bool:
     """Draws are filed under people's numbers, so they survive only together with the directory of people."""
     ledger, restored_logs = Ledger(draft.editions), LogStore(draft.logs)
-    if ledger_survives := database.is_sound(live.editions):
-        database.copy(live.editions, draft.editions)
-    logs = LogStore(live.logs) if database.is_sound(_directory(live)) else None
+    if ledger_survives := sqlite.is_sound(live.editions):
+        sqlite.copy(live.editions, draft.editions)
+    logs = LogStore(live.logs) if sqlite.is_sound(_directory(live)) else None
     if logs and ledger_survives:
         merges = logs.merges(ledger.caught_up().merges)
         ledger.merge((absorbed, survivor) for _, absorbed, survivor in merges)

@@ -1,9 +1,9 @@
 """What time alone makes due. The server runs it as it starts, and every hour."""
 
-from collator_service.editions.upkeep import Editions
+from collator_service.editions.builder import Editions
 from collator_service.logs.store import LogStore
 from collator_service.state import State
-from shared.files import clear_drafts, clear_temporary_drafts
+from shared.storage.files import clear_drafts, clear_temporary_drafts
 
 
 def keep_house(state: State) -> None:

@@ -15,13 +15,12 @@ from google.protobuf.message import DecodeError, Message
 from collator_service.jobs.records import JobId, Request
 from collator_service.partners.terms import Terms
 from collator_service.refusals import RefuseError
-from shared import hashing
 from shared.arrays import NO_TIME, Integers
 from shared.identity import RULES_VERSION
 from shared.modes import Matching, Release
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Imputation, Method, Preset, Signal, TrainOptions
-from shared.recipe.settings import Settings
-from shared.wire import PROTOCOL_VERSION, limits, payload
+from shared.wire import PROTOCOL_VERSION, hashing, limits, payload
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal, from_wire
 

@@ -1,12 +1,12 @@
 """Carries an erasure from the log store to everything else that knows the person."""
 
-from collator_service.editions.upkeep import Editions
+from collator_service.editions.builder import Editions
 from collator_service.logs.reports import Forgotten
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from collator_service.state import State
-from shared.files import clear_drafts
 from shared.progress import Progress, silent
+from shared.storage.files import clear_drafts
 
 
 def erase_traces(state: State, forgotten: Forgotten, progress: Progress = silent) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from shared.settings import HostPort, PartySettings
+from shared.storage.settings import HostPort, PartySettings
 
 
 class CollatorSettings(PartySettings):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from shared.state import Format
+from shared.storage.state_dir import Format
 
 FORMAT = Format("collator", version=1, made_by="collator init")
 

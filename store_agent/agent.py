@@ -7,18 +7,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shared import certificates, identity
+from shared import identity
 from shared.errors import InputError
 from shared.modes import Matching, Release
 from shared.progress import Progress, silent
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
-from shared.recipe.settings import Settings
-from shared.state import locked
+from shared.storage.state_dir import locked
 from shared.tables.inputs import Inputs
+from shared.wire import certificates
+from store_agent import forget as forgetting
+from store_agent import training
 from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.orders.history import Orders
 from store_agent.orders.options import OrderOptions
-from store_agent.partnership import fitting, forgetting, inbound, joining, matching, outbound, training
+from store_agent.partnership import fitting, inbound, joining, matching, outbound
 from store_agent.partnership.allowance import Allowance, Balance
 from store_agent.partnership.delivery import Delivery
 from store_agent.partnership.settings import AgentSettings

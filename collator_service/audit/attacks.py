@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags, Floats, Integers
 
-MOST_PEOPLE = 5_000
+MAX_PEOPLE = 5_000
 KNOWN_SHARE = 0.2
 COMMON_HOSTS = 1_000
 LINK_RIDGE = 0.5
@@ -42,7 +42,7 @@ def attack(
     With fewer than five people the store knows nobody's browsing, and learns nothing.
     """
     rng = np.random.default_rng(seed)
-    people = rng.permutation(len(rows))[:MOST_PEOPLE]
+    people = rng.permutation(len(rows))[:MAX_PEOPLE]
     known = int(KNOWN_SHARE * len(people))
     hosts = csr_array(browsing[people], dtype=np.float64)
     if not known or not hosts.nnz:

@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 
 from collator_service.jobs.records import JobId
 from collator_service.state import State
-from shared.database import transaction
+from shared.storage.sqlite import transaction
 from shared.wire.traffic import Traffic
 
 SCHEMA = """

@@ -6,9 +6,9 @@ from typing import Protocol, TypeVar
 
 from collator_service.settings import CollatorSettings
 from shared.errors import InputError
+from shared.parallel.map import ParallelMap, cores, serial_map
+from shared.parallel.worker import StatefulWorker, Worker
 from shared.progress import Progress
-from shared.spread import Spread, cores, here
-from shared.worker import Lane, Worker
 
 Result = TypeVar("Result")
 
@@ -17,23 +17,23 @@ MAX_LOCAL_LANES = 16
 
 class Compute(Protocol):
     @property
-    def spread(self) -> Spread: ...
+    def parallel_map(self) -> ParallelMap: ...
 
     def run(self, work: Callable[..., Result], progress: Progress) -> Result:
-        """Call `work(progress=..., spread=...)`."""
+        """Call `work(progress=..., parallel_map=...)`."""
 
-    def lanes(self) -> list[Lane]: ...
+    def lanes(self) -> list[StatefulWorker]: ...
 
     def close(self) -> None: ...
 
 
 class ThisMachine:
-    spread = staticmethod(here)
+    parallel_map = staticmethod(serial_map)
 
     def run(self, work: Callable[..., Result], progress: Progress) -> Result:
-        return work(progress=progress, spread=here)
+        return work(progress=progress, parallel_map=serial_map)
 
-    def lanes(self) -> list[Lane]:
+    def lanes(self) -> list[StatefulWorker]:
         return [Worker() for _ in range(min(cores(), MAX_LOCAL_LANES))]
 
     def close(self) -> None:

@@ -19,8 +19,8 @@ from distributed import Client, Future, KilledWorker, Queue, Security, worker_cl
 from collator_service.settings import CollatorSettings
 from shared import conditions
 from shared.errors import InputError, UnreachableError
+from shared.parallel.worker import StatefulWorker, WorkerDiedError
 from shared.progress import Progress
-from shared.worker import Lane, WorkerDiedError
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -55,7 +55,7 @@ class Cluster:
                 f"The Dask scheduler at {settings.dask_scheduler} does "
                 "not answer over TLS with these certificates."
             ) from None
-        self.spread = partial(_spread, self._client)
+        self.parallel_map = partial(_spread, self._client)
 
     def run(self, work: Callable[..., Result], progress: Progress) -> Result:
         steps = Queue(f"steps-{secrets.token_hex(8)}", client=self._client)
@@ -67,7 +67,7 @@ class Cluster:
         result: Result = _result(future)
         return result
 
-    def lanes(self) -> list[Lane]:
+    def lanes(self) -> list[StatefulWorker]:
         if not (workers := list(self._client.nthreads())):
             raise UnreachableError("The Dask cluster has no workers.")
         return [_Pinned(self._client, worker) for worker in workers]
@@ -112,7 +112,7 @@ def _spread(client: Client, work: Callable[[Part], Result], parts: Iterable[Part
 def _run_job(work: Callable[..., Result], queue: str) -> Result:
     with worker_client() as client:  # gives up this worker's slot, which the job's own trials may need
         steps = Queue(queue, client=client)
-        return work(progress=lambda *step: steps.put(step), spread=partial(_spread, client))
+        return work(progress=lambda *step: steps.put(step), parallel_map=partial(_spread, client))
 
 
 def _pack(work: Callable[..., Any]) -> bytes:

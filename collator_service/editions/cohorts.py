@@ -14,20 +14,20 @@ from scipy.sparse import csr_array
 from collator_service.browsing import Browsing
 from collator_service.editions.clustering import cluster, membership
 from collator_service.editions.table import NO_TERM, CohortTable
-from collator_service.methods.space import Space, fit_space
+from collator_service.embedding import Space, fit_space
 from shared.arrays import Factors, Floats, Integers
 from shared.errors import InputError
-from shared.factorization.crew import one_blas_thread
+from shared.factorization.native.threads import one_blas_thread
 from shared.modes import EPSILON
+from shared.parallel.map import ParallelMap, serial_map
 from shared.recipe.options import Signal
 from shared.recipe.rows import unit
-from shared.recipe.views import Profiles
-from shared.spread import Spread, here
+from shared.recipe.score_features import Profiles
 
-__all__ = ["CohortTable", "Cohorts", "Sorter", "build_cohorts", "random_share"]
+__all__ = ["CohortAssigner", "CohortTable", "Cohorts", "build_cohorts", "random_share"]
 
-MOST_COHORTS = 300
-LEAST_RANDOM_SHARE = 0.05
+MAX_COHORTS = 300
+MIN_RANDOM_SHARE = 0.05
 TYPICAL_TERMS = 20
 STRONGEST = 24
 """Cohorts are cut along so many dimensions. One number out of 300 cannot carry the weaker ones."""
@@ -39,11 +39,11 @@ def random_share(count: int) -> float:
     With a share s, a person's own cohort is 1 + K (1 - s) / s times as likely as any other. That is at
     most e^epsilon once s is K / (K + e^epsilon - 1) or more.
     """
-    return max(LEAST_RANDOM_SHARE, count / (count + math.expm1(EPSILON)))
+    return max(MIN_RANDOM_SHARE, count / (count + math.expm1(EPSILON)))
 
 
 @dataclass(frozen=True)
-class Sorter:
+class CohortAssigner:
     """Finds a newcomer's cohort. It reads people's own rows, so training never sees it."""
 
     space: Space
@@ -81,15 +81,17 @@ class Cohorts:
     members: Integers
     """Each person's cohort."""
     table: CohortTable
-    sorter: Sorter
+    sorter: CohortAssigner
 
 
-def build_cohorts(browsing: Browsing, *, least: int, seed: int, spread: Spread = here) -> Cohorts:
-    """At most `MOST_COHORTS` cohorts, each of `least` people or more."""
+def build_cohorts(
+    browsing: Browsing, *, least: int, seed: int, parallel_map: ParallelMap = serial_map
+) -> Cohorts:
+    """At most `MAX_COHORTS` cohorts, each of `least` people or more."""
     population = browsing[Signal.HOST].shape[0]
     if population < least:
         raise InputError(f"A cohort needs {least} people. The collator must ingest more logs.")
-    (cohorts,) = spread(partial(_build, min(MOST_COHORTS, population // least), least, seed), [browsing])
+    (cohorts,) = parallel_map(partial(_build, min(MAX_COHORTS, population // least), least, seed), [browsing])
     return cohorts
 
 
@@ -115,7 +117,7 @@ def _build(count: int, least: int, seed: int, browsing: Browsing) -> Cohorts:
         },
         {signal: _typical(nodes, cohorts @ terms, sizes) for signal, terms in browsing.items()},
     )
-    return Cohorts(members, table, Sorter(space, centres, bonuses))
+    return Cohorts(members, table, CohortAssigner(space, centres, bonuses))
 
 
 def _points(profiles: dict[Signal, Profiles]) -> Factors:

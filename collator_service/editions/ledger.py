@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from shared import conditions
 from shared.arrays import Integers
-from shared.database import transaction
+from shared.storage.sqlite import transaction
 
 SCHEMA = """
 CREATE TABLE editions (

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shared.arrays import Integers
 from shared.recipe.options import Signal
-from shared.recipe.views import Profiles
+from shared.recipe.score_features import Profiles
 
 NO_TERM = -1
 

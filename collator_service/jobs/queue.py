@@ -11,8 +11,8 @@ from collator_service.refusals import RefuseError
 from collator_service.state import State
 from shared import conditions
 from shared.conditions import DAY
-from shared.database import transaction
-from shared.files import clear_drafts
+from shared.storage.files import clear_drafts
+from shared.storage.sqlite import transaction
 from shared.wire.codes import Refusal
 from shared.wire.limits import MAX_QUEUED_JOBS
 

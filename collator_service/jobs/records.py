@@ -5,8 +5,8 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import NewType
 
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
-from shared.recipe.settings import Settings
 from shared.wire.codes import Refusal
 
 JobId = NewType("JobId", str)

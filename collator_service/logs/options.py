@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shared.options import option
-from shared.tables.spellings import DateOrder
+from shared.tables.dates import DateOrder
 
 
 @dataclass(frozen=True)

@@ -12,25 +12,26 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from collator_service.logs import directory, repeats
-from collator_service.logs.directory import ASKED, listed
-from collator_service.logs.manifest import Manifest, has_expired, revision
 from collator_service.logs.options import DenyList, LinkOptions, LogOptions
 from collator_service.logs.reports import Forgotten, IngestReport, LinkReport, Summary, Vocabulary
+from collator_service.logs.storage import people as directory
+from collator_service.logs.storage import seen_files
+from collator_service.logs.storage.manifest import Manifest, has_expired, revision
+from collator_service.logs.storage.people import ASKED, listed
 from shared.arrays import NO_TIME, Flags, Integers
 from shared.conditions import DAY, now
 from shared.errors import InputError
 from shared.identity import check_region, identifier, normalize
+from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
 from shared.recipe.options import Signal
-from shared.spread import Spread, here
 from shared.tables.inputs import Inputs, expand
 
 if TYPE_CHECKING:
     from collator_service.browsing import Browsing, Timeline
-    from collator_service.logs.signals import Snapshot
+    from collator_service.logs.storage.signals import Snapshot
 
-MOST_RETENTION_DAYS = 36_500
+MAX_RETENTION_DAYS = 36_500
 
 Answer = TypeVar("Answer")
 Numbers = Sequence[int] | Integers
@@ -59,26 +60,26 @@ class LogStore:
         retention_days: int = 90,
         link_hosts: Collection[str] = (),
         progress: Progress = silent,
-        spread: Spread = here,
+        parallel_map: ParallelMap = serial_map,
     ) -> IngestReport:
         """Store all of the sources or, on any failure, none. A file that the store holds is skipped."""
-        from collator_service.logs.deny import Denied
-        from collator_service.logs.hosts import public_hosts
-        from collator_service.logs.ingest import Ingest
-        from collator_service.logs.staging import Rules
+        from collator_service.logs.ingest.run import Ingest
+        from collator_service.logs.ingest.staging import Rules
+        from collator_service.logs.terms.deny import Denied
+        from collator_service.logs.terms.hosts import public_hosts
 
         check_region(options.phone_region)
-        if not 1 <= retention_days <= MOST_RETENTION_DAYS:
-            raise InputError(f"Set retention_days to a number from 1 to {MOST_RETENTION_DAYS:,}.")
+        if not 1 <= retention_days <= MAX_RETENTION_DAYS:
+            raise InputError(f"Set retention_days to a number from 1 to {MAX_RETENTION_DAYS:,}.")
         inputs, denied = expand(sources), Denied(deny)
         with self._manifest.writing("ingest", progress) as db:
             expires = now() + retention_days * DAY
             blocked = frozenset(directory.blocked(db))
-            within_files = progress if spread is here else silent  # it cannot travel to a worker
+            within_files = progress if parallel_map is serial_map else silent  # it cannot travel to a worker
             rules = Rules(
                 options, denied, blocked, public_hosts(link_hosts), self._manifest.scratch, within_files
             )
-            done = Ingest(db, expires, progress, spread)
+            done = Ingest(db, expires, progress, parallel_map)
             done.read(inputs, rules)
             done.store(self._manifest)
         tally = done.tally
@@ -90,7 +91,7 @@ class LogStore:
         self, sources: Inputs, options: LinkOptions = LinkOptions(), *, progress: Progress = silent
     ) -> LinkReport:
         """Tie the collator's person IDs to addresses and phones. This may merge people, and forget some."""
-        from collator_service.logs import linking
+        from collator_service.logs.link import linking
 
         check_region(options.phone_region)
         if options.most_sharers < 1:
@@ -123,7 +124,7 @@ class LogStore:
 
     def link_tokens(self, hosts: Collection[str]) -> dict[bytes, int]:
         """The person of each `sl_id` value logged on these hosts, unless two people were seen with it."""
-        from collator_service.logs.hosts import public_hosts
+        from collator_service.logs.terms.hosts import public_hosts
 
         query = f"""
             SELECT value, min(identifiers.person) FROM tokens JOIN identifiers ON serial = tokens.person
@@ -203,8 +204,8 @@ class LogStore:
 
     def purge(self, deny: DenyList, *, progress: Progress = silent) -> int:
         """Delete the rows that this deny-list would have kept out, and return how many."""
-        from collator_service.logs import erasure
-        from collator_service.logs.deny import Denied
+        from collator_service.logs.storage import erasure
+        from collator_service.logs.terms.deny import Denied
 
         denied = Denied(deny)
         with self._manifest.writing("purge", progress) as db:
@@ -212,12 +213,12 @@ class LogStore:
 
     def keep_tokens(self, hosts: Collection[str], *, progress: Progress = silent) -> None:
         """Delete the `sl_id` values of all hosts but these, as when a store has been revoked."""
-        from collator_service.logs.hosts import public_hosts
+        from collator_service.logs.terms.hosts import public_hosts
 
         with self._manifest.writing("revoke", progress) as db:
             names = json.dumps(public_hosts(hosts))
             if db.execute(f"DELETE FROM tokens WHERE host NOT IN {ASKED}", (names,)).rowcount:
-                repeats.read_all_again(db)
+                seen_files.read_all_again(db)
 
     def expire(self) -> None:
         """Delete expired rows, and what a killed writer left. Any write does both, so this never waits."""
@@ -241,8 +242,8 @@ class LogStore:
         self._manifest.copy_to(Path(directory))
 
     def _read(self, read: "Callable[[Snapshot], Answer]") -> Answer:
-        from collator_service.logs.parts import engine
-        from collator_service.logs.signals import Snapshot
+        from collator_service.logs.storage.parts import engine
+        from collator_service.logs.storage.signals import Snapshot
 
         def attempt(db: sqlite3.Connection) -> Answer:
             with engine(None) as space:
@@ -252,7 +253,7 @@ class LogStore:
 
     def _erase_rows(self, db: sqlite3.Connection, forgotten: Forgotten, progress: Progress) -> None:
         if forgotten.serials:
-            from collator_service.logs import erasure
+            from collator_service.logs.storage import erasure
 
             erasure.erase_people(self._manifest, db, forgotten.serials, progress)
 

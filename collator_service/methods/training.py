@@ -6,19 +6,19 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from collator_service.browsing import Timeline
+from collator_service.embedding import only
 from collator_service.methods import imputation
-from collator_service.methods.sides import CohortSide, ExactSide
-from collator_service.methods.space import only
+from collator_service.releases import CohortSide, ExactSide
 from shared import conditions
 from shared.arrays import Factors, Flags, Integers
 from shared.factorization import Cells
+from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
 from shared.recipe.expansion import Expansion
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Method, Preset, Signal, TrainOptions
-from shared.recipe.settings import Settings
+from shared.recipe.score_features import Profiles
 from shared.recipe.training import Trained, train_with
-from shared.recipe.views import Profiles
-from shared.spread import Spread, here
 
 PAPER_SUPPORT = {Signal.HOST: (15, 400), Signal.QUERY: (5, 2000)}
 """The fewest and the most matched customers of a term, from section IV-A of the paper."""
@@ -56,12 +56,12 @@ def train(
     settings: Settings | None = None,
     seed: int,
     progress: Progress = silent,
-    spread: Spread = here,
+    parallel_map: ParallelMap = serial_map,
 ) -> Trained:
     """The joined model. It is tuned unless `settings` are given. `times` align with `purchases.indices`."""
     options, tuned = options.sized_for(purchases), options.preset == Preset.TUNED
     if tuned and settings is not None and not settings.signals:
-        return train_with(Expansion(options, seed), purchases, settings, progress, spread)
+        return train_with(Expansion(options, seed), purchases, settings, progress, parallel_map)
 
     seen = side.terms()
     columns = {s: _supported(seen[s], s, options) for s in Signal if s in options.signal and s in seen}
@@ -78,7 +78,7 @@ def train(
         if options.needs_times and isinstance(side, ExactSide):
             timelines = {s: _renumbered(side.timelines.get(s), side.rows, columns[s]) for s in terms}
         method = Imputing(options, seed, terms, profiles, timelines, times)
-    return train_with(method, purchases, settings, progress, spread)
+    return train_with(method, purchases, settings, progress, parallel_map)
 
 
 def _supported(terms: csr_array, signal: Signal, options: TrainOptions) -> Integers:

@@ -12,11 +12,12 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes as PublicKey
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from shared import certificates, conditions
-from shared.certificates import Credential
+from shared import conditions
 from shared.conditions import DAY
 from shared.errors import StateError
-from shared.files import write_private
+from shared.storage.files import write_private
+from shared.wire import certificates
+from shared.wire.certificates import Credential
 
 AUTHORITY_DAYS = 30 * 365
 STORE_DAYS = 365

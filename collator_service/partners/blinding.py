@@ -11,15 +11,15 @@ from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Partner
 from collator_service.refusals import RefuseError
 from collator_service.settings import CollatorSettings
+from shared.parallel.worker import StatefulWorker, WorkerDiedError
 from shared.wire.codes import Refusal
 from shared.wire.limits import MAX_OPEN_PAGES
-from shared.worker import Lane, WorkerDiedError
 
 
 @dataclass
 class _Page:
     serials: list[int]
-    lane: Lane
+    lane: StatefulWorker
     answered: bool = False
 
 
@@ -38,7 +38,7 @@ class Blinding:
         self._logs = logs
         self._settings = settings
         self._compute: Compute | None = None
-        self._lanes: list[Lane] = []
+        self._lanes: list[StatefulWorker] = []
         self._lanes_turn = threading.Lock()
         self._rounds: dict[str, _Round] = {}
         self._numbers = itertools.count(1)
@@ -109,13 +109,13 @@ class Blinding:
             raise RefuseError(Refusal.STALE_PAGE)
         return self._rounds[partner.id]
 
-    def _lane(self, number: int) -> Lane:
+    def _lane(self, number: int) -> StatefulWorker:
         with self._lanes_turn:
             self._compute = self._compute or connect(self._settings)
             self._lanes = self._lanes or self._compute.lanes()
             return self._lanes[number % len(self._lanes)]
 
-    def _lost(self, lane: Lane) -> RefuseError:
+    def _lost(self, lane: StatefulWorker) -> RefuseError:
         """A lane died with its blinds. The stores start their rounds again, on new lanes."""
         if lane in self._lanes:
             self.stop()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from shared import hashing
+from shared.wire import hashing
 from shared.wire.limits import MAX_OPEN_PAGES
 
 _held: defaultdict[str, dict[int, hashing.Blinds]] = defaultdict(dict)

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from collator_service.logs.store import LogStore
-from shared import database
 from shared.arrays import Flags, Integers
-from shared.database import transaction
-from shared.hashing import HASH_BYTES, SaltedHash
+from shared.storage import sqlite
+from shared.storage.sqlite import transaction
+from shared.wire.hashing import HASH_BYTES, SaltedHash
 
 SCHEMA = """
 CREATE TABLE cache (store_key BLOB NOT NULL, reach INTEGER NOT NULL, matched INTEGER NOT NULL);
@@ -28,7 +28,7 @@ UNMATCHED = -1
 _KEPT_BYTES = 16
 """Of each hash. 128 bits do not collide."""
 _LOOKUP_ROWS = 10_000
-_MOST_ARRIVALS = 500_000
+_MAX_ARRIVALS = 500_000
 
 
 class Matches:
@@ -37,8 +37,8 @@ class Matches:
 
     def create(self) -> None:
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
-        if not database.is_sound(self.path):
-            database.create(self.path, SCHEMA)
+        if not sqlite.is_sound(self.path):
+            sqlite.create(self.path, SCHEMA)
 
     def reach(self) -> int:
         """Every identifier up to this serial number is cached."""
@@ -58,7 +58,7 @@ class Matches:
         with transaction(self.path, write=True) as db:
             db.executemany(f"INSERT INTO arrivals VALUES (substr(?, 1, {_KEPT_BYTES}), ?)", serials)
             db.execute("UPDATE cache SET reach = max(reach, ?)", (reach,))
-            _index_arrivals(db, least=_MOST_ARRIVALS)
+            _index_arrivals(db, least=_MAX_ARRIVALS)
 
     def drop_erased(self, serials: Sequence[int], logs: LogStore) -> None:
         """For after `add`: an erasure that came while these were being hashed found nothing to delete."""

@@ -14,12 +14,12 @@ from collator_service.partners.terms import Terms
 from collator_service.refusals import RefuseError
 from collator_service.state import State
 from shared import conditions
-from shared.certificates import expiry, fingerprint
-from shared.database import transaction
 from shared.errors import InputError
-from shared.invite import SALT_BYTES
 from shared.modes import Matching, Release
+from shared.storage.sqlite import transaction
+from shared.wire.certificates import expiry, fingerprint
 from shared.wire.codes import Refusal
+from shared.wire.invite import SALT_BYTES
 
 SCHEMA = """
 CREATE TABLE partners (

@@ -8,7 +8,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from collator_service.partners.authority import Authority
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
-from shared.address import Address
+from shared.wire.address import Address
 from shared.wire.transport import open_channel
 
 WAIT_SECONDS = 5

@@ -11,20 +11,20 @@ from prometheus_client import start_http_server
 
 from collator_service import metrics
 from collator_service.jobs.queue import Queue
-from collator_service.jobs.scheduler import Scheduler
 from collator_service.partners.authority import Authority
 from collator_service.partners.registry import Registry
 from collator_service.server.dispatch import SERVICE, Dispatch
+from collator_service.server.scheduler import Scheduler
 from collator_service.server.service import Service
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
 from shared import conditions, events
-from shared.address import Address
 from shared.conditions import DAY
 from shared.errors import StateError
-from shared.state import locked
+from shared.parallel.worker import Worker
+from shared.storage.state_dir import locked
+from shared.wire.address import Address
 from shared.wire.transport import SERVER_OPTIONS
-from shared.worker import Worker
 
 THREADS = 1024
 """Made only as needed: enough for 64 stores that each hold every call they may."""

@@ -11,17 +11,17 @@ from cryptography import x509
 from collator_service import gate, inbound
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job, JobId, JobState
-from collator_service.jobs.scheduler import Scheduler
 from collator_service.jobs.steps import read_steps
 from collator_service.logs.store import LogStore
 from collator_service.partners.authority import Authority
 from collator_service.partners.blinding import Blinding
 from collator_service.partners.registry import Partner, Registry
 from collator_service.refusals import RefuseError
+from collator_service.server.scheduler import Scheduler
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
 from shared import conditions, events
-from shared.files import replacing, sync
+from shared.storage.files import replacing, sync
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal
 from shared.wire.limits import ID_BYTES, LISTED_JOBS

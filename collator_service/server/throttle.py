@@ -23,11 +23,11 @@ class _Bucket:
 class Throttle:
     def __init__(self) -> None:
         self._buckets: dict[str, _Bucket] = {}
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     @contextmanager
     def admitting(self, partner: str) -> Iterator[None]:
-        with self._turn:
+        with self._lock:
             bucket = self._buckets.setdefault(partner, _Bucket())
             now = time.monotonic()
             bucket.tokens, bucket.filled = (
@@ -43,5 +43,5 @@ class Throttle:
         try:
             yield
         finally:
-            with self._turn:
+            with self._lock:
                 bucket.open_calls -= 1

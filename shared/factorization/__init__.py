@@ -2,7 +2,7 @@
 
 from shared.factorization.als import fit
 from shared.factorization.blocks import MAX_FACTORS, Block, Cells, Solution
+from shared.factorization.calibration import probability
 from shared.factorization.engines import factorize
-from shared.factorization.odds import probability
 
 __all__ = ["MAX_FACTORS", "Block", "Cells", "Solution", "factorize", "fit", "probability"]

@@ -8,10 +8,10 @@ import numpy as np
 
 from shared.arrays import Factors, Floats
 from shared.errors import InputError
-from shared.factorization import kernels
 from shared.factorization.blocks import Block, Solution, check_job, one_each
-from shared.factorization.crew import aligned, crew, width_for
-from shared.factorization.panel import Links, Panel, balance
+from shared.factorization.eigenbasis import Links, Panel, balance
+from shared.factorization.native import als_kernels
+from shared.factorization.native.threads import aligned, crew, width_for
 from shared.progress import Progress, silent
 
 STRETCH = 1.4
@@ -56,7 +56,7 @@ def fit(
     halves += [(panel, list(compress(groups, meets[:, c]))) for c, panel in enumerate(columns)]
 
     fixed = aligned(max(height, sum(widths), 1), width_for(factors))
-    with crew(threads, (2 * kernels.BATCH, fixed.shape[1])) as run:
+    with crew(threads, (2 * als_kernels.BATCH, fixed.shape[1])) as run:
         rng = np.random.default_rng(seed)
         for n, panel in zip(used, columns, strict=True):
             if start is None:

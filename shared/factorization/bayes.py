@@ -17,11 +17,10 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Factors
 from shared.factorization.blocks import Block
-from shared.factorization.compiling import Indices, Matrix, Number, Offsets, Signs, Vector, compiled, inlined
-from shared.factorization.crew import Crew, aligned, crew, cut, width_for
-from shared.factorization.fours import pick, quad_at, rows_at
-from shared.factorization.graphs import chances_of, draw_graphs
-from shared.factorization.lanes import (
+from shared.factorization.calibration import calibration, hold_back
+from shared.factorization.native.gather import pick, quad_at, rows_at
+from shared.factorization.native.jit import Indices, Matrix, Number, Offsets, Signs, Vector, compiled, inlined
+from shared.factorization.native.simd import (
     LANES,
     at,
     dot,
@@ -34,7 +33,8 @@ from shared.factorization.lanes import (
     take_ticket,
     zeros,
 )
-from shared.factorization.odds import calibration, hold_back
+from shared.factorization.native.threads import Crew, aligned, crew, cut, width_for
+from shared.factorization.negative_sampling import chances_of, draw_graphs
 from shared.progress import Progress
 from shared.recipe.options import EXTRA_COLUMNS
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, csr_matrix, issparse
 
 from shared.arrays import Factors, Flags, Floats
 from shared.errors import InputError, LimitError
-from shared.spread import cores
+from shared.parallel.map import cores
 
 MAX_FACTORS = 256
 MAX_BLOCKS = 8

@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix, hstack
 from shared.arrays import Factors
 from shared.errors import InputError
 from shared.factorization.blocks import Block
-from shared.factorization.crew import one_blas_thread
+from shared.factorization.native.threads import one_blas_thread
 from shared.progress import Progress
 
 

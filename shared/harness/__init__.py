@@ -6,22 +6,7 @@
 pytest finds the same thing as the `sidelight_pair` fixture.
 """
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from shared.exports import on_demand
-
-if TYPE_CHECKING:
-    from shared.harness.pairs import Pair as Pair
-    from shared.harness.pairs import pair as pair
-    from shared.harness.processes import CommandError as CommandError
-    from shared.harness.sample import write_sample as write_sample
-else:
-    __getattr__ = on_demand(
-        __name__,
-        {
-            "CommandError": "shared.harness.processes",
-            "Pair": "shared.harness.pairs",
-            "pair": "shared.harness.pairs",
-            "write_sample": "shared.harness.sample",
-        },
-    )
+# `__init__.pyi` lists the API. Each name is imported on first use, so that commands start quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,12 +12,12 @@ import typer
 from shared import console
 from shared.conditions import Conditions
 from shared.errors import InputError
-from shared.files import scratch_folder
 from shared.harness.pairs import pair
 from shared.harness.processes import CommandError, Party, finish
 from shared.harness.sample import write_sample
 from shared.modes import DEFAULT_MIN_MATCHED, Matching, Release
 from shared.recipe.options import Method
+from shared.storage.files import scratch_folder
 
 GENERATED = "The data is generated, so this shows how Sidelight works and not how accurate it is."
 ADVICE = {

@@ -9,7 +9,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from shared.conditions import Conditions, unsafe_override
-from shared.worker import die_with
+from shared.parallel.worker import die_with
 
 if __name__ == "__main__":
     plan = json.loads(sys.argv.pop(1))

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from shared.conditions import DAY, Conditions
 from shared.errors import InputError
-from shared.files import scratch_folder, write_private
 from shared.harness.processes import CommandError, Party, finish
 from shared.modes import DEFAULT_MIN_MATCHED
-from shared.state import SETTINGS
+from shared.storage.files import scratch_folder, write_private
+from shared.storage.state_dir import SETTINGS
 
 if TYPE_CHECKING:
     from shared.harness.tap import Tap

@@ -63,7 +63,7 @@ def record_to(path: Path) -> None:
 
 class _Recorder(grpc.ServerInterceptor):
     def __init__(self, path: Path) -> None:
-        self._path, self._turn = path, threading.Lock()
+        self._path, self._lock = path, threading.Lock()
 
     def intercept_service(self, continuation: Any, details: Any) -> Any:
         handler = continuation(details)
@@ -84,6 +84,6 @@ class _Recorder(grpc.ServerInterceptor):
         return grpc.stream_stream_rpc_method_handler(answer)
 
     def _record(self, method: str, kind: Kind, content: bytes) -> bytes:
-        with self._turn, self._path.open("a") as file:
+        with self._lock, self._path.open("a") as file:
             file.write(json.dumps([method, kind, content.hex()]) + "\n")
         return content

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from shared.arrays import Factors, Floats
-from shared.recipe.settings import BLEND, BLEND_WEIGHT
-from shared.recipe.views import View
+from shared.recipe.hyperparameters import BLEND, BLEND_WEIGHT
+from shared.recipe.score_features import View
 
 SHARPNESS = 5.0
 """Near zero the loss cares for all ranks alike, as MPR does; at the catalog's size, mostly for the top."""

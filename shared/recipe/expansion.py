@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags
 from shared.factorization import Block, Cells, factorize
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Preset, Signal, TrainOptions
-from shared.recipe.settings import Settings
-from shared.recipe.views import Profiles
+from shared.recipe.score_features import Profiles
 
 ITERATIONS = 10
 GROWTH = 0.7

@@ -4,11 +4,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors
-from shared.factorization.crew import one_blas_thread
-from shared.recipe import blend, views
+from shared.factorization.native.threads import one_blas_thread
+from shared.recipe import blend, score_features
 from shared.recipe.expansion import Expansion
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import EXTRA_COLUMNS
-from shared.recipe.settings import Settings
 
 
 def fit_model(method: Expansion, purchases: csr_array, settings: Settings) -> tuple[Factors, Factors]:
@@ -17,7 +17,7 @@ def fit_model(method: Expansion, purchases: csr_array, settings: Settings) -> tu
         if method.plain:
             customers[~customers.any(axis=1)] = customers.mean(axis=0)
         else:
-            biases, tastes = views.read(purchases, customers, items, method.profile(settings))
+            biases, tastes = score_features.read(purchases, customers, items, method.profile(settings))
             customers, items = blend.fold(tastes, settings.blend, method.options.factors)
             customers = np.hstack([customers, *(view.customers for view in biases)])
             items = np.hstack([items, *(blend.item_scales(view, settings.blend) for view in biases)])

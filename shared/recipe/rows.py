@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors
-from shared.factorization.compiling import Indices, Matrix, Offsets, compiled
-from shared.factorization.crew import crew, cut
-from shared.factorization.lanes import take_ticket
-from shared.spread import cores
+from shared.factorization.native.jit import Indices, Matrix, Offsets, compiled
+from shared.factorization.native.simd import take_ticket
+from shared.factorization.native.threads import crew, cut
+from shared.parallel.map import cores
 
 
 def unit(rows: Factors) -> Factors:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors
+from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
 from shared.recipe.expansion import Expansion
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.model import fit_model
 from shared.recipe.options import Preset, TrainOptions
-from shared.recipe.settings import Settings
 from shared.recipe.tuning import tune
-from shared.spread import Spread, here
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,20 @@ def train_alone(
     settings: Settings | None = None,
     seed: int,
     progress: Progress = silent,
-    spread: Spread = here,
+    parallel_map: ParallelMap = serial_map,
 ) -> Trained:
     """The store-only model. It is tuned unless `settings` are given."""
-    return train_with(Expansion(options.sized_for(purchases), seed), purchases, settings, progress, spread)
+    return train_with(
+        Expansion(options.sized_for(purchases), seed), purchases, settings, progress, parallel_map
+    )
 
 
 def train_with(
-    method: Expansion, purchases: csr_array, settings: Settings | None, progress: Progress, spread: Spread
+    method: Expansion,
+    purchases: csr_array,
+    settings: Settings | None,
+    progress: Progress,
+    parallel_map: ParallelMap,
 ) -> Trained:
     if settings is None:
         # Every step is reported, tried or not, so that the reports say nothing about the data.
@@ -47,7 +53,7 @@ def train_with(
                 progress("tuning", steps.pop(0))
 
         reach(0.0)
-        settings = tune(method, purchases, reach, spread)
+        settings = tune(method, purchases, reach, parallel_map)
         reach(1.0)
     paper = method.options.preset == Preset.PAPER
     settings = settings.weighing({s: 1.0 if paper else settings.signals.get(s, 0.0) for s in method.terms})

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Floats, Integers
-from shared.factorization.crew import one_blas_thread
-from shared.recipe import blend, views
+from shared.factorization.native.threads import one_blas_thread
+from shared.recipe import blend, score_features
 from shared.recipe.expansion import Expansion
-from shared.recipe.ranking import Holdout, hide_one
-from shared.recipe.settings import BLEND, Settings
+from shared.recipe.holdout import Holdout, hide_one
+from shared.recipe.hyperparameters import BLEND, Settings
 
 HIDDEN = 8000
 """So many hidden purchases are enough. A small store reaches them by several folds, if at all."""
-MOST_FOLDS = 6
+MAX_FOLDS = 6
 HIDDEN_SHARE = 1 / 8
 """A fold hides no more of the purchases, so that its model is much like the final one."""
 RIVALS = 48
@@ -30,7 +30,7 @@ class Fold:
     votes: Floats
     """Test customers by rivals: equal shares of one, and zero for a rival that the customer bought."""
 
-    def gaps(self, view: views.View) -> list[Floats]:
+    def gaps(self, view: score_features.View) -> list[Floats]:
         """For each part, test customers by rivals: how far the rival scores above the hidden item."""
         customers, hidden = self.holdout.customers, self.holdout.items
         groups = view.customers[np.resize(customers, (len(self.rivals), GROUP))]
@@ -60,7 +60,7 @@ def make_folds(purchases: csr_array, seed: int) -> list[Fold]:
     rng = np.random.default_rng(seed)
     most = min(HIDDEN, int(purchases.nnz * HIDDEN_SHARE), int(np.diff(purchases.indptr).astype(bool).sum()))
     folds = []
-    for _ in range(min(round(HIDDEN / most), MOST_FOLDS) if most else 0):
+    for _ in range(min(round(HIDDEN / most), MAX_FOLDS) if most else 0):
         holdout = hide_one(purchases, most=most, seed=int(rng.integers(2**63)), least=1)
         # An item left without buyers must have been hidden. Counting it would teach that the unsold sells.
         sold = holdout.training.sum(axis=0) > 0
@@ -102,8 +102,8 @@ def _measure(method: Expansion, fold: Fold, settings: Settings) -> dict[str, Flo
     purchases = fold.holdout.training
     customers, items = method.embed(purchases, settings, fold.holdout.kept)
     if method.plain:
-        readings = [views.View(customers, items, {"whole": np.ones(len(items), np.float32)})]
+        readings = [score_features.View(customers, items, {"whole": np.ones(len(items), np.float32)})]
     else:
-        biases, tastes = views.read(purchases, customers, items, method.profile(settings))
+        biases, tastes = score_features.read(purchases, customers, items, method.profile(settings))
         readings = biases + tastes
     return {part: gaps for view in readings for part, gaps in zip(view.parts, fold.gaps(view), strict=True)}

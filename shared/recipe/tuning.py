@@ -8,18 +8,18 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csr_array
 
+from shared.parallel.map import ParallelMap
 from shared.recipe.expansion import Expansion
+from shared.recipe.hyperparameters import CONFIDENCE, REGULARIZATION, SIGNAL_WEIGHT, Settings
 from shared.recipe.options import Engine, Method, Preset, Signal
-from shared.recipe.settings import CONFIDENCE, REGULARIZATION, SIGNAL_WEIGHT, Settings
 from shared.recipe.trial import Fold, Outcome, make_folds, run_trial
-from shared.spread import Spread
 
 FIRST_WEIGHT = 0.5
 BROWSING_ERRORS = 2.0
 """By how many standard errors browsing as a whole, and each signal among others, must gain to be used."""
 STEP_ERRORS = 1.0
 """The same for a step of the search. Otherwise noise walks a small store's settings across a plateau."""
-LEAST_JUDGES = 50
+MIN_JUDGES = 50
 """With fewer test customers, a standard error is itself too uncertain to show a gain."""
 STEPS = (1.0, 0.5, 0.25, 0.125)
 
@@ -27,7 +27,9 @@ Axis = Callable[[Settings, float], Settings]
 """Moves some settings up or down by a number of steps."""
 
 
-def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None], spread: Spread) -> Settings:
+def tune(
+    method: Expansion, purchases: csr_array, reach: Callable[[float], None], parallel_map: ParallelMap
+) -> Settings:
     """The best settings that a fixed number of trials finds. `reach` is told the fraction that is done."""
     folds, trials = make_folds(purchases, method.seed), method.options.trials
     if not folds or not trials:
@@ -36,7 +38,7 @@ def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None]
 
     def search(start: Settings, axes: Sequence[Axis], halves_done: int) -> Outcome:
         """Step along each axis in turn for as long as that helps, then again with shorter steps."""
-        (best,), tried = spread(trial, [start]), [_point(start)]
+        (best,), tried = parallel_map(trial, [start]), [_point(start)]
         for step, axis in product(STEPS, axes):
             while len(tried) < trials:
                 reach((halves_done + len(tried) / trials) / 2)
@@ -47,7 +49,7 @@ def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None]
                 if not new:
                     break
                 tried += map(_point, new)
-                challenger = min(spread(trial, new), key=lambda outcome: outcome.mpr)
+                challenger = min(parallel_map(trial, new), key=lambda outcome: outcome.mpr)
                 if _gains(challenger, best, folds, STEP_ERRORS):
                     best = challenger
         return best
@@ -65,7 +67,7 @@ def tune(method: Expansion, purchases: csr_array, reach: Callable[[float], None]
     expands = method.options.method == Method.EXPAND  # Imputation reads only whether a signal is in use.
     joined = search(alone.settings.weighing(weights), (_weights, *axes) if expands else axes, 1)
     for signal in sorted(sizes, key=sizes.__getitem__) if len(sizes) > 1 else ():
-        without, heavier = spread(trial, [_one_weight(joined.settings, signal, by) for by in (0, 3)])
+        without, heavier = parallel_map(trial, [_one_weight(joined.settings, signal, by) for by in (0, 3)])
         joined = min(joined, heavier, key=lambda outcome: outcome.mpr)
         if not _gains(joined, without, folds, BROWSING_ERRORS):
             joined = without
@@ -77,7 +79,7 @@ def _gains(richer: Outcome, simpler: Outcome, folds: list[Fold], standard_errors
     customers = np.concatenate([fold.holdout.customers for fold in folds])
     gains = np.bincount(customers, simpler.percentiles - richer.percentiles)[np.unique(customers)]
     error = gains.std() / np.sqrt(len(gains))
-    return len(gains) >= LEAST_JUDGES and bool(gains.mean() > standard_errors * error)
+    return len(gains) >= MIN_JUDGES and bool(gains.mean() > standard_errors * error)
 
 
 def _point(settings: Settings) -> list[float]:

@@ -9,12 +9,12 @@ import duckdb
 
 from shared.errors import InputError
 from shared.progress import Progress, silent
-from shared.tables import delimited, lines, typed
+from shared.tables.formats import csv, jsonl, parquet
+from shared.tables.formats.rows import Rows
+from shared.tables.formats.text import Text
 from shared.tables.inputs import File, Input, label_of
-from shared.tables.rows import Rows
 from shared.tables.sources import Expected, Match, Source
 from shared.tables.table import Table, unreadable
-from shared.tables.text import Text
 from shared.tables.workspace import Workspace
 
 _OTHER_FORMATS = {
@@ -69,7 +69,7 @@ def load_table(
                     space, file, expected, encoding, sheet, partial(progress, f"Checking {label}")
                 )
             else:
-                rows = typed.read_frame(space, given, name, expected)
+                rows = parquet.read_frame(space, given, name, expected)
         except duckdb.Error as error:
             raise unreadable(error) from None
     return Table(space, label, rows, progress)
@@ -96,15 +96,15 @@ def _read_file(
     if magic in _OTHER_FORMATS:
         raise InputError(f"It is {_OTHER_FORMATS[magic]}. Give CSV, TSV, JSON Lines, Parquet or xlsx.")
     if magic == b"PAR1":
-        return typed.read_parquet(space, file.unpacked(), expected)
+        return parquet.read_parquet(space, file.unpacked(), expected)
     if magic == b"PK\x03\x04":
-        from shared.tables import sheets
+        from shared.tables.formats import xlsx
 
-        return sheets.read(file.unpacked(), expected, sheet)
+        return xlsx.read(file.unpacked(), expected, sheet)
     text = Text.of(file, encoding, has_option=bool(expected.flag))
     if not any(line.strip() for line in text.lines()):
         return _nothing(expected.general)
-    rows = lines.read(space, text, expected) or delimited.read(text, expected)
+    rows = jsonl.read(space, text, expected) or csv.read(text, expected)
     if rows.mended and not text.is_utf8:
         return rows.mended(report)
     if file.gzipped:  # DuckDB would not look at its checksums

@@ -7,8 +7,8 @@ import duckdb
 
 from shared.errors import InputError, LimitError
 from shared.progress import Progress, silent
+from shared.tables.formats.rows import Faults, Rows
 from shared.tables.limits import TOO_LONG
-from shared.tables.rows import Faults, Rows
 from shared.tables.workspace import Result, Workspace
 
 _NOT_THE_FILES_FAULT = (

@@ -7,10 +7,10 @@ from duckdb.func import FunctionNullHandling
 from duckdb.sqltypes import BIGINT, VARCHAR
 
 from shared.errors import InputError
-from shared.tables.spellings import (
+from shared.tables.dates import (
     EPOCH_UNITS,
-    LEAST_EPOCH,
-    MOST_EPOCH,
+    MAX_EPOCH,
+    MIN_EPOCH,
     NUMERIC_DATE,
     DateOrder,
     layout,
@@ -65,9 +65,9 @@ def _reader(cell: str, example: str, order: DateOrder | None) -> str:
     """SQL that reads times written like `example`, and gives NULL for those that it might misread."""
     written = layout(example, order)
     if written is None and re.fullmatch(r"[0-9]+(\.[0-9]+)?", example):
-        unit = next((unit for unit in EPOCH_UNITS if float(example) < MOST_EPOCH * unit), 1)
+        unit = next((unit for unit in EPOCH_UNITS if float(example) < MAX_EPOCH * unit), 1)
         number = f"floor(try_cast({cell} AS DOUBLE) / {unit})"
-        return f"CASE WHEN {number} BETWEEN {LEAST_EPOCH} AND {MOST_EPOCH - 1} THEN {number}::BIGINT END"
+        return f"CASE WHEN {number} BETWEEN {MIN_EPOCH} AND {MAX_EPOCH - 1} THEN {number}::BIGINT END"
     if written is None or re.fullmatch(_ISO, example):
         guard, moment = f"regexp_full_match({cell}, '{_ISO}')", f"try_cast({cell} AS TIMESTAMPTZ)"
         if written and example.startswith("20") and "." not in example:  # LIKE is four times as fast

@@ -11,9 +11,9 @@ import duckdb
 import numpy as np
 
 from shared.errors import LimitError
-from shared.files import scratch_folder
+from shared.parallel.map import cores
 from shared.progress import Progress, silent
-from shared.spread import cores
+from shared.storage.files import scratch_folder
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 

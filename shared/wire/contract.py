@@ -10,9 +10,8 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from shared import hashing
-from shared.recipe.settings import Settings
-from shared.wire import limits
+from shared.recipe.hyperparameters import Settings
+from shared.wire import hashing, limits
 
 Check = Callable[[Any], bool]
 

@@ -10,7 +10,7 @@
 
 import numpy as np
 
-from shared.hashing import HASH_BYTES
+from shared.wire.hashing import HASH_BYTES
 
 COUNT_TYPE = np.dtype("<u4")
 TIME_TYPE = np.dtype("<i8")

@@ -20,7 +20,7 @@ class Traffic:
 class Meter:
     def __init__(self) -> None:
         self.traffic: dict[str, Traffic] = {}
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def count(self, direction: Direction, message: Message) -> None:
         name, size = message.DESCRIPTOR.name, message.ByteSize()
@@ -28,6 +28,6 @@ class Meter:
             return
         if name == "JobRef":  # it travels both ways
             name = f"{name} ({direction})"
-        with self._turn:
+        with self._lock:
             so_far = self.traffic.get(name, Traffic(direction, 0, 0))
             self.traffic[name] = Traffic(direction, so_far.messages + 1, so_far.size + size)

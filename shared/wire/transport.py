@@ -2,8 +2,8 @@
 
 import grpc
 
-from shared.address import Address
-from shared.certificates import Credential
+from shared.wire.address import Address
+from shared.wire.certificates import Credential
 from shared.wire.limits import MAX_MESSAGE_BYTES
 
 PING_MS = 20_000

@@ -109,7 +109,7 @@ def rerank(
 ) -> None:
     """Reorder the results of the shop's search engine for one visitor."""
     loaded = open_model(model)
-    from store_agent.recommending.search import rerank
+    from store_agent.recommending.rerank import rerank
 
     answer = rerank(
         loaded,

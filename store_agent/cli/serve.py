@@ -35,7 +35,7 @@ def serve(
     token = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get("SIDELIGHT_TOKEN")
     eraser = None
     if state:
-        from store_agent.partnership.forgetting import forget
+        from store_agent.forget import forget
         from store_agent.partnership.state import AgentState
 
         AgentState(state)  # a wrong directory must fail now, and not when someone asks to be erased

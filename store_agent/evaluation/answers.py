@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shared.arrays import Flags, Floats, Integers
-from shared.factorization.crew import one_blas_thread
-from shared.recipe.ranking import NO_ITEM, TILE_CUSTOMERS, Listed, Ranks, rank_products, rank_scores
-from shared.spread import cores
+from shared.factorization.native.threads import one_blas_thread
+from shared.parallel.map import cores
+from shared.recipe.holdout import NO_ITEM, TILE_CUSTOMERS, Listed, Ranks, rank_products, rank_scores
 from store_agent.evaluation.split import Questions
 
 ROWS_AT_ONCE = 16

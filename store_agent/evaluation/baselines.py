@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, diags_array
 from scipy.special import softmax
 
 from shared.arrays import Floats, Integers
-from shared.recipe.ranking import hide_one
+from shared.recipe.holdout import hide_one
 from store_agent.evaluation.answers import DotProducts, Scorer, answer
 from store_agent.evaluation.split import Questions, buyers
 

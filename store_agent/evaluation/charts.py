@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from store_agent.evaluation.results import Estimate, Group, Point
 
-LEAST_DRAWN = 30
+MIN_DRAWN = 30
 """A smaller group is too noisy to draw, and appears only in the chart's table."""
 
 
@@ -43,7 +43,7 @@ def axis(estimates: Iterable[Estimate], *, from_zero: bool = True) -> Axis:
 
 def line_chart(groups: Sequence[Group], models: Sequence[str]) -> LineChart | None:
     """Bands are spaced evenly, and the points of a curve by their share."""
-    drawn = [group for group in groups if group.customers >= LEAST_DRAWN]
+    drawn = [group for group in groups if group.customers >= MIN_DRAWN]
     if not drawn:
         return None
     places = [100 * point.share for point in drawn if isinstance(point, Point)]

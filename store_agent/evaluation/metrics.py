@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Floats, Integers
-from shared.recipe.ranking import NO_ITEM
+from shared.recipe.holdout import NO_ITEM
 from store_agent.evaluation.answers import Answers
 from store_agent.evaluation.results import Estimate
 from store_agent.evaluation.split import buyers

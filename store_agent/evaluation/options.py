@@ -7,7 +7,7 @@ from shared.errors import InputError
 from shared.options import option
 
 LONGEST_LIST = 100
-MOST_TEST_CUSTOMERS = 20_000
+MAX_TEST_CUSTOMERS = 20_000
 
 
 class Hide(StrEnum):
@@ -27,7 +27,7 @@ class EvaluationOptions:
     def __post_init__(self) -> None:
         if not 1 <= self.k <= LONGEST_LIST:
             raise InputError(f"--k must be between 1 and {LONGEST_LIST}.")
-        if not 1 <= self.test_customers <= MOST_TEST_CUSTOMERS:
-            raise InputError(f"--test-customers must be between 1 and {MOST_TEST_CUSTOMERS:,}.")
+        if not 1 <= self.test_customers <= MAX_TEST_CUSTOMERS:
+            raise InputError(f"--test-customers must be between 1 and {MAX_TEST_CUSTOMERS:,}.")
         if self.seed < 0:
             raise InputError("--seed must not be negative.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shared.errors import InputError
-from shared.files import write_private
+from shared.storage.files import write_private
 from store_agent.evaluation import charts
 from store_agent.evaluation.results import KIND, Evaluation
 
@@ -21,7 +21,7 @@ def render(evaluation: Evaluation) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(axis=charts.axis, line_chart=charts.line_chart, least_drawn=charts.LEAST_DRAWN)
+    templates.globals.update(axis=charts.axis, line_chart=charts.line_chart, least_drawn=charts.MIN_DRAWN)
     style = templates.get_template("report.css").render()
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     return templates.get_template("report.html").render(vars(evaluation), style=style, style_digest=digest)

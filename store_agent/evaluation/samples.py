@@ -3,7 +3,7 @@
 import numpy as np
 
 from shared.arrays import Integers
-from shared.recipe.ranking import NO_ITEM
+from shared.recipe.holdout import NO_ITEM
 from store_agent.evaluation.answers import Answers
 from store_agent.evaluation.results import Sample
 from store_agent.evaluation.split import Split

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from shared.arrays import NO_TIME, Flags, Integers
 from shared.errors import InputError
-from shared.recipe.ranking import hide_one
+from shared.recipe.holdout import hide_one
 from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.orders.history import Orders, Referrals
 

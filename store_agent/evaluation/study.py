@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, Protocol
 from shared import conditions
 from shared.arrays import Flags, Floats
 from shared.progress import Progress, silent
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
-from shared.recipe.settings import Settings
 from shared.recipe.training import Trained, train_alone
 from shared.wire.traffic import Traffic
 from store_agent.evaluation.answers import Answers, DotProducts, answer_of_sold
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.breakdowns import BUYER_BANDS, PURCHASE_BANDS, break_down
+from store_agent.evaluation.concurrently import meanwhile
 from store_agent.evaluation.curves import sweep
-from store_agent.evaluation.meanwhile import meanwhile
 from store_agent.evaluation.metrics import Bootstrap, estimate, gain, measure
 from store_agent.evaluation.options import EvaluationOptions
 from store_agent.evaluation.results import (

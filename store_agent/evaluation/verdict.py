@@ -2,7 +2,7 @@
 
 from store_agent.evaluation.results import JOINED, PLACEBO, Estimate, ModelResult, Outcome, Verdict
 
-LEAST_CUSTOMERS = 100
+MIN_CUSTOMERS = 100
 """With fewer test customers, a bootstrap interval is not to be trusted."""
 
 WORTHWHILE_GAIN = 0.05
@@ -17,9 +17,9 @@ def judge(
     """Browsing helps only if it beats both the best store-only model and the placebo, beyond the interval."""
     joined, rival = models[JOINED], models[best]
     over_store, over_placebo = rival.gain, models[PLACEBO].gain
-    if customers < LEAST_CUSTOMERS:
+    if customers < MIN_CUSTOMERS:
         reason = (
-            f"A verdict needs {LEAST_CUSTOMERS} test customers with two purchases or more, not {customers}."
+            f"A verdict needs {MIN_CUSTOMERS} test customers with two purchases or more, not {customers}."
         )
         return Verdict(Outcome.TOO_LITTLE_DATA, TOO_LITTLE, (reason,))
 

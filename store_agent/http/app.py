@@ -19,7 +19,7 @@ from starlette.routing import Route
 
 from shared import events
 from shared.errors import InputError, StateError
-from shared.files import scratch_folder
+from shared.storage.files import scratch_folder
 from store_agent.http.guard import Guard
 from store_agent.http.live import LiveModel
 from store_agent.http.metrics import Metrics

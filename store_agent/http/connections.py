@@ -5,7 +5,7 @@ import asyncio
 from pydantic_core import to_json
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from store_agent.http.options import MOST_HEAD_BYTES, MOST_REQUEST_SECONDS
+from store_agent.http.options import MAX_HEAD_BYTES, MAX_REQUEST_SECONDS
 from store_agent.http.replies import Problem
 
 _PIECE = 4096
@@ -28,8 +28,8 @@ class BoundedConnection(HttpToolsProtocol):
         for start in range(0, len(data), _PIECE):
             piece = data[start : start + _PIECE]
             self._unparsed += len(piece)
-            if self._unparsed > MOST_HEAD_BYTES:
-                self._refuse(431, f"A URL and headers may have {MOST_HEAD_BYTES:,} bytes. POST longer lists.")
+            if self._unparsed > MAX_HEAD_BYTES:
+                self._refuse(431, f"A URL and headers may have {MAX_HEAD_BYTES:,} bytes. POST longer lists.")
             if self.transport.is_closing():
                 return
             super().data_received(piece)
@@ -50,7 +50,7 @@ class BoundedConnection(HttpToolsProtocol):
         super().on_response_complete()
 
     def _await_head(self) -> None:
-        self._timer = self.loop.call_later(MOST_REQUEST_SECONDS, self.transport.close)
+        self._timer = self.loop.call_later(MAX_REQUEST_SECONDS, self.transport.close)
 
     def _refuse(self, status: int, message: str) -> None:
         body = to_json(Problem(message))

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from shared.errors import InputError
-from store_agent.http.options import LEAST_TOKEN_LENGTH
+from store_agent.http.options import MIN_TOKEN_LENGTH
 
 _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::[0-9]*)?")
 
@@ -19,9 +19,9 @@ class Guard:
     """With a token, every caller must give it. Without one, every caller must have asked for loopback."""
 
     def __init__(self, token: str | None, rate_limit: int) -> None:
-        if token is not None and not re.fullmatch(rf"[!-~]{{{LEAST_TOKEN_LENGTH},}}", token):
+        if token is not None and not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_LENGTH},}}", token):
             raise InputError(
-                f"A token needs {LEAST_TOKEN_LENGTH} or more ASCII characters, and no spaces. "
+                f"A token needs {MIN_TOKEN_LENGTH} or more ASCII characters, and no spaces. "
                 "Make one with `openssl rand -hex 32`."
             )
         if rate_limit < 0:

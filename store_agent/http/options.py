@@ -5,17 +5,17 @@ from pathlib import Path
 
 from shared.options import option
 
-MOST_HEAD_BYTES = 65_536
-MOST_BODY_BYTES = 4 * 2**20
-MOST_CONNECTIONS = 512
-MOST_REQUEST_SECONDS = 10
+MAX_HEAD_BYTES = 65_536
+MAX_BODY_BYTES = 4 * 2**20
+MAX_CONNECTIONS = 512
+MAX_REQUEST_SECONDS = 10
 """To send a request's line and headers; and as long again for its body."""
-MOST_ITEMS = 1000
+MAX_ITEMS = 1000
 """In a page, a basket or any list of feedback."""
-MOST_OFFSET = 10_000
-MOST_FILTER_IDS = 200_000
-MOST_ID_LENGTH = 4096
-LEAST_TOKEN_LENGTH = 16
+MAX_OFFSET = 10_000
+MAX_FILTER_IDS = 200_000
+MAX_ID_LENGTH = 4096
+MIN_TOKEN_LENGTH = 16
 
 
 @dataclass(frozen=True)

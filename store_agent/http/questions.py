@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from store_agent.http.options import MOST_FILTER_IDS, MOST_ID_LENGTH, MOST_ITEMS, MOST_OFFSET
+from store_agent.http.options import MAX_FILTER_IDS, MAX_ID_LENGTH, MAX_ITEMS, MAX_OFFSET
 from store_agent.model.contents import Model
 from store_agent.recommending.answers import Explanation, Ranking
 from store_agent.recommending.everyone import recommend_all
 from store_agent.recommending.exporting import export_factors, export_implicit
 from store_agent.recommending.options import Filters, SearchOptions, Side
 from store_agent.recommending.recommend import recommend
-from store_agent.recommending.search import MOST_RESULTS, rerank
+from store_agent.recommending.rerank import MAX_RESULTS, rerank
 from store_agent.recommending.similar import similar_items
 from store_agent.recommending.why import explain
 
@@ -23,12 +23,12 @@ _WHOLE = BeforeValidator(
     lambda value: int(value) if isinstance(value, float) and value.is_integer() else value
 )
 
-Id = Annotated[str, Field(max_length=MOST_ID_LENGTH)]
-Ids = Annotated[tuple[Id, ...], Field(max_length=MOST_ITEMS, fail_fast=True)]
-FilterIds = Annotated[tuple[Id, ...], Field(max_length=MOST_FILTER_IDS, fail_fast=True)]
-Count = Annotated[int, Field(ge=1, le=MOST_ITEMS, description="How many items."), _WHOLE]
+Id = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
+Ids = Annotated[tuple[Id, ...], Field(max_length=MAX_ITEMS, fail_fast=True)]
+FilterIds = Annotated[tuple[Id, ...], Field(max_length=MAX_FILTER_IDS, fail_fast=True)]
+Count = Annotated[int, Field(ge=1, le=MAX_ITEMS, description="How many items."), _WHOLE]
 Offset = Annotated[
-    int, Field(ge=0, le=MOST_OFFSET, description="The `next_offset` of the page before."), _WHOLE
+    int, Field(ge=0, le=MAX_OFFSET, description="The `next_offset` of the page before."), _WHOLE
 ]
 Customer = Annotated[Id | None, Field(description="The store's own ID, in any spelling.")]
 Basket = Annotated[Ids, Field(description="Items chosen since training.")]
@@ -113,7 +113,7 @@ class Rerank(Question):
     """Reorder the results of the shop's search engine for one visitor."""
 
     results: tuple[Id, ...] = Field(
-        max_length=MOST_RESULTS, fail_fast=True, description="In the engine's order."
+        max_length=MAX_RESULTS, fail_fast=True, description="In the engine's order."
     )
     customer: Customer = None
     session: Ids = Field((), description="Items seen in this visit.")

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from store_agent.http.options import MOST_BODY_BYTES, MOST_REQUEST_SECONDS
+from store_agent.http.options import MAX_BODY_BYTES, MAX_REQUEST_SECONDS
 from store_agent.http.questions import Asked
 
 Kind = TypeVar("Kind", bound=Asked)
@@ -60,17 +60,17 @@ async def _body(request: Request) -> bytearray:
     # A page on another site can send any other type without the browser asking first.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise HTTPException(415, "Send the body with Content-Type: application/json.")
-    too_large = HTTPException(413, f"A body may have at most {MOST_BODY_BYTES:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > MOST_BODY_BYTES:
+    too_large = HTTPException(413, f"A body may have at most {MAX_BODY_BYTES:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
     try:
-        async with asyncio.timeout(MOST_REQUEST_SECONDS):
+        async with asyncio.timeout(MAX_REQUEST_SECONDS):
             async for chunk in request.stream():
                 body += chunk
-                if len(body) > MOST_BODY_BYTES:
+                if len(body) > MAX_BODY_BYTES:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
-        message = f"A body must arrive whole within {MOST_REQUEST_SECONDS} seconds."
+        message = f"A body must arrive whole within {MAX_REQUEST_SECONDS} seconds."
         raise HTTPException(408, message, {"Connection": "close"}) from None
     return body

@@ -11,12 +11,12 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from shared import events
-from shared.address import Address
 from shared.errors import InputError
+from shared.wire.address import Address
 from store_agent.http.app import Eraser, create_app
 from store_agent.http.connections import BoundedConnection
 from store_agent.http.guard import is_loopback
-from store_agent.http.options import MOST_CONNECTIONS, MOST_REQUEST_SECONDS, ServeOptions
+from store_agent.http.options import MAX_CONNECTIONS, MAX_REQUEST_SECONDS, ServeOptions
 
 
 def serve(
@@ -46,8 +46,8 @@ def serve(
         log_level="warning",
         proxy_headers=False,
         server_header=False,
-        limit_concurrency=MOST_CONNECTIONS + 1,
-        timeout_graceful_shutdown=MOST_REQUEST_SECONDS,
+        limit_concurrency=MAX_CONNECTIONS + 1,
+        timeout_graceful_shutdown=MAX_REQUEST_SECONDS,
         ssl_certfile=options.tls_certificate,
         ssl_keyfile=options.tls_key,
     )

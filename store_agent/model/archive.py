@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from shared.errors import StateError
-from shared.files import replacing
+from shared.storage.files import replacing
 
 FORMAT_VERSION = 1
 

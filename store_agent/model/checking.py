@@ -10,7 +10,7 @@ import numpy as np
 from shared.arrays import Floats, Integers, Texts
 from store_agent.model.contents import Model
 
-MOST_FACTORS = 1024
+MAX_FACTORS = 1024
 LARGEST_VALUE = 1e12
 """Keeps every score within float32."""
 
@@ -22,7 +22,7 @@ def find_fault(model: Model) -> str | None:
     items = len(model.item_ids)
     holds = {
         "it has no items": items > 0,
-        f"it does not have 1 to {MOST_FACTORS} factors": 1 <= model.item_factors.shape[1] <= MOST_FACTORS,
+        f"it does not have 1 to {MAX_FACTORS} factors": 1 <= model.item_factors.shape[1] <= MAX_FACTORS,
         "a factor is not a finite number of usable size": _within(model.item_factors, -LARGEST_VALUE)
         and _within(model.customer_factors, -LARGEST_VALUE),
         "its IDs are not distinct and sorted": all(

@@ -14,7 +14,7 @@ from shared.identity import normalize
 from store_agent.model import ragged
 from store_agent.model.archive import write_arrays
 from store_agent.model.categories import index_categories
-from store_agent.model.folding import Folding, learn_folding, unit
+from store_agent.model.fold_in import Folding, learn_folding, unit
 from store_agent.model.ranking.ranker import Ranker
 from store_agent.orders.names import item_name, referral_names
 

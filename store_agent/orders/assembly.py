@@ -8,12 +8,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import NO_TIME, Flags, Integers, Texts
+from store_agent.orders.catalog.products import MAX_CATEGORY, Product, Products
 from store_agent.orders.customers import spelling
-from store_agent.orders.groups import group, in_order, or_alone, winners
 from store_agent.orders.history import Catalog, Orders, Referrals
-from store_agent.orders.ledger import Ledger
-from store_agent.orders.products import MAX_CATEGORY, Product, Products
-from store_agent.orders.vocabulary import distinct
+from store_agent.orders.lines.groups import group, in_order, or_alone, winners
+from store_agent.orders.lines.ledger import Ledger
+from store_agent.orders.lines.vocabulary import distinct
 
 MAX_TITLE = 200
 """Longer titles are cut, since they are kept in arrays as wide as the longest."""

@@ -10,8 +10,8 @@ from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected, Headerless, Source
 from shared.tables.tally import Tally
 from shared.tables.workspace import Workspace
-from store_agent.orders.cells import REASONS, Skip
-from store_agent.orders.ledger import Ledger
+from store_agent.orders.lines.ledger import Ledger
+from store_agent.orders.lines.values import REASONS, Skip
 from store_agent.orders.names import MAX_ID
 from store_agent.orders.sources import CUSTOMER_COLUMNS, EMAIL_COLUMNS, NUMBER_COLUMNS, PHONE_COLUMNS
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shared.errors import InputError
 from shared.options import option
-from shared.tables.spellings import DateOrder
+from shared.tables.dates import DateOrder
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,15 @@ from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected
 from shared.tables.table import Table
 from shared.tables.workspace import workspace
+from store_agent.orders.catalog.products import read_products
 from store_agent.orders.customers import Erased, read_customers
 from store_agent.orders.history import Export, Orders
-from store_agent.orders.ledger import Ledger
-from store_agent.orders.lines import Lines, Words, read_lines
+from store_agent.orders.lines.classify import judge
+from store_agent.orders.lines.ledger import Ledger
+from store_agent.orders.lines.read import Lines, Words, read_lines
 from store_agent.orders.matrix import Matrix
 from store_agent.orders.options import OrderOptions
-from store_agent.orders.products import read_products
 from store_agent.orders.sources import SOURCES
-from store_agent.orders.verdicts import judge
 
 
 def read_orders(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from shared import conditions
 from shared.conditions import DAY
-from shared.database import transaction
 from shared.errors import InputError
+from shared.storage.sqlite import transaction
 from store_agent.partnership.state import AgentState
 
 MONTH = 30 * DAY
-LEAST_MONTHLY = 10_000
-MOST_ALLOWED = 10**12
+MIN_MONTHLY = 10_000
+MAX_ALLOWED = 10**12
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Allowance:
         """
         amounts = {
             "first": 2 * identifiers,
-            "monthly": max(LEAST_MONTHLY, identifiers // 10),
+            "monthly": max(MIN_MONTHLY, identifiers // 10),
         } | self._chosen()
         with transaction(self._path, write=True) as db:
             db.execute("DELETE FROM allowance")
@@ -42,8 +42,8 @@ class Allowance:
 
     def change(self, first: int | None, monthly: int | None) -> None:
         given = {name: n for name, n in (("first", first), ("monthly", monthly)) if n is not None}
-        if not all(0 <= amount <= MOST_ALLOWED for amount in given.values()):
-            raise InputError(f"An allowance must be from 0 to {MOST_ALLOWED:,}.")
+        if not all(0 <= amount <= MAX_ALLOWED for amount in given.values()):
+            raise InputError(f"An allowance must be from 0 to {MAX_ALLOWED:,}.")
         self._state.remember(chosen_allowance=self._chosen() | given)
         with transaction(self._path, write=True) as db:
             db.execute(

@@ -9,10 +9,11 @@ from typing import Any, Self, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from shared import certificates, conditions
-from shared.certificates import Credential
+from shared import conditions
 from shared.errors import UnreachableError
 from shared.progress import Progress, silent
+from shared.wire import certificates
+from shared.wire.certificates import Credential
 from shared.wire.codes import Refusal
 from shared.wire.collator_pb2_grpc import CollatorStub
 from shared.wire.traffic import Meter
@@ -26,7 +27,7 @@ Result = TypeVar("Result")
 CALL_SECONDS = 120
 STREAM_SECONDS = 3600
 LONGEST_PAUSE_SECONDS = 2
-MOST_REFUSED_TRIES = 20
+MAX_REFUSED_TRIES = 20
 
 _BROKEN = {grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED}
 _PASSING = {
@@ -89,9 +90,9 @@ class Client:
                 replies.cancel()
 
     def ask(self, method: str, request: Message) -> Any:
-        return self.patiently(lambda: self.call(method, request))
+        return self.with_retries(lambda: self.call(method, request))
 
-    def patiently(self, attempt: Callable[[], Result]) -> Result:
+    def with_retries(self, attempt: Callable[[], Result]) -> Result:
         """Repeat an idempotent `attempt`, with growing pauses, while the collator is away or busy."""
         pause, refused_tries = 0.1, 0
         while True:
@@ -104,7 +105,7 @@ class Client:
                 self._progress("Waiting for the collator", 0)
             except RefusedError as error:
                 refused_tries += 1
-                if error.refusal not in _PASSING or refused_tries > MOST_REFUSED_TRIES:
+                if error.refusal not in _PASSING or refused_tries > MAX_REFUSED_TRIES:
                     raise
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)

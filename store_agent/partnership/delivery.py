@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shared.arrays import Factors
 from shared.modes import Matching, Release
-from shared.recipe.settings import Settings
+from shared.recipe.hyperparameters import Settings
 from shared.wire.traffic import Traffic
 
 

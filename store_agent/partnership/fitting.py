@@ -8,9 +8,9 @@ from shared.arrays import NO_TIME, Factors
 from shared.errors import InputError, SidelightError
 from shared.modes import Matching, Release
 from shared.progress import Progress
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import EXTRA_COLUMNS, TrainOptions
-from shared.recipe.settings import Settings
-from shared.state import locked
+from shared.storage.state_dir import locked
 from shared.wire import collator_pb2 as pb
 from shared.wire import limits
 from shared.wire.codes import Refusal, Stage
@@ -68,11 +68,11 @@ def fit(
         )
         progress("Uploading", 0)
         job = inbound.job_id(
-            client.patiently(lambda: client.call("Upload", outbound.upload(header, sent.payload)))
+            client.with_retries(lambda: client.call("Upload", outbound.upload(header, sent.payload)))
         )
         reference = outbound.job_reference(job)
         try:
-            final = client.patiently(lambda: _watch(client, reference, header.customers, progress))
+            final = client.with_retries(lambda: _watch(client, reference, header.customers, progress))
             notices += [CAP_NOTICE] if final.cap_reached else []
             if final.refusal == Refusal.TOO_FEW_MATCHED:
                 figures = (
@@ -85,7 +85,7 @@ def fit(
             if final.refusal or not final.settings:
                 raise RefusedError(final.refusal or Refusal.COLLATOR_FAILED)
             rows, width = header.customers + header.items, options.factors + EXTRA_COLUMNS
-            factors = client.patiently(lambda: _download(client, reference, rows, width, progress))
+            factors = client.with_retries(lambda: _download(client, reference, rows, width, progress))
         finally:
             with suppress(SidelightError):  # the collator deletes the result by itself within a day
                 client.call("Close", reference)

@@ -10,14 +10,13 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from google.protobuf.message import Message
 
-from shared import certificates, hashing
 from shared.arrays import Factors
-from shared.certificates import Credential
 from shared.errors import ProtocolError
 from shared.modes import Matching, Release
-from shared.recipe.settings import Settings
+from shared.recipe.hyperparameters import Settings
+from shared.wire import certificates, hashing, limits
 from shared.wire import collator_pb2 as pb
-from shared.wire import limits
+from shared.wire.certificates import Credential
 from shared.wire.codes import Refusal, Stage, from_wire, to_wire
 from shared.wire.contract import CHECKS, FACTOR_TYPE, check_reply
 from store_agent.partnership.state import Partnership

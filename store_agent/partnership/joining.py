@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from shared import certificates, conditions
+from shared import conditions
 from shared.conditions import DAY
 from shared.errors import InputError, StateError
-from shared.invite import Invite
 from shared.modes import Matching
 from shared.progress import Progress, silent
-from shared.state import locked
+from shared.storage.state_dir import locked
+from shared.wire import certificates
+from shared.wire.invite import Invite
 from store_agent.partnership import inbound, outbound
 from store_agent.partnership.allowance import Allowance
 from store_agent.partnership.client import Client

@@ -9,21 +9,22 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from shared import hashing, identity
-from shared.hashing import SaltedHash
+from shared import identity
 from shared.identity import Identifier
 from shared.modes import Matching
+from shared.parallel.map import cores
+from shared.parallel.worker import Worker
 from shared.progress import Progress, silent
-from shared.spread import cores
+from shared.wire import hashing
+from shared.wire.hashing import SaltedHash
 from shared.wire.limits import MAX_OPEN_CALLS, PAGE_POINTS
-from shared.worker import Worker
 from store_agent.partnership import inbound, outbound
 from store_agent.partnership.allowance import Allowance
 from store_agent.partnership.client import Client
 from store_agent.partnership.state import AgentState
 
 HASHING_PAGE = 4096
-LEAST_PAGE = 512
+MIN_PAGE = 512
 PAGES_AHEAD = 24
 """A page is this share of what is left. Large pages cost the least a point; small ones waste little of the
 allowance in a crash, and keep every core busy to the end."""
@@ -53,7 +54,7 @@ def customer_hashes(state: AgentState, keys: Sequence[str], progress: Progress =
 
 def answer_questions(state: AgentState, client: Client, progress: Progress) -> int:
     """Evaluate the collator's new identifiers, within the allowance. Returns how many were left over."""
-    return client.patiently(lambda: _Round(state, client, progress).run())
+    return client.with_retries(lambda: _Round(state, client, progress).run())
 
 
 class _Round:
@@ -61,12 +62,12 @@ class _Round:
         self._key, self._allowance = state.matching_key(), Allowance(state)
         self._client, self._progress = client, progress
         self._backlog: int = client.call("StartMatching", outbound.matching_key(self._key)).identifiers
-        self._answered, self._turn, self._over = 0, threading.Lock(), threading.Event()
+        self._answered, self._lock, self._over = 0, threading.Lock(), threading.Event()
 
     def run(self) -> int:
         if not self._backlog:
             return 0
-        with _computing(-(-self._backlog // LEAST_PAGE)) as (threads, width, compute):
+        with _computing(-(-self._backlog // MIN_PAGE)) as (threads, width, compute):
             try:
                 for loop in [threads.submit(self._answer_pages, compute) for _ in range(width)]:
                     loop.result()
@@ -83,7 +84,7 @@ class _Round:
             raise
 
     def _answer_page(self, compute: _Compute) -> bool:
-        size = min(PAGE_POINTS, max(LEAST_PAGE, (self._backlog - self._answered) // PAGES_AHEAD))
+        size = min(PAGE_POINTS, max(MIN_PAGE, (self._backlog - self._answered) // PAGES_AHEAD))
         most, count = self._allowance.take(size), 0
         try:
             page = self._client.call("Blind", outbound.page_request(most)) if most else None
@@ -94,7 +95,7 @@ class _Round:
             return False
         evaluated = inbound.evaluated(partial(compute, hashing.evaluate, self._key), page)
         self._client.call("Unblind", outbound.evaluated_page(page.page, evaluated))
-        with self._turn:
+        with self._lock:
             self._answered += count
             self._progress("Matching", min(1, self._answered / self._backlog))
         return True

@@ -14,15 +14,15 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from shared import certificates, conditions, hashing
+from shared import conditions
 from shared.arrays import Integers
-from shared.hashing import SaltedHash
 from shared.identity import RULES_VERSION
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
-from shared.recipe.settings import Settings
-from shared.wire import PROTOCOL_VERSION, payload
+from shared.wire import PROTOCOL_VERSION, certificates, hashing, payload
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import to_wire
+from shared.wire.hashing import SaltedHash
 from shared.wire.limits import CHUNK_BYTES
 
 if TYPE_CHECKING:

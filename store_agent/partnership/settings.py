@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from shared.settings import HostPort, PartySettings
+from shared.storage.settings import HostPort, PartySettings
 
 
 class AgentSettings(PartySettings):

@@ -6,14 +6,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shared import conditions, database
-from shared.certificates import Credential
-from shared.database import transaction
+from shared import conditions
 from shared.errors import StateError
-from shared.hashing import SaltedHash
 from shared.identity import Identifier, identifier
 from shared.modes import Matching, Release
-from shared.state import Format
+from shared.storage import sqlite
+from shared.storage.sqlite import transaction
+from shared.storage.state_dir import Format
+from shared.wire.certificates import Credential
+from shared.wire.hashing import SaltedHash
 
 FORMAT = Format("store agent", version=1, made_by="store-agent join")
 
@@ -48,7 +49,7 @@ class AgentState:
     def open_or_create(cls, root: Path) -> "AgentState":
         if not FORMAT.exists(root):
             with FORMAT.creating(root):
-                database.create(root / "agent.db", SCHEMA)
+                sqlite.create(root / "agent.db", SCHEMA)
         state = cls(root)
         if state.recall("matching_key") is None:
             state.rotate_key()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from shared.errors import InputError, StateError
-from shared.files import replacing
+from shared.storage.files import replacing
 from store_agent.model.contents import Model
 from store_agent.model.file import count_customers
 from store_agent.recommending.options import Side

@@ -11,7 +11,7 @@ from pyarrow.csv import CSVWriter
 from pyarrow.parquet import ParquetWriter
 
 from shared.errors import InputError
-from shared.files import replacing
+from shared.storage.files import replacing
 
 _FORMULA_START = "^(?:\\s*[-+=@\uff0d\uff0b\uff1d\uff20]|[\t\r\n])"  # with their full-width forms
 # A signed whole number computes nothing, and is how a phone in a mailing list is spelt.

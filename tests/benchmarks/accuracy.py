@@ -11,14 +11,14 @@ import numpy as np
 
 from collator_service.audit.attacks import attack
 from collator_service.methods.training import train
+from shared.recipe.holdout import Ranks, rank_hidden
 from shared.recipe.options import TrainOptions
-from shared.recipe.ranking import Ranks, rank_hidden
 from shared.recipe.training import train_alone
 from tests.benchmarks.peers import peers
 from tests.benchmarks.real_sets import NAMES, TEST_SEEDS, gain, load, pooled, print_table, sides
 
 RELEASES = ("exact", "cohort")
-LEAST_STORE = 100
+MIN_STORE = 100
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def hard_cases(real):
     yield "logs of other people", real, rng.permutation(population), real.rows
     for share in (0.1, 0.01):
         people = np.sort(rng.permutation(population)[: round(share * population)])
-        if len(people) >= LEAST_STORE:
+        if len(people) >= MIN_STORE:
             purchases = real.purchases[real.rows[people]]
             store = replace(real, purchases=purchases[:, np.unique(purchases.indices)])
             yield f"a store with {share:.0%} of the people", store, people, np.arange(len(people))

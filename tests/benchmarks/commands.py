@@ -18,8 +18,9 @@ from collator_service import Collator
 from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
-from shared import harness, hashing
+from shared import harness
 from shared.identity import identifier
+from shared.wire import hashing
 from store_agent import Agent
 from tests.benchmarks import generated, inputs
 

@@ -12,9 +12,9 @@ from irspack.recommenders.base import BaseRecommender
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
+from shared.parallel.map import cores
+from shared.recipe.holdout import hide_one
 from shared.recipe.options import DEFAULT_FACTORS
-from shared.recipe.ranking import hide_one
-from shared.spread import cores
 from store_agent.evaluation.answers import DotProducts, answer
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.metrics import Bootstrap, measure

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from shared.recipe.holdout import rank_scores
 from shared.recipe.options import TrainOptions
-from shared.recipe.ranking import rank_scores
 from shared.recipe.training import train_alone
 from store_agent.recommending.visitors import identify
 from tests.benchmarks import real_sets

@@ -9,8 +9,9 @@ from pathlib import Path
 from collator_service import Collator
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
-from shared import harness, hashing
+from shared import harness
 from shared.progress import silent
+from shared.wire import hashing
 from shared.wire.limits import PAGE_POINTS
 from store_agent import Agent
 from store_agent.partnership import joining, matching

@@ -14,7 +14,7 @@ from implicit.cpu.als import AlternatingLeastSquares
 from irspack import IALSRecommender
 from scipy.sparse import csr_matrix, hstack
 
-from shared.recipe.ranking import Ranks, rank_hidden
+from shared.recipe.holdout import Ranks, rank_hidden
 from tests.benchmarks.real_sets import TEST_SEEDS, VALIDATION_SEED, ones, pooled
 
 CACHE = Path(".cache/peers")

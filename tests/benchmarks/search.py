@@ -19,10 +19,10 @@ from store_agent.model.building import build_model
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import read_orders
 from store_agent.recommending.options import SearchOptions
-from store_agent.recommending.search import rerank
+from store_agent.recommending.rerank import rerank
 
 PERIODS = {"validation": ("2011-09-01", "2011-10-01"), "test": ("2011-10-15", "2011-11-15")}
-LEAST_RESULTS, MOST_RESULTS = 10, 100
+MIN_RESULTS, MAX_RESULTS = 10, 100
 SESSION = 3
 PROFILE = SearchOptions(half_life_days=0, promote=0)
 STEPS = {
@@ -48,7 +48,7 @@ def index(model):
     for item in np.argsort(-scores, kind="stable"):
         for word in words(model.titles[item]):
             results[word].append(model.item_ids.item(item))
-    return {word: found[:MOST_RESULTS] for word, found in results.items() if len(found) >= LEAST_RESULTS}
+    return {word: found[:MAX_RESULTS] for word, found in results.items() if len(found) >= MIN_RESULTS}
 
 
 def searches(model, later):

@@ -19,7 +19,7 @@ from tests.operation.faults import (
     wait_for,
 )
 
-MOST_IN_A_ROUND = 10
+MAX_IN_A_ROUND = 10
 NEWCOMERS = 3
 HOST_ROWS = 16
 """For each person of a sample."""
@@ -45,7 +45,7 @@ class Kills:
         while self.landed.total() < count:
             for round_ in self.rng.sample(rounds, len(rounds)):
                 if left := count - self.landed.total():
-                    round_(min(left, self.rng.randint(1, MOST_IN_A_ROUND)))
+                    round_(min(left, self.rng.randint(1, MAX_IN_A_ROUND)))
                     self.check()
             say(f"{self.landed.total()} kills so far ...")
         self.pair.advance_clock(days=2)  # a result that nobody fetches is kept for a day

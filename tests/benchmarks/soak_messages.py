@@ -6,13 +6,13 @@ from collections import Counter
 
 import grpc
 
-from shared import certificates, hashing
 from shared.harness.sample import INTERESTS
-from shared.invite import Invite
 from shared.recipe.options import TrainOptions
+from shared.wire import certificates, hashing
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal, to_wire
 from shared.wire.contract import check_reply
+from shared.wire.invite import Invite
 from shared.wire.transport import open_channel
 from store_agent import Agent
 from store_agent.partnership import outbound
@@ -22,8 +22,8 @@ METHODS = pb.DESCRIPTOR.services_by_name["Collator"].methods_by_name
 CODES = {to_wire(refusal): refusal for refusal in Refusal}
 SECRETS = [word.encode() for word in ("example.com", *INTERESTS)]
 """Every ID, host, query and topic of the sample holds one of these."""
-MOST_GROWTH_MB = 16
-MOST_TRIES = 5
+MAX_GROWTH_MB = 16
+MAX_TRIES = 5
 """For each malformed message wanted. Damage can leave a message valid."""
 
 
@@ -38,7 +38,7 @@ def send_malformed(pair, sample, count, rng):
         open_channel(invite.address, invite.authority, invite.credential) as invited,
     ):
         while refused.total() < count:
-            assert valid < MOST_TRIES * count, "the collator accepts nearly anything"
+            assert valid < MAX_TRIES * count, "the collator accepts nearly anything"
             method = rng.choice(list(originals))
             parts = [part.SerializeToString() for part in originals[method]]
             if method == "Upload":
@@ -57,7 +57,7 @@ def send_malformed(pair, sample, count, rng):
 
     assert pair.server.poll() is None
     last, log = footprint(pair.server.pid), pair.collator_log.read_bytes()
-    assert last.megabytes - settled.megabytes < MOST_GROWTH_MB, (settled, last)
+    assert last.megabytes - settled.megabytes < MAX_GROWTH_MB, (settled, last)
     assert not any(word in log for word in SECRETS) and b"Traceback" not in log
     assert not events(pair.collator_log, "call_error")
     return (

@@ -6,12 +6,12 @@ import grpc
 import pytest
 
 from collator_service import Collator, Terms
-from shared import certificates
 from shared.errors import InputError, UnreachableError
-from shared.invite import Invite
 from shared.modes import Matching
+from shared.wire import certificates
 from shared.wire import collator_pb2 as pb
 from shared.wire.collator_pb2_grpc import CollatorStub
+from shared.wire.invite import Invite
 from shared.wire.transport import open_channel
 from store_agent import Agent, RefusedError
 from store_agent.partnership import outbound

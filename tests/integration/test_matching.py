@@ -12,8 +12,8 @@ from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from shared.errors import InputError, StateError
-from shared.hashing import POINT_BYTES
 from shared.modes import Release
+from shared.wire.hashing import POINT_BYTES
 from store_agent import RefusedError, TrainOptions, load_model
 from store_agent.partnership import joining, matching
 from tests.scripted import run_job
@@ -182,7 +182,7 @@ def test_a_person_erased_while_their_page_is_open_is_not_cached(pair, new_store,
 
 
 def test_many_pages_resume_after_an_interruption(pair, new_store):
-    people = [f"many{n}@example.com" for n in range(16 * matching.LEAST_PAGE)]
+    people = [f"many{n}@example.com" for n in range(16 * matching.MIN_PAGE)]
     ingest(pair, people)
     agent, seen = new_store(), []
 

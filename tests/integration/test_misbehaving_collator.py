@@ -8,11 +8,11 @@ import pytest
 
 from collator_service import Collator
 from collator_service.partners.authority import Authority
-from shared import hashing
 from shared.errors import ProtocolError
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import EXTRA_COLUMNS, TrainOptions
-from shared.recipe.settings import Settings
 from shared.wire import collator_pb2 as pb
+from shared.wire import hashing
 from shared.wire.collator_pb2_grpc import CollatorServicer, add_CollatorServicer_to_server
 from store_agent.partnership.allowance import Allowance
 from tests.scripted import run_job

@@ -17,12 +17,11 @@ from packaging.version import Version
 from collator_service import Collator
 from collator_service.refusals import RefuseError
 from collator_service.server import throttle
-from shared import hashing
 from shared.modes import Matching, Release
 from shared.recipe.options import TrainOptions
-from shared.state import locked
+from shared.storage.state_dir import locked
 from shared.wire import collator_pb2 as pb
-from shared.wire import collator_pb2_grpc, limits, transport
+from shared.wire import collator_pb2_grpc, hashing, limits, transport
 from store_agent import Agent
 from store_agent.partnership import outbound
 from tests.scripted import refusal_of, run_job, stub_of, upload_parts

@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from shared import conditions, database
-from shared.files import DRAFT_PREFIX
+from shared import conditions
 from shared.harness.pairs import free_port
+from shared.storage import sqlite
+from shared.storage.files import DRAFT_PREFIX
 
 WAIT_SECONDS = 240
 """Only a test that is about to fail waits this long."""
@@ -184,7 +185,7 @@ def footprint(pid):
 
 def draws(state):
     """Each person's cohort and the moment of the draw, which a second draw would change under any seed."""
-    with database.transaction(state / "editions.db") as db:
+    with sqlite.transaction(state / "editions.db") as db:
         return {
             person: tuple(rest) for person, *rest in db.execute("SELECT person, cohort, drawn FROM draws")
         }
@@ -208,7 +209,7 @@ def leftovers(folder):
 
 def damaged_databases(folder):
     databases = [path for path in everything_in(folder) if path.suffix in (".db", ".sqlite")]
-    return [path for path in databases if not database.is_sound(path)]
+    return [path for path in databases if not sqlite.is_sound(path)]
 
 
 def factors(model):

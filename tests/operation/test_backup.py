@@ -11,12 +11,12 @@ import pytest
 
 from collator_service import Collator, Terms
 from collator_service.backup import Restored
-from collator_service.editions.upkeep import identified_people
+from collator_service.editions.builder import identified_people
 from collator_service.logs.store import LogStore
 from shared import harness
 from shared.errors import InputError, StateError
 from shared.identity import identifier
-from shared.state import locked
+from shared.storage.state_dir import locked
 from tests.operation.faults import BIN, draws, factors, leftovers, plain_environment, started
 
 EARLY, LATE = "customer00007@example.com", "late0001@example.com"

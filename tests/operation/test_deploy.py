@@ -27,7 +27,7 @@ DEPLOY = ROOT / "deploy"
 SERVICES = sorted(DEPLOY.glob("systemd/*.service"))
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
 TOKEN = "test-only-token-0123456789"
-MOST_EXPOSURE = 15
+MAX_EXPOSURE = 15
 """`systemd-analyze security` scores from 0 to 100."""
 
 
@@ -173,7 +173,7 @@ def test_systemd_accepts_the_units(tmp_path):
 
 @pytest.mark.parametrize("path", SERVICES, ids=lambda path: path.stem)
 def test_systemd_finds_the_units_hardened(path):
-    command = [*tool(["systemd-analyze"]), "security", "--offline=yes", f"--threshold={MOST_EXPOSURE}", path]
+    command = [*tool(["systemd-analyze"]), "security", "--offline=yes", f"--threshold={MAX_EXPOSURE}", path]
     assert subprocess.run(command, capture_output=True).returncode == 0
     assert not values(path, "MemoryDenyWriteExecute")
 

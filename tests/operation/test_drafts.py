@@ -6,16 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shared import database
 from shared.errors import InputError, StateError
-from shared.files import replacing, scratch_folder, write_private
-from shared.state import STAMP, Format
+from shared.storage import sqlite
+from shared.storage.files import replacing, scratch_folder, write_private
+from shared.storage.state_dir import STAMP, Format
 from tests.operation.faults import started
 
 WRITER = """
 import sys, time
 from pathlib import Path
-from shared.files import replacing, scratch_folder
+from shared.storage.files import replacing, scratch_folder
 folder = Path(sys.argv[1])
 with replacing(folder / "monday") as file, scratch_folder(folder) as scratch:
     (scratch / "rows").write_text("private")
@@ -72,7 +72,7 @@ def test_errors_name_the_file_that_was_asked_for(tmp_path):
 def test_a_missing_empty_or_overwritten_database_is_not_sound(tmp_path, content):
     if content is not None:
         (tmp_path / "a.db").write_bytes(content)
-    assert not database.is_sound(tmp_path / "a.db")
+    assert not sqlite.is_sound(tmp_path / "a.db")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from collator_service import Collator
-from shared import certificates, harness
+from shared import harness
 from shared.errors import StateError
+from shared.wire import certificates
 from store_agent import Agent, load_model
 from tests.operation.faults import draws, free_address
 from tests.operation.formats.make_sample import OPTIONS, TODAYS, facts, in_the_samples_time

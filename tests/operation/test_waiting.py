@@ -7,8 +7,8 @@ import pytest
 
 from collator_service import Collator
 from shared.errors import UnreachableError
-from shared.invite import Invite
-from shared.state import locked
+from shared.storage.state_dir import locked
+from shared.wire.invite import Invite
 from store_agent.partnership import client, outbound
 from store_agent.partnership.settings import AgentSettings
 from tests.operation.faults import free_address

@@ -7,8 +7,9 @@ import pytest
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from collator_service.state import State
-from shared import harness, hashing
+from shared import harness
 from shared.identity import identifier
+from shared.wire import hashing
 from tests.scripted import run_job
 
 STRANGERS = [f"stranger{n}@example.org" for n in range(20)]

@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from collator_service.editions.builder import identified_people
 from collator_service.editions.ledger import Ledger
-from collator_service.editions.upkeep import identified_people
 from collator_service.logs.store import LogStore
 from shared import conditions, harness
 from shared.harness.sample import INTERESTS
 from shared.identity import identifier
+from shared.recipe.hyperparameters import RANGES, Settings
 from shared.recipe.options import Signal, TrainOptions
-from shared.recipe.settings import RANGES, Settings
 from shared.wire.limits import MAX_FACTORS, MAX_TRIALS
 from tests.scripted import run_job
 

@@ -101,12 +101,12 @@ def test_the_same_comparison_catches_the_exact_release(worlds):
 
 @pytest.mark.parametrize(
     ("module", "reaches_rows"),
-    [("collator_service.methods.training", False), ("collator_service.jobs.joining", True)],
+    [("collator_service.methods.training", False), ("collator_service.pipeline.join", True)],
 )
 def test_training_code_imports_nothing_that_reads_the_state(module, reaches_rows):
     code = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
-    readers = ("collator_service.logs", "collator_service.state", "shared.database", "duckdb")
+    readers = ("collator_service.logs", "collator_service.state", "shared.storage.sqlite", "duckdb")
     assert any(name.startswith(readers) for name in loaded) == reaches_rows

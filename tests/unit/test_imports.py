@@ -75,6 +75,6 @@ def test_only_the_harness_and_its_workers_override_the_conditions():
     assert callers == {
         "shared/conditions.py",
         "shared/harness/launch.py",
-        "shared/worker.py",
+        "shared/parallel/worker.py",
         "collator_service/compute/cluster.py",
     }

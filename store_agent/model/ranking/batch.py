@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Floats, Integers
 from shared.errors import InputError
-from store_agent.model.checking import MOST_FACTORS
+from store_agent.model.checking import MAX_FACTORS
 from store_agent.model.ranking.ranker import Ranker
 
 
@@ -17,7 +17,7 @@ def top_items(
     Where a customer's items run out come -1 and -inf.
     """
     rows, factors = (np.ascontiguousarray(given, np.float32) for given in (customer_factors, item_factors))
-    if owned.shape != (len(rows), len(factors)) or not rows.shape[1] == factors.shape[1] <= MOST_FACTORS:
+    if owned.shape != (len(rows), len(factors)) or not rows.shape[1] == factors.shape[1] <= MAX_FACTORS:
         raise InputError("The factors and the purchases do not have matching shapes.")
     if n < 1 or not (np.isfinite(rows).all() and np.isfinite(factors).all()):
         raise InputError("Ranking needs finite factors and an n of 1 or more.")

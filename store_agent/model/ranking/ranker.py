@@ -11,12 +11,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
-from shared.spread import cores
+from shared.parallel.map import cores
 from store_agent.model import ragged
 
 # Below these sizes, loading the compiled screen would not pay.
-LEAST_SCREENED_ITEMS = 2000
-LEAST_SCREENED_SCORES = 5_000_000
+MIN_SCREENED_ITEMS = 2000
+MIN_SCREENED_SCORES = 5_000_000
 LONGEST_SCREENED = 256
 _QUERIES_PER_TASK = 1536
 
@@ -39,7 +39,7 @@ class Ranker:
         """Up to `count` items and their scores. `owned` is sorted; it and the disallowed are left out."""
         asked, self._asked = self._asked, True
         row = np.asarray(row, np.float32)
-        if not asked or len(self.factors) < LEAST_SCREENED_ITEMS or count > LONGEST_SCREENED:
+        if not asked or len(self.factors) < MIN_SCREENED_ITEMS or count > LONGEST_SCREENED:
             return self._top_plainly(row, count, owned, allowed)
         items, scores = self._search(row[None], np.array((0, len(owned))), owned, allowed, count)
         found = count if items[0, -1] >= 0 else np.count_nonzero(items >= 0)
@@ -52,7 +52,7 @@ class Ranker:
         items = np.full((len(rows), count), -1, np.int32)
         scores = np.full((len(rows), count), -np.inf, np.float32)
         if (
-            len(rows) * max(len(self.factors), LEAST_SCREENED_ITEMS) < LEAST_SCREENED_SCORES
+            len(rows) * max(len(self.factors), MIN_SCREENED_ITEMS) < MIN_SCREENED_SCORES
             or count > LONGEST_SCREENED
         ):
             for at, row in enumerate(rows):

@@ -13,12 +13,12 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 POINTS = {  # just after this function returns or, for a generator, after its first item
-    "ingest": "collator_service.logs.manifest:add_part",
+    "ingest": "collator_service.logs.storage.manifest:add_part",
     "edition": "collator_service.editions.ledger:_insert",
     "matching": "collator_service.partners.blinding:Blinding.blind",
     "upload": "collator_service.inbound:chunks",
     "queued": "collator_service.jobs.queue:Queue.submit",
-    "training": "collator_service.jobs.joining:join",
+    "training": "collator_service.pipeline.join:join",
     "result": "collator_service.gate:write_factors",
     "download": "collator_service.gate:factor_chunks",
     "saving": "numpy.lib.format:write_array",

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from collator_service import Collator
+from collator_service.editions.builder import Editions, identified_people
 from collator_service.editions.ledger import NO_DRAW
-from collator_service.editions.upkeep import Editions, identified_people
 from collator_service.logs.store import LogStore
 from shared import conditions
 from shared.errors import InputError

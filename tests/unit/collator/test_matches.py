@@ -10,7 +10,7 @@ from collator_service.partners.matches import UNMATCHED, Matches
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_cache_behaves_as_a_dictionary(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(matches, "_MOST_ARRIVALS", 12)
+    monkeypatch.setattr(matches, "_MAX_ARRIVALS", 12)
     rng, cache, expected = random.Random(seed), Matches(tmp_path), {}
     hashes = [rng.randbytes(32) for _ in range(40)]
     cache.create()

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from collator_service import embedding
 from collator_service.editions import clustering
-from collator_service.editions.cohorts import CohortTable, Sorter, build_cohorts, random_share
-from collator_service.methods import space
+from collator_service.editions.cohorts import CohortAssigner, CohortTable, build_cohorts, random_share
 from shared.errors import InputError
 from shared.recipe.options import Signal
 from tests.unit.recipe.shops import browsing, by_taste, matrix
@@ -58,14 +58,14 @@ def test_the_tree_joins_cohorts_of_one_taste_first(cohorts):
 
 
 def test_newcomers_join_their_own_taste_when_rare_hosts_are_left_out(monkeypatch):
-    monkeypatch.setattr(space, "MOST_TERMS", 150)
+    monkeypatch.setattr(embedding, "MAX_TERMS", 150)
     built = build_cohorts(browsing(host=HOSTS), least=50, seed=0)
     joined = built.sorter.assign(browsing(host=by_taste(TASTES, 200, 0.3, 0.01, seed=1)))
     assert np.mean(taste_of_each(built.members)[joined] == TASTES) > 0.75
 
 
 def test_table_and_sorter_survive_a_file(cohorts, tmp_path):
-    for kind, original in ((CohortTable, cohorts.table), (Sorter, cohorts.sorter)):
+    for kind, original in ((CohortTable, cohorts.table), (CohortAssigner, cohorts.sorter)):
         np.savez(tmp_path / "part.npz", **original.to_arrays())
         with np.load(tmp_path / "part.npz", allow_pickle=False) as arrays:
             np.testing.assert_equal(kind.from_arrays(arrays).to_arrays(), original.to_arrays())

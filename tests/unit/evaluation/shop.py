@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.modes import Matching, Release
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Signal, TrainOptions
-from shared.recipe.settings import Settings
 from shared.wire.traffic import Traffic
 from store_agent.evaluation.options import EvaluationOptions
 from store_agent.evaluation.study import evaluate

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from store_agent.evaluation.meanwhile import meanwhile
+from store_agent.evaluation.concurrently import meanwhile
 
 
 def test_both_sides_work_at_once_and_only_one_reports_at_a_time():

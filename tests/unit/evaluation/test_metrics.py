@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 
-from shared.recipe.ranking import NO_ITEM
+from shared.recipe.holdout import NO_ITEM
 from store_agent.evaluation.answers import Answers, DotProducts, answer, answer_of_sold
 from store_agent.evaluation.breakdowns import break_down
 from store_agent.evaluation.curves import thresholds

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from shared.errors import UnreachableError
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Preset
-from shared.recipe.settings import Settings
 from shared.wire.codes import Refusal
 from store_agent.evaluation import study
 from store_agent.evaluation.baselines import BASELINES

@@ -5,8 +5,8 @@ import pytest
 
 from shared.factorization import Cells
 from shared.factorization.bayes import _Side
-from shared.factorization.crew import crew
-from shared.factorization.graphs import chances_of, draw_graphs
+from shared.factorization.native.threads import crew
+from shared.factorization.negative_sampling import chances_of, draw_graphs
 from tests.unit.factorization.oracle import random_matrix
 
 LIKED = [Cells(random_matrix(40, width, 0.15)).by_row for width in (30, 20)]

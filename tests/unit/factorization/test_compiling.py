@@ -25,7 +25,9 @@ rows, columns = factorize(random_matrix(70, 50, 0.2), **{SETTINGS})
 assert "implicit" not in sys.modules
 print(*(rows @ columns.T).ravel())
 """
-CACHE_HITS = "from shared.factorization.kernels import turner; print(len(turner(16).stats.cache_hits))"
+CACHE_HITS = (
+    "from shared.factorization.native.als_kernels import turner; print(len(turner(16).stats.cache_hits))"
+)
 
 
 def run(script, folder, **environment):
@@ -50,14 +52,14 @@ def test_processors_without_avx512_agree(name, features):
 def installed(tmp_path):
     """A copy of the package beside which nothing can be cached, even by root."""
     shutil.copytree(ROOT / "shared", tmp_path / "shared", ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / "shared/factorization/__pycache__").touch()
+    (tmp_path / "shared/factorization/native/__pycache__").touch()
     return tmp_path
 
 
 def test_a_read_only_package_uses_the_users_cache_until_the_intrinsics_change(installed):
     home = {"HOME": str(installed), "XDG_CACHE_HOME": str(installed / "cache")}
     assert [run(CACHE_HITS, installed, **home) for _ in range(2)] == [[0], [1]]
-    with (installed / "shared/factorization/lanes.py").open("a") as source:
+    with (installed / "shared/factorization/native/simd.py").open("a") as source:
         source.write("# A new release.\n")
     assert run(CACHE_HITS, installed, **home) == [0]
 

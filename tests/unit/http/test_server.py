@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from shared.identity import identifier, normalize
-from store_agent.http.options import MOST_BODY_BYTES, MOST_HEAD_BYTES
+from store_agent.http.options import MAX_BODY_BYTES, MAX_HEAD_BYTES
 from store_agent.model.erasing import erase_customers
 from store_agent.partnership.state import AgentState
 from store_agent.recommending.options import Filters, SearchOptions
 from store_agent.recommending.recommend import recommend
-from store_agent.recommending.search import rerank
+from store_agent.recommending.rerank import rerank
 from store_agent.recommending.similar import similar_items
 from store_agent.recommending.why import explain
 from tests.unit.http.running import AUTHORIZED, TOKEN, eventually, serving
@@ -36,7 +36,7 @@ from store_agent.cli import main
 def fail(model, customer, *arguments, **keywords):
     raise KeyError(customer)
 
-options.MOST_REQUEST_SECONDS, why.explain = 0.5, fail
+options.MAX_REQUEST_SECONDS, why.explain = 0.5, fail
 main()
 """
 
@@ -101,8 +101,8 @@ def test_get_and_post_give_the_python_answer(client, route, given, expected):
         (ASK, b"[" * 100_000, 400, "Invalid JSON"),
         (ASK, b'{"deny": "SKU-0001"}', 400, "deny: "),
         (f"{ASK}?deny=SKU-0001", b"{}", 400, "in the body"),
-        (ASK, b" " * (MOST_BODY_BYTES + 1), 413, "4,194,304"),
-        (ASK, iter([b" " * MOST_BODY_BYTES, b"{}"]), 413, "4,194,304"),
+        (ASK, b" " * (MAX_BODY_BYTES + 1), 413, "4,194,304"),
+        (ASK, iter([b" " * MAX_BODY_BYTES, b"{}"]), 413, "4,194,304"),
     ],
     ids=lambda value: str(value)[:20] if isinstance(value, str | bytes | int) else "",
 )
@@ -115,8 +115,8 @@ def test_bad_input_gets_a_4xx_with_the_cause(client, url, body, status, cause):
 
 def test_headers_have_a_limit(client):
     start = b"GET /health HTTP/1.1\r\nHost: localhost\r\nX: "
-    assert b" 200 " in exchange(client, start.ljust(MOST_HEAD_BYTES - 4, b"x") + b"\r\n\r\n")
-    assert b" 431 " in exchange(client, start.ljust(MOST_HEAD_BYTES + 1, b"x"))
+    assert b" 200 " in exchange(client, start.ljust(MAX_HEAD_BYTES - 4, b"x") + b"\r\n\r\n")
+    assert b" 431 " in exchange(client, start.ljust(MAX_HEAD_BYTES + 1, b"x"))
 
 
 def test_without_a_token_a_web_page_cannot_read_answers_and_nobody_can_export(client):

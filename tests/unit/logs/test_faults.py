@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from collator_service.logs import manifest, signals
+from collator_service.logs.storage import manifest, signals
 from collator_service.logs.store import LogStore
 from shared.errors import InputError
 from shared.recipe.options import Signal

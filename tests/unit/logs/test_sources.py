@@ -5,11 +5,13 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from collator_service.logs import cutting, filing, parts, verdicts
+from collator_service.logs.ingest import encode, extract
+from collator_service.logs.ingest import write as filing
 from collator_service.logs.options import DenyList, LogOptions
+from collator_service.logs.storage import parts
 from shared.errors import InputError
 from shared.recipe.options import Signal
-from shared.tables.spellings import DateOrder
+from shared.tables.dates import DateOrder
 from tests.unit.logs import contents
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -148,7 +150,7 @@ def test_two_columns_that_could_be_the_person_are_a_question(store, write):
 
 
 def test_every_row_is_accounted_for_across_batches(store, write, monkeypatch):
-    monkeypatch.setattr(cutting, "ROWS_AT_ONCE", 1000)
+    monkeypatch.setattr(extract, "ROWS_AT_ONCE", 1000)
     rows = [f"{n % 50 + 1},site{n % 70}.example" for n in range(12_000)]
     rows[9000] = rows[9500] = "1,10.0.0.1"
     rows[11_000] = "1,a.com,one cell too many"
@@ -173,10 +175,10 @@ def test_progress_is_shown(store):
 
 
 def test_a_file_too_large_for_one_part_or_for_remembered_verdicts(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(cutting, "ROWS_AT_ONCE", 2000)
+    monkeypatch.setattr(extract, "ROWS_AT_ONCE", 2000)
     monkeypatch.setattr(filing, "ROWS_PER_PART", 4000)
     monkeypatch.setattr(parts, "ROWS_PER_GROUP", 100)
-    monkeypatch.setattr(verdicts, "_MOST_REMEMBERED_BYTES", 1000)
+    monkeypatch.setattr(encode, "_MAX_REMEMBERED_BYTES", 1000)
     rows = [(str(n % 40 + 1), f"site{n % 7 + n // 300}.example") for n in range(10_000)]
     store.ingest(pl.DataFrame(rows, ["user_id", "host"], orient="row"))
     for _ in ("as ingested", "as rewritten"):

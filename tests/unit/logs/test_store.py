@@ -236,7 +236,7 @@ def test_a_copy_is_a_store_on_which_erasures_can_be_replayed(store, folder, writ
 
 
 def test_work_can_be_sent_elsewhere_and_run_twice(store, folder, write):
-    def spread(work, parts):
+    def parallel_map(work, parts):
         for sent in (pickle.dumps((work, part)) for part in parts):
             for _ in range(2):
                 received, part = pickle.loads(sent)
@@ -244,7 +244,7 @@ def test_work_can_be_sent_elsewhere_and_run_twice(store, folder, write):
             yield pickle.loads(result)
 
     logs = [write("user_id,host", f"{ANN},{host}") for host in ("a.com", "b.com")]
-    assert store.ingest(logs, spread=spread, progress=lambda stage, done: None).people == 1
+    assert store.ingest(logs, parallel_map=parallel_map, progress=lambda stage, done: None).people == 1
     assert contents.browsing(store, folder, ANN) == [{"host:a.com", "host:b.com"}]
 
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collator_service.logs.deny import Denied
-from collator_service.logs.hosts import FRONT, host_of
+from collator_service.logs.ingest.encode import key_of
 from collator_service.logs.options import DenyList
-from collator_service.logs.queries import search_terms, stemmed
 from collator_service.logs.reports import Skip
-from collator_service.logs.verdicts import key_of
+from collator_service.logs.terms.deny import Denied
+from collator_service.logs.terms.hosts import FRONT, host_of
+from collator_service.logs.terms.queries import search_terms, stemmed
 from shared.errors import InputError
 from shared.recipe.options import Signal
 

@@ -8,12 +8,12 @@ from threadpoolctl import threadpool_limits
 from collator_service.browsing import Timeline
 from collator_service.editions.cohorts import build_cohorts
 from collator_service.methods import training
-from collator_service.methods.sides import CohortSide, ExactSide
 from collator_service.methods.training import train
+from collator_service.releases import CohortSide, ExactSide
 from shared.recipe import expansion
+from shared.recipe.holdout import hide_one, rank_hidden
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Imputation, Method, Preset, Signal, TrainOptions
-from shared.recipe.ranking import hide_one, rank_hidden
-from shared.recipe.settings import Settings
 from shared.recipe.training import train_alone
 from tests.unit.recipe.shops import browsing, by_taste, matrix
 

@@ -15,7 +15,7 @@ from store_agent.model.contents import Model
 from store_agent.model.erasing import erase_customers
 from store_agent.model.file import count_customers, load_model
 from store_agent.recommending.recommend import recommend
-from store_agent.recommending.search import rerank
+from store_agent.recommending.rerank import rerank
 from store_agent.recommending.similar import similar_items
 from tests.unit.model import shop
 

@@ -22,8 +22,8 @@ def oracle(row, factors, count, owned, allowed):
 @pytest.fixture(params=["plain", "screened"])
 def path(request, monkeypatch):
     least = 0 if request.param == "screened" else 10**12
-    monkeypatch.setattr(ranker, "LEAST_SCREENED_ITEMS", least)
-    monkeypatch.setattr(ranker, "LEAST_SCREENED_SCORES", least**2 + least)
+    monkeypatch.setattr(ranker, "MIN_SCREENED_ITEMS", least)
+    monkeypatch.setattr(ranker, "MIN_SCREENED_SCORES", least**2 + least)
 
 
 SHAPES = {

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from store_agent.orders import cells
-from store_agent.orders.cells import Status
+from store_agent.orders.lines import values
+from store_agent.orders.lines.values import Status
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import read_orders
 from tests.unit.orders.exports import MAGENTO, bought
@@ -122,13 +122,13 @@ def test_a_later_export_has_more_refunded(save):
     ],
 )
 def test_quantities(texts, numbers):
-    assert cells.quantities(texts).tolist() == numbers
+    assert values.quantities(texts).tolist() == numbers
 
 
 def test_statuses_that_only_mention_a_refund_are_purchases():
     texts = ["partially_refunded", "Not returned", "refund requested", "non-refundable", "closed"]
     texts += ["Teilweise erstattet", "Partiellement remboursée", "Abgeschlossen"]
-    assert {*map(cells.status, texts)} == {Status.PAID}
+    assert {*map(values.status, texts)} == {Status.PAID}
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_statuses_that_only_mention_a_refund_are_purchases():
     ],
 )
 def test_statuses_in_other_words(texts, meaning):
-    assert {*map(cells.status, texts)} == {meaning}
+    assert {*map(values.status, texts)} == {meaning}
 
 
 ORDER = st.tuples(

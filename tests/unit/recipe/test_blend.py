@@ -2,9 +2,9 @@ import numpy as np
 from scipy.special import softmax
 
 from shared.recipe import blend
+from shared.recipe.hyperparameters import BLEND
 from shared.recipe.rows import summed
-from shared.recipe.settings import BLEND
-from shared.recipe.views import View
+from shared.recipe.score_features import View
 from tests.unit.recipe.shops import matrix
 
 RNG = np.random.default_rng(0)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shared.recipe.ranking import NO_ITEM, hide_one, rank_hidden, rank_products, rank_scores
+from shared.recipe.holdout import NO_ITEM, hide_one, rank_hidden, rank_products, rank_scores
 from tests.unit.recipe.shops import matrix
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shared.recipe.hyperparameters import RANGES, Settings
 from shared.recipe.options import Signal
-from shared.recipe.settings import RANGES, Settings
 
 NUMBERS = Settings().to_numbers()
 

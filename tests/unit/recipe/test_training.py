@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.sparse import hstack
 
-from shared.recipe import views
+from shared.recipe import score_features
+from shared.recipe.holdout import hide_one, rank_hidden
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Preset, TrainOptions
-from shared.recipe.ranking import hide_one, rank_hidden
-from shared.recipe.settings import Settings
 from shared.recipe.training import train_alone
 from shared.recipe.trial import make_folds
 from tests.unit.recipe.shops import by_taste, matrix, one_core  # noqa: F401
@@ -50,14 +50,14 @@ def test_tuning_never_judges_an_item_without_buyers():
 def test_trials_go_through_spread_and_their_settings_give_the_same_model():
     tried = []
 
-    def spread(work, parts):
+    def parallel_map(work, parts):
         tried.extend(parts := list(parts))
         return [pickle.loads(pickle.dumps(work))(part) for part in parts]
 
-    tuned = train_alone(PURCHASES, OPTIONS, seed=1, spread=spread)
+    tuned = train_alone(PURCHASES, OPTIONS, seed=1, parallel_map=parallel_map)
     assert len(tried) == OPTIONS.trials
     settings = Settings.from_numbers(tuned.settings.to_numbers())
-    again = train_alone(PURCHASES, OPTIONS, settings=settings, seed=1, spread=spread)
+    again = train_alone(PURCHASES, OPTIONS, settings=settings, seed=1, parallel_map=parallel_map)
     assert len(tried) == OPTIONS.trials
     assert np.array_equal(again.customer_factors, tuned.customer_factors)
     assert np.array_equal(again.item_factors, tuned.item_factors)
@@ -80,7 +80,7 @@ def test_agreement_tells_a_niche_from_a_staple_but_not_how_many_bought_it():
     rarities = matrix(np.eye(400, 20))
     purchases = hstack([PURCHASES, staples, rarities], format="csr")
     customers = np.eye(4, dtype=np.float32)[tastes]
-    (biases, _), _ = views.read(purchases, customers, purchases.T @ customers, None)
+    (biases, _), _ = score_features.read(purchases, customers, purchases.T @ customers, None)
     niche, staple, rare = np.split(biases.parts["agreement"], [80, 120])
     assert niche.mean() > staple.mean() + 0.3
     assert rare == pytest.approx(0, abs=1e-5)

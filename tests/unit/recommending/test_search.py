@@ -9,7 +9,7 @@ from shared.arrays import NO_TIME
 from shared.conditions import DAY
 from shared.errors import InputError, LimitError
 from store_agent.recommending.options import SearchOptions
-from store_agent.recommending.search import rerank
+from store_agent.recommending.rerank import rerank
 from tests.unit.model import shop
 from tests.unit.model.shop import customer, names, sku, tastes
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from shared.errors import InputError
 from shared.tables import times
+from shared.tables.dates import DateOrder, parse
 from shared.tables.reading import open_table
-from shared.tables.spellings import DateOrder, parse
 from tests.unit.tables.samples import SOURCES
 
 MOMENT = datetime(2025, 10, 17, 19, 50, 26, tzinfo=UTC)

@@ -13,14 +13,13 @@ from scipy.sparse import csr_array
 from collator_service import Collator, inbound
 from collator_service.partners.terms import Terms
 from collator_service.refusals import RefuseError
-from shared import certificates
 from shared.errors import InputError, ProtocolError
-from shared.invite import Invite, armoured, unarmoured
 from shared.modes import Release
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Imputation, Method, TrainOptions
-from shared.recipe.settings import Settings
+from shared.wire import certificates, limits
 from shared.wire import collator_pb2 as pb
-from shared.wire import limits
+from shared.wire.invite import Invite, armoured, unarmoured
 from store_agent.partnership import inbound as at_store
 from store_agent.partnership import outbound
 

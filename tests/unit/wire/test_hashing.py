@@ -2,7 +2,7 @@
 
 import pytest
 
-from shared import hashing
+from shared.wire import hashing
 
 SEED = bytes.fromhex("a3" * 32)
 PUBLIC_KEY = "c803e2cc6b05fc15064549b5920659ca4a77b2cca6f04f6b357009335476ad4e"

@@ -1,0 +1,1 @@
+"""The collator's Python API. Each `collator` command is one method of `collator.Collator`."""

@@ -1,0 +1,50 @@
+"""The API for editions, jobs and audits."""
+
+from contextlib import closing
+
+from collator_service.api.opened import OpenedState
+from collator_service.compute import connect
+from collator_service.editions.builder import Editions
+from collator_service.jobs.records import Job, JobId
+from collator_service.status import Audit, JobStatus, Status, audit_of, job_status, status_of
+from shared.errors import InputError
+from shared.storage.state_dir import locked
+
+
+class OversightMethods(OpenedState):
+    """Shows what the collator holds and has released."""
+
+    def status(self) -> Status:
+        return status_of(self.state)
+
+    def jobs(self, partner: str | None = None, most: int = 50) -> list[JobStatus]:
+        """Newest first."""
+        jobs = self._queue.newest(self._registry.named(partner).id if partner else None, most)
+        return [job_status(job, self._registry.of(job.partner)) for job in jobs]
+
+    def cancel(self, job: str) -> None:
+        found = self._job(job)
+        if found.finished:
+            raise InputError(f"That job is already {found.state}.")
+        self._queue.close(found)
+
+    def audit(self, job: str | None = None) -> Audit:
+        """The audit of a job, by default the newest. Waits for one that is still under way."""
+        found = self._job(job)
+        if found.audit_lock.exists():
+            with locked(found.audit_lock):
+                found.audit_lock.unlink(missing_ok=True)
+        return audit_of(self.state, found)
+
+    def refresh(self) -> None:
+        """Build a new edition, which draws everybody again and adds to the running epsilon."""
+        with closing(connect(self.settings)) as compute:
+            Editions(self.state, compute.parallel_map).refresh(self.settings.refresh_days)
+
+    def _job(self, job: str | None) -> Job:
+        found = self._queue.get(JobId(job)) if job else next(iter(self._queue.newest(None, 1)), None)
+        if found is None:
+            raise InputError(
+                "There is no such job. `collator jobs` lists them." if job else "No store has trained yet."
+            )
+        return found

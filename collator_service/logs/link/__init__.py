@@ -1,0 +1,1 @@
+"""Links the collator's own person IDs to e-mail addresses and phones."""

@@ -1,0 +1,134 @@
+"""Reading the table from the collator's person IDs to addresses and phones."""
+
+import re
+import sqlite3
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from collator_service.logs.link import merging
+from collator_service.logs.options import LinkOptions, named_columns
+from collator_service.logs.reports import CODES, LinkReport, Skip
+from collator_service.logs.sources import ID_TABLES, STAND_IN
+from collator_service.logs.storage.parts import engine
+from shared.arrays import Integers
+from shared.identity import identifier, is_contact, normalize
+from shared.progress import Progress
+from shared.tables.inputs import Input
+from shared.tables.reading import open_table
+from shared.tables.table import Table
+from shared.tables.tally import Tally
+
+_ROWS_AT_ONCE = 50_000
+_SEVERAL = re.compile(r'[;|\n\[\]"]|,(?!\d+E\+)|(?<=\w)\s+(?=[^\s@<]+@)')
+"""What parts the values in one cell, also in a JSON list. The comma of 4,42079E+11 does not."""
+_USED = 0
+
+
+class _Reader:
+    """Collects pairs in flat buffers, since a table may have tens of millions."""
+
+    def __init__(self, options: LinkOptions) -> None:
+        self._region = options.phone_region
+        self._own_region = options.phone_region if options.ids_are_phones else None
+        self._digests = bytearray()
+        self._is_contact = bytearray()
+        self.pair_rows = array("q")
+        self.verdicts = array("b")
+        """For each row, the code of why it would be skipped if it gave no pair."""
+        self.unused: Counter[str] = Counter()
+
+    def add(self, row: Sequence[str | None]) -> None:
+        if not (own := normalize(row[0] or "", self._own_region)) or STAND_IN.match(own):
+            self.verdicts.append(CODES[Skip.NO_PERSON])
+            return
+        skip, digest, kinds = Skip.NO_CONTACT, identifier(own), (is_contact(own), True)
+        for contact in self._keys(row[1:]):
+            if not is_contact(contact):
+                self.unused[(skip := Skip.BAD_CONTACT).value] += 1
+            elif STAND_IN.match(contact):
+                self.unused[(skip := Skip.SHARED).value] += 1
+            else:
+                self._digests += digest + identifier(contact)
+                self._is_contact.extend(kinds)
+                self.pair_rows.append(len(self.verdicts))
+        self.verdicts.append(CODES[skip])
+
+    def pairs(self) -> merging.Pairs:
+        digests, first, ends = np.unique(
+            np.frombuffer(self._digests, "V32"), return_index=True, return_inverse=True
+        )
+        contacts = np.frombuffer(self._is_contact, bool)[first]
+        return merging.Pairs(digests.tolist(), contacts, ends[0::2], ends[1::2])
+
+    def _keys(self, cells: Sequence[str | None]) -> Iterator[str]:
+        for cell in filter(None, cells):
+            for raw in _SEVERAL.split(cell):
+                if raw and (key := normalize(raw, self._region)):
+                    yield key
+
+
+def link(
+    db: sqlite3.Connection, inputs: list[Input], options: LinkOptions, scratch: Path, progress: Progress
+) -> LinkReport:
+    reader, tally = _Reader(options), Tally()
+    with engine(scratch) as space, ExitStack() as tables:
+        spans = []
+        for given in inputs:
+            opening = open_table(
+                space, given, ID_TABLES, named_columns(options), options.encoding, sheet=options.sheet
+            )
+            with ExitStack() as this_table:
+                table, start = this_table.enter_context(opening), len(reader.verdicts)
+                _read(table, reader, progress)
+                # It stays open for the tally's line numbers, but must not put its name on a later error.
+                tables.callback(this_table.pop_all().close)
+            spans.append((table, slice(start, len(reader.verdicts))))
+
+        progress("Joining people", 0.0)
+        outcome = merging.join(db, reader.pairs(), options.most_sharers)
+        verdicts, rows = np.array(reader.verdicts), np.array(reader.pair_rows)
+        kept = np.ones(len(rows), bool)
+        for skip, refused in outcome.refused.items():
+            verdicts[rows[refused]] = CODES[skip]
+            reader.unused[skip.value] += int(refused.sum())
+            kept &= ~refused
+        verdicts[rows[kept]] = _USED
+        for table, span in spans:
+            _count(tally, table, verdicts[span])
+    return LinkReport(
+        tally.used,
+        outcome.people,
+        tally.skipped,
+        tally.read,
+        tally.first,
+        dict(+reader.unused),
+        outcome.merged,
+        outcome.forgotten,
+    )
+
+
+def _read(table: Table, reader: _Reader, progress: Progress) -> None:
+    roles = ", ".join(["person", *sorted(table.roles - {"person"})])
+    [(count,)] = table.scan(
+        lambda rows: f"CREATE OR REPLACE TABLE cut AS SELECT {roles} FROM {rows}", progress
+    )
+    result = table.space.db.execute("FROM cut")
+    for start in range(0, count, _ROWS_AT_ONCE):
+        progress(f"Reading {table.label}", start / count)
+        for row in result.fetchmany(_ROWS_AT_ONCE):
+            reader.add(row)
+
+
+def _count(tally: Tally, table: Table, verdicts: Integers) -> None:
+    records = {skip.value: np.flatnonzero(verdicts == code) for skip, code in CODES.items()}
+    tally.add(
+        table,
+        used=int((verdicts == _USED).sum()),
+        skipped={reason: len(found) for reason, found in records.items()},
+        first={reason: int(found[0]) for reason, found in records.items() if len(found)},
+    )

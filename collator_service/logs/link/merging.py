@@ -1,0 +1,114 @@
+"""Who is one person, given pairs of a collator's own ID and an address or phone.
+
+A merge cannot be undone, so a pair is refused where it would more likely join strangers: when many IDs have
+the same address, and when a chain of addresses would make one person of a crowd.
+"""
+
+import sqlite3
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from collator_service.logs.reports import Forgotten, Skip
+from collator_service.logs.storage import people as directory
+from collator_service.logs.storage.people import ASKED, NOBODY, listed
+from shared.arrays import Flags, Integers
+
+IDENTIFIERS_PER_SHARER = 4
+"""One person may have this many identifiers for each ID that may share an address."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    digests: list[bytes]
+    """Distinct."""
+    is_contact: Flags
+    own: Integers
+    """For each pair, the place in `digests` of the collator's ID."""
+    contact: Integers
+
+
+@dataclass(frozen=True)
+class Outcome:
+    refused: dict[Skip, Flags]
+    """For each reason, the pairs that it alone kept out."""
+    people: int
+    merged: int
+    forgotten: Forgotten
+
+
+def join(db: sqlite3.Connection, pairs: Pairs, most_sharers: int) -> Outcome:
+    known = directory.find(db, pairs.digests)
+    # The identifiers of one known person are one vertex. Known people come first, in ascending order.
+    people = np.unique(known[known != NOBODY])
+    vertices = len(people) + np.count_nonzero(known == NOBODY)
+    vertex = np.searchsorted(people, known)
+    vertex[known == NOBODY] = np.arange(len(people), vertices)
+
+    shared = _widely_shared(db, pairs, vertex, most_sharers)[pairs.contact]
+    ends = vertex[pairs.own[~shared]], vertex[pairs.contact[~shared]]
+    graph = coo_array((np.ones(len(ends[0]), bool), ends), shape=(vertices, vertices))
+    groups, group_of_vertex = connected_components(graph, directed=False)
+    group = group_of_vertex[vertex]
+
+    sizes = np.ones(vertices)
+    sizes[: len(people)] = _identifier_counts(db, people)
+    too_large = np.bincount(group_of_vertex, sizes) > most_sharers * IDENTIFIERS_PER_SHARER
+    tangled = ~shared & too_large[group[pairs.own]]
+
+    blocked = set(directory.blocked(db))
+    is_erased = np.zeros(groups, bool)
+    is_erased[group[[digest in blocked for digest in pairs.digests]]] = True
+    erased = ~shared & ~tangled & is_erased[group[pairs.own]]
+    forgotten = directory.block(db, [pairs.digests[at] for at in _ends(pairs, erased)])
+
+    places = _ends(pairs, ~(shared | tangled | erased))
+    merged = _unite(db, pairs, places, known[places], group[places])
+    refused = {Skip.SHARED: shared, Skip.TANGLED: tangled, Skip.FORGOTTEN: erased}
+    return Outcome(refused, len(np.unique(group[places])), merged, forgotten)
+
+
+def _widely_shared(db: sqlite3.Connection, pairs: Pairs, vertex: Integers, most: int) -> Flags:
+    """For each digest, whether too many people give it, now or in an earlier table."""
+    distinct = np.unique(pairs.contact.astype(np.int64) << 32 | vertex[pairs.own])
+    sharers = np.bincount(distinct >> 32, minlength=len(pairs.digests))
+    db.executemany(
+        "INSERT INTO widely_shared VALUES (?1, ?2) ON CONFLICT DO UPDATE SET sharers = ?2 WHERE sharers < ?2",
+        ((pairs.digests[at], int(sharers[at])) for at in np.flatnonzero(sharers > most)),
+    )
+    widely = {row[0] for row in db.execute("SELECT digest FROM widely_shared WHERE sharers > ?", (most,))}
+    return np.array([digest in widely for digest in pairs.digests], bool)
+
+
+def _identifier_counts(db: sqlite3.Connection, people: Integers) -> NDArray[np.intp]:
+    (owners,) = directory.columns(db, ["person"], f"identifiers WHERE person IN {ASKED}", listed(people))
+    return np.unique(owners, return_counts=True)[1]
+
+
+def _ends(pairs: Pairs, chosen: Flags) -> Integers:
+    return np.union1d(pairs.own[chosen], pairs.contact[chosen])
+
+
+def _unite(db: sqlite3.Connection, pairs: Pairs, places: Integers, known: Integers, group: Integers) -> int:
+    """Give each group's identifiers to its oldest person, and return how many others that absorbs."""
+    is_new = known == NOBODY
+    serials = directory.last_serial(db) + 1 + np.arange(np.count_nonzero(is_new))
+    numbers = known.copy()
+    numbers[is_new] = serials
+    oldest = np.full(len(pairs.digests), np.iinfo(np.int64).max)
+    np.minimum.at(oldest, group, numbers)
+    person = oldest[group]
+
+    new = places[is_new]
+    digests = (pairs.digests[at] for at in new)
+    rows = zip(
+        map(int, serials), digests, map(bool, pairs.is_contact[new]), map(int, person[is_new]), strict=True
+    )
+    directory.add(db, rows)
+    absorbed = ~is_new & (known != person)
+    merges = sorted(set(zip(known[absorbed].tolist(), person[absorbed].tolist(), strict=True)))
+    directory.merge(db, merges)
+    return len(merges)

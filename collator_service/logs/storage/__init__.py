@@ -1,0 +1,1 @@
+"""The stored rows, the people whom they belong to, and their removal."""

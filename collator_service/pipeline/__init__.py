@@ -1,0 +1,1 @@
+"""The steps of one training job: join, train, audit and release. Start at `run`."""

@@ -1,0 +1,1 @@
+"""The compiled kernels, and the threads and vector instructions on which they run."""

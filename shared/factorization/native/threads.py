@@ -1,0 +1,86 @@
+"""Threads that share out a kernel's rows, and the memory layout that kernels expect."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from shared.arrays import Factors, Floats, Integers
+from shared.factorization.native.simd import LANES
+
+ROW_COST = 16
+"""A row takes about as long as this many cells."""
+MIN_PART, MAX_PARTS = 30_000, 128
+
+_TURN = threading.Lock()
+
+
+class Crew(Protocol):
+    def __call__(self, kernel: Callable[..., None], cuts: Integers, /, *arguments: Any) -> None: ...
+
+
+@contextmanager
+def crew(threads: int, work_shape: tuple[int, int]) -> Iterator[Crew]:
+    """A function that runs `kernel(tickets, cuts, work, *arguments)` on each thread, and waits for all."""
+    works = [aligned(*work_shape) for _ in range(min(threads, MAX_PARTS))]
+
+    def run(kernel: Callable[..., None], cuts: Integers, /, *arguments: Any) -> None:
+        tickets = np.zeros(1, np.int64)
+        others = [pool.submit(kernel, tickets, cuts, work, *arguments) for work in works[1 : len(cuts) - 1]]
+        kernel(tickets, cuts, works[0], *arguments)
+        for other in others:
+            other.result()
+
+    with one_blas_thread(), ThreadPoolExecutor(len(works)) as pool:
+        yield run
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS threads would spin on our cores after each small product, and their number changes rounding.
+
+    The limit is the whole process's. One that is in force already is left to its owner: a fit that overlaps
+    another would otherwise "restore" that limit for good.
+    """
+    blas = _blas()
+    with _TURN:
+        return (
+            blas.limit(limits=1) if any(pool["num_threads"] != 1 for pool in blas.info()) else nullcontext()
+        )
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def cut(counts: Integers) -> Integers:
+    """Where to cut rows with these numbers of cells into parts of equal cost.
+
+    The cuts do not depend on the number of threads, so neither does the order of any sum.
+    """
+    costs = np.concatenate([[0], np.cumsum(counts + ROW_COST, dtype=np.int64)])
+    parts = np.clip(costs[-1] // MIN_PART, 1, MAX_PARTS)
+    return np.unique(np.searchsorted(costs, np.arange(parts + 1) * costs[-1] // parts))
+
+
+def width_for(columns: int) -> int:
+    return -(-columns // LANES) * LANES
+
+
+def aligned(rows: int, width: int) -> Factors:
+    """Zeros in which every row starts a cache line."""
+    memory = np.zeros(rows * width + LANES, np.float32)
+    skip = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[skip : skip + rows * width].reshape(rows, width)
+
+
+def padded(values: Floats, rows: int, width: int) -> Factors:
+    """`values` in the corner of aligned zeros."""
+    out = aligned(rows, width)
+    out[: values.shape[0], : values.shape[1]] = values
+    return out

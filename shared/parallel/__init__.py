@@ -1,0 +1,1 @@
+"""Runs work on other cores or in other processes."""

@@ -1,0 +1,27 @@
+"""How heavy work is handed out, so that the same code runs on one machine or on a cluster."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+class ParallelMap(Protocol):
+    """Applies `work` to each part and yields the results in order.
+
+    `work` and the parts are picklable, and a part may run twice if its worker dies.
+    """
+
+    def __call__(self, work: Callable[[Part], Result], parts: Iterable[Part], /) -> Iterable[Result]: ...
+
+
+def serial_map(work: Callable[[Part], Result], parts: Iterable[Part], /) -> Iterable[Result]:
+    """The `ParallelMap` that runs each part in turn, in this process."""
+    return map(work, parts)
+
+
+def cores() -> int:
+    """The number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""Files, SQLite databases, state directories and settings, as both parties keep them."""

@@ -1,0 +1,99 @@
+"""A party's state directory: its format version, its locks and its settings file."""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from shared.errors import StateError
+from shared.progress import Progress, silent
+from shared.storage.files import clear_drafts, write_private
+
+STAMP = "format.json"
+SETTINGS = "settings.toml"
+
+
+class DamagedStampError(StateError):
+    pass
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: str
+    version: int
+    made_by: str
+    """The command that makes such a directory."""
+
+    def exists(self, state: Path) -> bool:
+        """Whether `state` is complete. Raises StateError if it is of another kind or a newer version."""
+        try:
+            stamp = json.loads((state / STAMP).read_bytes())
+            kind, version, ready = stamp["kind"], int(stamp["version"]), stamp["ready"]
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (ValueError, KeyError, TypeError):
+            raise DamagedStampError(f"{state / STAMP} is damaged. Restore it from a backup.") from None
+        if kind != self.kind:
+            raise StateError(f"{state} is not a {self.kind} state directory. Give each party its own.")
+        if version > self.version:
+            raise StateError(
+                f"{state} has format version {version}, and this release reads up to {self.version}. "
+                "Upgrade Sidelight."
+            )
+        if (owner := (state / STAMP).stat().st_uid) != os.geteuid() == 0:
+            raise StateError(
+                f"{state} belongs to user {owner}, who could not open the files that root would add. "
+                f"Run the command as that user, with `sudo -u '#{owner}'`."
+            )
+        return bool(ready)
+
+    def require(self, state: Path) -> None:
+        if not self.exists(state):
+            raise StateError(f"{state} holds no {self.kind} state. Run `{self.made_by}` first.")
+
+    @contextmanager
+    def creating(self, state: Path) -> Iterator[None]:
+        """Fill a new directory. It counts only once the block ends; a half-made one is cleared."""
+        if self.exists(state):
+            raise StateError(f"{state} already holds a {self.kind} state.")
+        if state.is_file():
+            raise StateError(f"{state} is a file. Give --state an empty or new directory.")
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        others = contents(state)
+        if others and not (state / STAMP).exists():
+            raise StateError(f"{state} holds other files. Give an empty or new directory.")
+        for path in others:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        state.chmod(0o700)
+        self.stamp(state, ready=False)
+        yield
+        self.stamp(state)
+
+    def stamp(self, state: Path, *, ready: bool = True) -> None:
+        stamp = {"kind": self.kind, "version": self.version, "ready": ready}
+        write_private(state / STAMP, json.dumps(stamp).encode())
+
+
+def contents(state: Path) -> list[Path]:
+    """What a directory holds beyond the files that a new one may have."""
+    clear_drafts(state)
+    kept = (STAMP, SETTINGS, "lost+found")
+    return [path for path in state.iterdir() if path.name not in kept and path.suffix != ".lock"]
+
+
+@contextmanager
+def locked(path: Path, *, busy: str | None = None, progress: Progress = silent) -> Iterator[None]:
+    """Hold a lock that a killed process gives up. Wait for it, or raise StateError(`busy`) if given."""
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600)) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if busy:
+                raise StateError(busy) from None
+            progress("Waiting for another command or job to finish", 0)
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield

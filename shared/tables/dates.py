@@ -1,0 +1,115 @@
+"""The ways in which people and programs write a time. One without a zone is taken as UTC."""
+
+import re
+from datetime import UTC, datetime
+from enum import StrEnum
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+NUMERIC_DATE = r"^[\s\[']*(\d{1,2})[/-](\d{1,2})[/-]\d\d"
+"""A date whose order is open. Dates with dots have the day first wherever they are written."""
+
+EPOCH_UNITS = (1, 10**3, 10**6, 10**9)
+MIN_EPOCH, MAX_EPOCH = 10**8, 10**10
+"""A number is in the unit that puts it between 1973 and 2286."""
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+_ZONE_HOURS |= {
+    "bst": 1,
+    "edt": -4,
+    "est": -5,
+    "cdt": -5,
+    "cst": -6,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "pst": -8,
+}
+_SPREADSHEET_DAYS_BEFORE_1970 = 25_569
+
+# Each group is named for its directive in strptime.
+_WEEKDAY = r"(?:(?P<a>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),?\s+)?"
+_MONTH = rf"(?P<b>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
+_DAY = r"(?P<d>\d{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?:(?P<Y>\d{4})|(?P<y>\d\d))"
+_CLOCK = r"(?P<H>\d{1,2})[:.](?P<M>\d\d)(?:[:.](?P<S>\d\d)(?:[.,](?P<n>\d+))?)?\s*(?P<p>[ap]\.?m\.?)?"
+_ZONE = r"\s*(?P<Z>[a-z]{1,4})?\s*(?P<z>[+-]\d\d?(?::?\d\d)?)?"
+_THEN_CLOCK = rf"(?:(?:[t:_]|,?\s+(?:at\s+)?){_CLOCK})?{_ZONE}"
+_PATTERNS = (
+    rf"(?P<Y>\d{{4}})[/.-](?P<m>\d{{1,2}})[/.-](?P<d>\d{{1,2}}){_THEN_CLOCK}",
+    rf"(?P<d>\d{{1,2}})\.\s?(?P<m>\d{{1,2}})\.\s?{_YEAR}{_THEN_CLOCK}",
+    rf"(?P<first>\d{{1,2}})[/-](?P<second>\d{{1,2}})[/-]{_YEAR}{_THEN_CLOCK}",
+    rf"{_WEEKDAY}{_DAY}\.?[\s/-]*{_MONTH}[\s,/-]*{_YEAR}{_THEN_CLOCK}",
+    rf"{_WEEKDAY}{_MONTH}[\s/-]+{_DAY}[\s,/-]+{_YEAR}{_THEN_CLOCK}",
+    rf"{_WEEKDAY}{_MONTH}\s+{_DAY}\s+{_CLOCK}{_ZONE}\s+(?P<Y>\d{{4}})",
+    rf"(?P<Y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)(?:[t ]?(?P<H>\d\d)(?P<M>\d\d)(?P<S>\d\d){_ZONE})?",
+)
+_LONGEST = 64
+
+
+def parse(text: str, order: DateOrder | None = None) -> int | None:
+    """Seconds since 1970; None for what is no time, or has a day and month that could be either way round."""
+    if found := _match(text):
+        return _from_parts(_parts(found, order))
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    if 30_000 <= number < 60_000:  # a spreadsheet's count of days, from 1982 to 2064
+        return round((number - _SPREADSHEET_DAYS_BEFORE_1970) * 86_400)
+    return next((int(number // unit) for unit in EPOCH_UNITS if 0 < number < MAX_EPOCH * unit), None)
+
+
+def layout(text: str, order: DateOrder | None) -> str | None:
+    """The strptime format in which `text` is written, if it has one."""
+    if not (found := _match(text)) or found.groupdict().get("Z") not in (None, "Z", "UTC", "GMT"):
+        return None
+    day, month = ("first", "second") if order == DateOrder.DAY_FIRST else ("second", "first")
+    groups = {name: value for name, value in found.groupdict().items() if value and name != "Z"}
+    if day in groups and order is None:
+        return None
+    directives = {day: "d", month: "m", "H": "I" if "p" in groups else "H"}
+    directives |= {name: name.upper() for name in "ab" if len(groups.get(name, "")) > 3}
+    written = found.string
+    for name in sorted(groups, key=found.start, reverse=True):
+        written = f"{written[: found.start(name)]}%{directives.get(name, name)}{written[found.end(name) :]}"
+    return written
+
+
+def _match(text: str) -> re.Match[str] | None:
+    text = text.strip().strip("[]'")
+    matches = (re.fullmatch(pattern, text, re.IGNORECASE) for pattern in _PATTERNS)
+    return next(filter(None, matches), None) if len(text) <= _LONGEST else None
+
+
+def _parts(found: re.Match[str], order: DateOrder | None) -> dict[str, str]:
+    parts = {name: value.lower() for name, value in found.groupdict().items() if value}
+    if "first" in parts:
+        first, second = parts["first"], parts["second"]
+        if order == DateOrder.DAY_FIRST or (order is None and (int(first) > 12 or int(first) == int(second))):
+            parts |= {"d": first, "m": second}
+        elif order is not None or int(second) > 12:
+            parts |= {"d": second, "m": first}
+    return parts
+
+
+def _from_parts(parts: dict[str, str]) -> int | None:
+    try:
+        year = int(parts["Y"]) if "Y" in parts else 1969 + (int(parts["y"]) - 69) % 100
+        month = _MONTHS.index(parts["b"][:3]) + 1 if "b" in parts else int(parts["m"])
+        hour, minute, second = (int(parts.get(name, 0)) for name in "HMS")
+        if "p" in parts:
+            hour = hour % 12 + 12 * parts["p"].startswith("p")
+        moment = datetime(year, month, int(parts["d"]), hour, minute, min(second, 59), tzinfo=UTC)
+        offset = _ZONE_HOURS[parts.get("Z", "z")] * 3600
+    except (KeyError, ValueError):
+        return None
+    if zone := parts.get("z", "").replace(":", ""):
+        hours, minutes = (zone[1:-2], zone[-2:]) if len(zone) > 3 else (zone[1:], "0")
+        offset += int(f"{zone[0]}1") * (int(hours) * 3600 + int(minutes) * 60)
+    return int(moment.timestamp()) - offset if year >= 1900 else None

@@ -1,0 +1,88 @@
+"""The one file that a collator hands to a store. It is a secret until it has been used.
+
+It is JSON, compressed for the sake of zlib's checksum, in short lines of Base64 between two markers. So it
+can be pasted into a mail, and be wrapped, quoted or saved as UTF-16 on the way.
+"""
+
+import base64
+import json
+import re
+import zlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shared.errors import InputError
+from shared.modes import Matching, Release
+from shared.wire import certificates
+from shared.wire.address import Address
+from shared.wire.certificates import Credential
+
+FORMAT_VERSION = 1
+MAX_INVITE_BYTES = 16_384
+SALT_BYTES = 32
+
+_BEGIN, _END = b"BEGIN SIDELIGHT INVITE", b"END SIDELIGHT INVITE"
+_ADVICE = b"Give this file to `store-agent join`, and keep it secret until then."
+
+
+def armoured(fields: dict[str, Any]) -> bytes:
+    lines = base64.encodebytes(zlib.compress(json.dumps(fields).encode()))
+    return b"%b\n\n-----%b-----\n%b-----%b-----\n" % (_ADVICE, _BEGIN, lines, _END)
+
+
+def unarmoured(content: bytes) -> Any:
+    letters = re.sub(rb"[^A-Za-z0-9+/=]", b"", content)
+    (lines,) = set(re.findall((_BEGIN + b"(.*?)" + _END).replace(b" ", b""), letters))
+    return json.loads(zlib.decompress(base64.b64decode(lines)))
+
+
+@dataclass(frozen=True)
+class Invite:
+    address: str
+    authority: str
+    """The collator's own certificate authority, the only one that the store will trust."""
+    credential: Credential
+    """Good for one enrolment and nothing else, so that even the first call is mutual TLS."""
+    release: Release
+    matching: Matching
+    shared_ids: bool
+    """Whether IDs other than e-mail addresses and phones mean the same person to both parties."""
+    salt: bytes = field(repr=False)
+    """Empty under blind matching."""
+
+    def to_bytes(self) -> bytes:
+        return armoured({"sidelight_invite": FORMAT_VERSION, **asdict(self), "salt": self.salt.hex()})
+
+    @classmethod
+    def read(cls, path: Path) -> "Invite":
+        with path.open("rb") as file:
+            content = file.read(MAX_INVITE_BYTES)
+        try:
+            fields = unarmoured(content)
+            if fields["sidelight_invite"] <= FORMAT_VERSION:
+                return cls._checked(fields)
+        except Exception:  # whatever a parser raises, the advice is the same
+            raise InputError(
+                f"{path} is not a Sidelight invite, or it is damaged. "
+                "Ask the collator's operator for it again."
+            ) from None
+        raise InputError(f"{path} is an invite from a newer release. Upgrade Sidelight.")
+
+    @classmethod
+    def _checked(cls, fields: dict[str, Any]) -> "Invite":
+        credential, matching = Credential(**fields["credential"]), Matching(fields["matching"])
+        certificate = certificates.load(credential.certificate)
+        certificates.check_issued(certificate, by=fields["authority"], to_key=credential.key)
+        salt = bytes.fromhex(fields["salt"])
+        if len(salt) != (SALT_BYTES if matching == Matching.SHARED_SALT else 0):
+            raise ValueError("the salt does not fit the matching")
+        return cls(
+            address=str(Address.parse(fields["address"])),
+            authority=fields["authority"],
+            credential=credential,
+            release=Release(fields["release"]),
+            matching=matching,
+            shared_ids=fields["shared_ids"] is True,
+            salt=salt,
+        )

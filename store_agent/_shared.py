@@ -1,0 +1,6 @@
+"""The names from `shared` that belong to the store's API."""
+
+from shared.errors import SidelightError
+from shared.recipe.options import TrainOptions
+
+__all__ = ["SidelightError", "TrainOptions"]

@@ -1,0 +1,1 @@
+"""Reads order lines, and decides which of them are purchases."""

@@ -1,0 +1,103 @@
+"""Which order lines are purchases, judged over all of a store's exports at once."""
+
+import numpy as np
+
+from shared.arrays import NO_TIME, Flags, Floats, Integers
+from store_agent.orders import customers
+from store_agent.orders.catalog.products import Products
+from store_agent.orders.lines.groups import group, or_alone, winners
+from store_agent.orders.lines.ledger import Ledger
+from store_agent.orders.lines.values import Event, Skip, Status, is_charge
+from store_agent.orders.names import MAX_ID
+
+_VOID = {
+    Status.CANCELLED: Skip.CANCELLED,
+    Status.REFUNDED: Skip.REFUNDED,
+    Status.FAILED: Skip.NOT_PAID,
+    Status.RETURNED: Skip.RETURNED,
+}
+_NEGLIGIBLE = 1e-9
+
+
+def judge(ledger: Ledger, products: Products, erased: customers.Erased | None) -> tuple[Integers, Flags]:
+    """For each line the first `Skip` that applies, or 0 for a purchase; and whether a guest bought it."""
+    lines, keys, skus = ledger.lines, ledger.keys, ledger.skus
+    verdict = np.zeros(len(ledger.sku), np.int8)
+
+    def rule(reason: Skip, applies: Flags) -> None:
+        verdict[applies & (verdict == 0)] = reason
+
+    quantity = lines.quantity - lines.taken_off
+    is_return = lines.quantity < 0
+    named = zip(keys.spellings, keys.numbers.tolist(), strict=True)
+    unfit = np.array([customers.fault(raw, keys.texts[key], erased) or 0 for raw, key in named], np.int8)
+    rule(Skip.OTHER_EVENT, lines.event == Event.OTHER)
+    for reason in (Skip.ERASED, Skip.LONG_ID):
+        rule(reason, (unfit == reason)[ledger.spelt])
+    rule(Skip.PART, lines.is_part)
+    rule(Skip.NO_ITEM, ledger.sku == 0)
+    rule(Skip.LONG_ID, np.array([len(sku) > MAX_ID for sku in skus.texts])[ledger.sku])
+    rule(Skip.BAD_QUANTITY, np.isnan(quantity))
+
+    statuses, repeated = _latest(ledger, quantity, verdict != 0)
+    for status in filter(np.any, statuses):
+        for void, reason in _VOID.items():
+            # A return that is marked as refunded must still be taken off its purchase.
+            stands = is_return & (void in (Status.REFUNDED, Status.RETURNED))
+            rule(reason, (status == void) & ~stands)
+    rule(Skip.REFUNDED, (lines.taken_off > 0) & (quantity < _NEGLIGIBLE) & ~is_return)
+    rule(Skip.REPEATED, repeated)
+    if is_return.any():
+        pairs = group(ledger.customer, ledger.sku)
+        kept = np.bincount(pairs, np.where(verdict == 0, quantity, 0))
+        rule(Skip.RETURNED, (quantity > 0) & (kept[pairs] < _NEGLIGIBLE))
+    rule(Skip.RETURN, is_return)
+    rule(Skip.NO_QUANTITY, quantity == 0)
+
+    # Whatever the product export lists is merchandise.
+    charges = np.array([*map(is_charge, skus.spellings)])[np.where(lines.title > 0, lines.title, lines.item)]
+    unlisted = [
+        products.product_of(skus.texts[sku]) not in products.by_id for sku in ledger.sku[charges].tolist()
+    ]
+    charges[charges] = unlisted
+    rule(Skip.CHARGE, charges)
+
+    is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (verdict != Skip.OTHER_EVENT)
+    return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), verdict), is_guest & (verdict == 0)
+
+
+def _latest(ledger: Ledger, quantity: Floats, unusable: Flags) -> tuple[list[Integers], Flags]:
+    """Each line's latest order status and line status, and whether a later copy of it exists."""
+    lines = ledger.lines
+    statuses = [lines.order_status, lines.status]
+    repeated = np.zeros(len(quantity), bool)
+    overlapping = bool(lines.copy.any())
+    if not overlapping and not (lines.order.any() and any(map(np.any, statuses))):
+        return statuses, repeated
+
+    # An order is known by its number or else its time, and by its customer: two shops may share numbers.
+    numbered = lines.order != 0
+    known_by = np.where(numbered, lines.order, lines.time * (overlapping & (lines.time != NO_TIME)))
+    orders = group(or_alone(known_by), ledger.customer)
+    units = group(orders, ledger.sku, (lines.quantity < 0) * 2 + unusable)
+    wholes = orders if numbered.all() else group(orders, ledger.sku * ~numbered)
+    for level, groups in enumerate((wholes, units)):
+        if (status := statuses[level]).any():
+            statuses[level] = status[winners(groups, _updated(lines.updated, groups, status > 0), status)][
+                groups
+            ]
+    if overlapping:
+        # Refunds only grow, so of two copies the one with less left is the later.
+        copies = group(units, lines.copy)
+        left = np.bincount(copies, np.nan_to_num(quantity).clip(-1e9, 1e9))[copies]
+        latest = winners(units, _updated(lines.updated, units), -np.rint(left * 1000).astype(np.int64))
+        repeated = lines.copy != lines.copy[latest][units]
+    return statuses, repeated
+
+
+def _updated(updated: Integers, groups: Integers, among: Flags | bool = True) -> Integers:
+    """When the lines `among` each group last changed. It settles nothing if one of them does not say."""
+    if not updated.any():
+        return updated
+    silent = np.bincount(groups, among & (updated == 0)) > 0
+    return np.where(among & ~silent[groups], updated, 0)

@@ -1,0 +1,118 @@
+"""A table's columns out of DuckDB: times and order numbers as integers, and the rest as distinct texts."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+from pyarrow import compute
+
+from shared.arrays import NO_TIME, Integers
+from shared.errors import InputError
+from shared.parallel.map import cores
+from shared.tables import times
+from shared.tables.dates import DateOrder
+from shared.tables.table import Table
+from shared.tables.workspace import literal
+from store_agent.orders.names import BLANKS
+
+_WORTH_THREADS = 20_000
+_NOT_TEXTS = ("time", "updated", "order", "items")
+_ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity"}
+
+
+class Columns:
+    def __init__(self, table: Table, date_order: DateOrder | None, needs_times: bool) -> None:
+        roles, lists_items = set(table.roles), "items" in table.roles
+        numbers = {
+            "time": f"coalesce({times.seconds(table, 'time', date_order, needs_times)}, {NO_TIME})",
+            "updated": times.seconds(table, "updated", date_order),
+            "order": _order_number("time" if "time" in roles else "NULL"),
+        }
+        numbers = {role: sql for role, sql in numbers.items() if role in roles}
+        if needs_times and "time" in roles:
+            numbers["dated"] = _says_something("time")
+        if lists_items:
+            numbers["record"] = "record"
+            roles.update(_ITEM_FIELDS)
+        texts = sorted(roles.difference(_NOT_TEXTS))
+        selected = [f"coalesce(({sql})::BIGINT, 0) AS _{role}" for role, sql in numbers.items()]
+        selected += [f"coalesce(\"{role}\", '') AS _{role}" for role in texts]
+        lines = partial(_item_rows, roles=table.roles) if lists_items else str
+        found = table.arrow(lambda rows: f"SELECT {', '.join(selected)} FROM {lines(rows)}")
+        self.size = len(found)
+        self._arrays = {role: _joined(found[f"_{role}"].chunks, np.int64) for role in numbers}
+        self._texts: dict[str, list[str]] = {}
+        with ThreadPoolExecutor(cores()) as threads:
+            each = threads.map if self.size > _WORTH_THREADS else map
+            for role, column in zip(texts, each(_distinct, [found[f"_{r}"] for r in texts]), strict=True):
+                self._texts[role], self._arrays[role] = column
+        self.record: Integers = self._arrays["record"] if lists_items else np.arange(self.size)
+        if needs_times and self.size:
+            self._check_times(table)
+
+    def numbers(self, role: str, blank: int = 0) -> Integers:
+        return self._arrays.get(role, np.broadcast_to(blank, self.size))
+
+    def each(self, role: str, meaning: Callable[[str], Any], dtype: type = np.int8) -> Any:
+        """What each line's cell means."""
+        return self.together(role, lambda texts: np.array([meaning(text) for text in texts], dtype))
+
+    def together(self, role: str, meanings: Callable[[Sequence[str]], Any]) -> Any:
+        """`each`, where the meanings come from all of the column's distinct texts at once."""
+        values = meanings(self._texts.get(role, [""]))
+        return values[self._arrays[role]] if role in self._texts else np.broadcast_to(values, self.size)
+
+    def _check_times(self, table: Table) -> None:
+        untimed = self.numbers("time", NO_TIME) == NO_TIME
+        if len(unread := self.record[untimed & (self.numbers("dated") > 0)]):
+            [place] = table.places([int(unread.min())], self.size)
+            raise InputError(f"The time at {place} cannot be read. Write it like 2025-10-07 09:50:26.")
+        if untimed.all():
+            raise InputError(
+                "This method needs the time of each purchase. Name its column with --time-column."
+            )
+
+
+def _distinct(cells: Any) -> tuple[list[str], Integers]:
+    """A column's texts, sorted since Arrow does that faster than Python, and each line's place among them."""
+    if not (chunks := cells.dictionary_encode().chunks):
+        return [""], np.zeros(0, np.int32)
+    texts = chunks[-1].dictionary
+    order = compute.sort_indices(texts)
+    places = np.empty(len(texts), np.int32)
+    places[_joined([order], np.uint64)] = np.arange(len(texts))
+    return texts.take(order).to_pylist(), places[_joined([chunk.indices for chunk in chunks], np.int32)]
+
+
+def _joined(chunks: Sequence[Any], dtype: type) -> Integers:
+    """Arrow's own `to_numpy` would import pandas."""
+    return np.concatenate([np.zeros(0, dtype), *map(np.from_dlpack, chunks)])
+
+
+def _order_number(time: str) -> str:
+    """1001.0 is 1001. Many orders share a number rounded to 5.12346E+12, so their times part them."""
+    cell = 'trim("order")'
+    number = (
+        f"CASE WHEN {cell} LIKE '%.0' THEN {cell}[:-3] "
+        f"WHEN contains({cell}, 'E+') THEN {cell} || {time} ELSE {cell} END"
+    )
+    return f"CASE WHEN {_says_something(number)} THEN (hash({number}) >> 1)::BIGINT END"
+
+
+def _says_something(cell: str) -> str:
+    return f"NOT list_contains([{', '.join(map(literal, sorted(BLANKS | {'0'})))}], lower(trim({cell})))"
+
+
+def _item_rows(rows: str, roles: frozenset[str]) -> str:
+    """An event that is no purchase or refund, or that lists no items, stays one row."""
+    listed = "json_extract(try_cast(items AS JSON), '$[*]')"
+    counts = "event ILIKE '%purchase%' OR event ILIKE '%refund%'"
+    entries = f"CASE WHEN ({counts}) AND len({listed}) > 0 THEN {listed} ELSE [NULL] END"
+    cells = {role: f'"{role}"' for role in roles}
+    for role, key in _ITEM_FIELDS.items():
+        cells[role] = f"coalesce(entry->>'{key}', {cells.get(role, 'NULL')})"
+    selected = ", ".join(f'{sql} AS "{role}"' for role, sql in cells.items())
+    numbered = f"(SELECT row_number() OVER () - 1 AS record, * FROM {rows})"
+    return f"(SELECT record, {selected} FROM (SELECT *, unnest({entries}) AS entry FROM {numbered}))"
