@@ -22,6 +22,7 @@ import typer
 
 from shared.errors import InputError, SidelightError
 from shared.progress import Progress
+from shared.resources import Shortage, cores, shortage
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 IdArguments = Annotated[
@@ -48,19 +49,27 @@ def application(description: str) -> typer.Typer:
 def run(app: typer.Typer) -> None:
     """Run a command. A foreseen failure is one sentence; `SIDELIGHT_TRACEBACK=1` shows its traceback."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log lines would bury the one sentence
+    os.environ.setdefault("OMP_NUM_THREADS", str(cores()))  # BLAS and Arrow would count the host's cores
     atexit.register(gc.freeze)  # a last collection of everything imported would cost a tenth of a second
     try:
         app()
-    except (SidelightError, OSError, sqlite3.DatabaseError) as error:
-        if os.environ.get("SIDELIGHT_TRACEBACK"):
+    except Exception as error:
+        if os.environ.get("SIDELIGHT_TRACEBACK") or not (message := _explained(error)):
             raise
-        if isinstance(error, OSError) and error.strerror:
-            say(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}.")
-        elif isinstance(error, sqlite3.DatabaseError):
-            say(f"Error: The state directory cannot be used: {error}.")
-        else:
-            say(f"Error: {error}")
+        say(f"Error: {message}")
         sys.exit(1)
+
+
+def _explained(error: Exception) -> str | None:
+    """The sentence for a foreseen failure. A shortage comes first: it makes sound files look damaged."""
+    lacking = shortage(error)
+    if isinstance(error, OSError) and error.strerror and lacking in (None, Shortage.DISK):
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    if lacking:
+        return lacking.value
+    if isinstance(error, sqlite3.DatabaseError):
+        return f"The state directory cannot be used: {error}."
+    return str(error) if isinstance(error, SidelightError | OSError) else None
 
 
 def say(message: str) -> None:

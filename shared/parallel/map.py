@@ -1,8 +1,9 @@
 """How heavy work is handed out, so that the same code runs on one machine or on a cluster."""
 
-import os
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
+
+from shared.resources import cores as cores
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -20,8 +21,3 @@ class ParallelMap(Protocol):
 def serial_map(work: Callable[[Part], Result], parts: Iterable[Part], /) -> Iterable[Result]:
     """The `ParallelMap` that runs each part in turn, in this process."""
     return map(work, parts)
-
-
-def cores() -> int:
-    """The number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -4,7 +4,6 @@ A draft is locked for as long as its writer lives. Whoever next makes a draft in
 unlocked ones, since they may hold people who have been erased in the meantime.
 """
 
-import errno
 import fcntl
 import os
 import shutil
@@ -14,7 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from shared.errors import InputError
+from shared.errors import InputError, StateError
+from shared.progress import Progress, silent
+from shared.resources import Shortage, shortage
 
 DRAFT_PREFIX, DRAFT_SUFFIX = ".sidelight-", ".part"
 
@@ -32,13 +33,26 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             os.fsync(file.fileno())
             draft.replace(target)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT) or DRAFT_PREFIX in str(error.filename):
+        if shortage(error) == Shortage.DISK or DRAFT_PREFIX in str(error.filename):
             error.filename = str(path)
         raise
     sync(target.parent)
 
 
+def check_writable(path: Path) -> None:
+    """Raise InputError unless a file can be written at `path`. Call it before the work, not after."""
+    if path.exists() and not path.is_file():  # as root, a rename would replace even /dev/null
+        raise InputError(f"{path} is a folder or a device. Give the name of a file.")
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Create it, or name another.")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError:
+        raise InputError(f"The folder {path.parent} cannot be written to. Name another.") from None
+
+
 def write_private(path: Path, content: bytes) -> None:
+    """Replace `path` with a mode-0600 file that holds `content`."""
     with replacing(path) as file:
         file.write(content)
 
@@ -64,6 +78,32 @@ def clear_drafts(folder: Path) -> None:
 def clear_temporary_drafts() -> None:
     """`clear_drafts` where `scratch_folder` works by default."""
     clear_drafts(_temporary_folder())
+
+
+class BusyError(StateError):
+    """Another process holds a lock."""
+
+
+@contextmanager
+def locked(
+    path: Path, *, busy: str | None = None, holder: str = "", progress: Progress = silent
+) -> Iterator[None]:
+    """Hold a lock that a killed process gives up. Wait for it, or raise BusyError(`busy`) if given.
+
+    `holder` names this process to those that wait, as in "Waiting for `collator ingest` to finish".
+    """
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if busy:
+                raise BusyError(busy) from None
+            progress(f"Waiting for {path.read_text() or 'another command or job'} to finish", 0)
+            fcntl.flock(file, fcntl.LOCK_EX)
+        with suppress(OSError):  # a full disk must not stop the command that would free it
+            file.truncate()
+            file.write(holder.encode())
+        yield
 
 
 def sync(path: Path) -> None:

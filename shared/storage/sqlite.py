@@ -5,12 +5,13 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 LOCK_WAIT_SECONDS = 300
 MIN_FREE_BYTES = 2**16
 """Even a reader needs about this much, for the index of the write-ahead log."""
+_FILES_OF_A_CONNECTION = 4
 
 Migration = Callable[[sqlite3.Connection], None]
 
@@ -23,7 +24,7 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
     """
     existing = f"{path.absolute().as_uri()}?mode=rw"  # a missing file must not become an empty database
     with (
-        _naming_a_full_disk(path),
+        _naming_shortages(path),
         closing(sqlite3.connect(existing, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db,
     ):
         db.execute("PRAGMA secure_delete = ON")
@@ -36,7 +37,7 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
 def create(path: Path, schema: str) -> None:
     """Make a database that only its owner can read."""
     path.touch(mode=0o600)
-    with _naming_a_full_disk(path), closing(sqlite3.connect(path)) as db:
+    with _naming_shortages(path), closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA journal_mode = WAL")
         db.executescript(f"BEGIN; {schema}; COMMIT;")
 
@@ -63,7 +64,7 @@ def _version(db: sqlite3.Connection) -> int:
 def copy(source: Path, target: Path) -> None:
     """Copy one moment of a database that others may be writing."""
     target.touch(mode=0o600)
-    with transaction(source) as db, _naming_a_full_disk(target), closing(sqlite3.connect(target)) as copied:
+    with transaction(source) as db, _naming_shortages(target), closing(sqlite3.connect(target)) as copied:
         db.execute("SELECT 1 FROM sqlite_schema").fetchone()  # takes the snapshot
         db.backup(copied)
 
@@ -85,8 +86,8 @@ def is_sound(path: Path) -> bool:
 
 
 @contextmanager
-def _naming_a_full_disk(path: Path) -> Iterator[None]:
-    """Where SQLite cannot make its side files, it says only "disk I/O error"."""
+def _naming_shortages(path: Path) -> Iterator[None]:
+    """Where SQLite cannot open its files, it says only "disk I/O error" or "unable to open"."""
     try:
         yield
     except sqlite3.OperationalError as error:
@@ -94,6 +95,10 @@ def _naming_a_full_disk(path: Path) -> Iterator[None]:
             _code(error) == sqlite3.SQLITE_IOERR and shutil.disk_usage(path.parent).free < MIN_FREE_BYTES
         ):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+        if _code(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR):
+            with ExitStack() as stack:
+                for _ in range(_FILES_OF_A_CONNECTION):  # raises the real cause if descriptors have run out
+                    stack.enter_context(Path(os.devnull).open("rb"))
         raise
 
 

@@ -1,6 +1,5 @@
-"""A party's state directory: its format version, its locks and its settings file."""
+"""A party's state directory: its format version and its settings file."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -10,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shared.errors import StateError
-from shared.progress import Progress, silent
 from shared.storage.files import clear_drafts, write_private
+from shared.storage.files import locked as locked
 
 STAMP = "format.json"
 SETTINGS = "settings.toml"
@@ -83,17 +82,3 @@ def contents(state: Path) -> list[Path]:
     clear_drafts(state)
     kept = (STAMP, SETTINGS, "lost+found")
     return [path for path in state.iterdir() if path.name not in kept and path.suffix != ".lock"]
-
-
-@contextmanager
-def locked(path: Path, *, busy: str | None = None, progress: Progress = silent) -> Iterator[None]:
-    """Hold a lock that a killed process gives up. Wait for it, or raise StateError(`busy`) if given."""
-    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600)) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if busy:
-                raise StateError(busy) from None
-            progress("Waiting for another command or job to finish", 0)
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield

@@ -9,6 +9,7 @@ from numba import njit, types
 from numba.core import codegen, config
 
 from shared.arrays import Factors, Integers
+from shared.jit import cached_njit
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -41,8 +42,4 @@ def compiled(kernel: Kernel, width: int) -> Kernel:
     )
     # Numba names cache files after the function, and only watches the file that defines it.
     kernel.__qualname__ = f"{kernel.__name__}_{width}_{hashlib.sha256(_SOURCES).hexdigest()[:8]}"
-    try:
-        kernel = njit(signature, cache=True, **_OPTIONS)(kernel)
-    except (RuntimeError, OSError):  # Neither the package's folder nor the user's cache can be written.
-        kernel = njit(signature, **_OPTIONS)(kernel)
-    return kernel
+    return cached_njit(signature, **_OPTIONS)(kernel)

@@ -1,10 +1,12 @@
 """The kernels in fresh processes: other processors, and the cache on disk."""
 
+import itertools
 import os
 import platform
 import shutil
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -66,3 +68,27 @@ def test_a_read_only_package_uses_the_users_cache_until_the_intrinsics_change(in
 
 def test_it_compiles_with_nowhere_to_cache(installed):
     assert run(CACHE_HITS, installed, HOME=os.devnull, XDG_CACHE_HOME=os.devnull) == [0]
+
+
+CACHED_FUNCTION = """
+from shared.jit import cached_njit
+@cached_njit()
+def double(number):
+    return 2 * number
+"""
+
+
+def test_a_cache_file_cut_short_is_compiled_again_and_mended(tmp_path, monkeypatch):
+    (tmp_path / "doubling.py").write_text(CACHED_FUNCTION)
+
+    def result_and_hits():
+        module = types.ModuleType("doubling")
+        exec(compile(CACHED_FUNCTION, tmp_path / "doubling.py", "exec"), vars(module))
+        monkeypatch.setitem(sys.modules, "doubling", module)
+        return module.double(21), len(module.double.stats.cache_hits)
+
+    assert [result_and_hits(), result_and_hits()] == [(42, 0), (42, 1)]
+    for pattern, share in itertools.product(["*.nbi", "*.nbc"], [0, 0.5]):
+        (path,) = tmp_path.rglob(pattern)
+        os.truncate(path, int(path.stat().st_size * share))
+        assert [result_and_hits(), result_and_hits()] == [(42, 0), (42, 1)]
