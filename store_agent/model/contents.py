@@ -1,11 +1,11 @@
 """A trained model, with all that the store needs to use it."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from shared.identity import normalize
 from store_agent.model import ragged
 from store_agent.model.archive import write_arrays
 from store_agent.model.categories import index_categories
-from store_agent.model.fold_in import Folding, learn_folding, unit
-from store_agent.model.ranking.ranker import Ranker
 from store_agent.orders.names import item_name, referral_names
+from store_agent.ranking.fold_in import Folding, learn_folding, unit
+from store_agent.ranking.index import Index
+
+Derived = TypeVar("Derived")
 
 POPULAR_ROW = np.ones(1, np.float32)
 """The row to give `Model.popular`."""
@@ -119,6 +121,23 @@ class Model:
             self._referrer_rows[referrer] = row
         return self._referrer_rows[referrer]
 
+    def find_referrer(self, raw: str) -> int | None:
+        """The row of the referrer that this URL, host or campaign names."""
+        found = (find(self.referrer_names, name) for name in referral_names(raw))
+        return next((number for number in found if number is not None), None)
+
+    def derived(self, make: Callable[["Model"], Derived]) -> Derived:
+        """What `make` builds from this model, such as an index. It is built once and freed with it."""
+        if make not in self._derived:
+            # A twin that shares the arrays, since a cycle of references would keep them after a reload.
+            self._derived[make] = make(replace(self))
+        built: Derived = self._derived[make]
+        return built
+
+    @cached_property
+    def _derived(self) -> dict[object, Any]:
+        return {}
+
     def purchases_of(self, customer: int) -> Integers:
         return self.purchase_items[ragged.span(self.purchase_starts, customer)]
 
@@ -129,19 +148,19 @@ class Model:
             ranker.warm()
 
     @cached_property
-    def ranker(self) -> Ranker:
-        return Ranker(self.item_factors)
+    def ranker(self) -> Index:
+        return Index(self.item_factors)
 
     @cached_property
-    def popular(self) -> Ranker:
+    def popular(self) -> Index:
         """Scores an item by the share of customers who bought it."""
         buyers = np.bincount(self.purchase_items, minlength=len(self.item_ids))
-        return Ranker((buyers / max(len(self.customer_ids), 1)).astype(np.float32)[:, None])
+        return Index((buyers / max(len(self.customer_ids), 1)).astype(np.float32)[:, None])
 
     @cached_property
-    def likeness(self) -> Ranker:
+    def likeness(self) -> Index:
         """Has a unit row for each item: the dot product of two is the correlation of their scores."""
-        return Ranker(unit(self.item_factors @ self.folding.spread).astype(np.float32))
+        return Index(unit(self.item_factors @ self.folding.spread).astype(np.float32))
 
     @cached_property
     def folding(self) -> Folding:

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from shared.arrays import Factors, Floats, Integers
 from shared.errors import InputError
 from store_agent.model.checking import MAX_FACTORS
-from store_agent.model.ranking.ranker import Ranker
+from store_agent.ranking.index import Index
 
 
 def top_items(
@@ -22,6 +22,6 @@ def top_items(
     if n < 1 or not (np.isfinite(rows).all() and np.isfinite(factors).all()):
         raise InputError("Ranking needs finite factors and an n of 1 or more.")
     owned = csr_array(owned).sorted_indices()
-    return Ranker(factors).top_of_each(
+    return Index(factors).top_of_each(
         rows, n, owned.indptr.astype(np.int64), owned.indices.astype(np.int32), np.ones(len(factors), bool)
     )

@@ -16,7 +16,7 @@ import numba
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
-from store_agent.model.ranking.simd import BLOCK, lowest_bit, mark_reaching
+from store_agent.ranking.simd import BLOCK, lowest_bit, mark_reaching
 
 GROUP = 6
 """Queries that share one pass over the items."""

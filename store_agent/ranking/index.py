@@ -21,7 +21,7 @@ LONGEST_SCREENED = 256
 _QUERIES_PER_TASK = 1536
 
 
-class Ranker:
+class Index:
     """Ranks with NumPy at first, and with the compiled screen once it is asked again.
 
     Loading the screen takes longer than a whole one-shot command may.
@@ -44,6 +44,11 @@ class Ranker:
         items, scores = self._search(row[None], np.array((0, len(owned))), owned, allowed, count)
         found = count if items[0, -1] >= 0 else np.count_nonzero(items >= 0)
         return items[0, :found], scores[0, :found]
+
+    def scores(self, row: Floats, items: Integers) -> Factors:
+        """The scores of these items."""
+        exact = np.asarray(row, np.float32).astype(np.float64)
+        return np.asarray((self.factors[items] * exact).sum(axis=1), np.float32)
 
     def top_of_each(
         self, rows: Factors, count: int, owned_starts: Integers, owned_items: Integers, allowed: Flags
@@ -73,7 +78,7 @@ class Ranker:
 
     @cached_property
     def _search(self) -> Callable[..., tuple[Integers, Factors]]:
-        from store_agent.model.ranking.screen import build_screen, search
+        from store_agent.ranking.screen import build_screen, search
 
         return partial(search, *build_screen(self.factors))
 
@@ -92,6 +97,6 @@ class Ranker:
             # No float32 sum is further than this from the true one, in whatever order BLAS adds.
             error = (len(row) + 1) * 2.0**-23 * float(np.abs(row).sum()) * self._largest + 1e-35
             items = items[rough >= np.partition(rough, -count)[-count] - 2 * error]
-        scores = (self.factors[items] * row.astype(np.float64)).sum(axis=1).astype(np.float32)
+        scores = self.scores(row, items)
         best = np.argsort(-scores, kind="stable")[:count]
         return items[best], scores[best]

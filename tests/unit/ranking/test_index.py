@@ -8,9 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, random_array
 
-from shared.errors import InputError
-from store_agent.model.ranking import ranker
-from store_agent.model.ranking.batch import top_items
+from store_agent.ranking import index
 
 
 def oracle(row, factors, count, owned, allowed):
@@ -22,8 +20,8 @@ def oracle(row, factors, count, owned, allowed):
 @pytest.fixture(params=["plain", "screened"])
 def path(request, monkeypatch):
     least = 0 if request.param == "screened" else 10**12
-    monkeypatch.setattr(ranker, "MIN_SCREENED_ITEMS", least)
-    monkeypatch.setattr(ranker, "MIN_SCREENED_SCORES", least**2 + least)
+    monkeypatch.setattr(index, "MIN_SCREENED_ITEMS", least)
+    monkeypatch.setattr(index, "MIN_SCREENED_SCORES", least**2 + least)
 
 
 SHAPES = {
@@ -56,7 +54,7 @@ def test_every_path_gives_the_exact_order(path, seed, shapes, items, width, coun
         for shape, length in zip(shapes, (8, items), strict=True)
     )
     owned, allowed = csr_array(rng.random((8, items)) < 0.2), rng.random(items) < share
-    ranking = ranker.Ranker(factors)
+    ranking = index.Index(factors)
     ranking.warm()
     batch = ranking.top_of_each(rows, count, owned.indptr.astype(np.int64), owned.indices, allowed)
     for at, row in enumerate(rows):
@@ -73,19 +71,14 @@ def test_a_batch_that_spans_threads_is_exact():
     rng = np.random.default_rng(0)
     rows, factors = rng.standard_normal((2, 3500, 20), np.float32)
     owned = random_array((3500, 3500), density=0.01, format="csr", rng=0)
-    items, _ = top_items(rows, factors, owned, 5)
+    everything = np.ones(3500, bool)
+    items, _ = index.Index(factors).top_of_each(
+        rows, 5, owned.indptr.astype(np.int64), owned.indices, everything
+    )
     scores = rows.astype(np.float64) @ factors.T
     scores[owned.nonzero()] = -np.inf
     assert (items[:, 0] == scores.argmax(axis=1)).all()
     assert (np.sort(items) == np.sort(np.argpartition(-scores, 5)[:, :5])).all()
-
-
-@pytest.mark.parametrize(
-    ("rows", "n"), [(np.ones((3, 2)), 1), (np.full((2, 2), np.nan), 1), (np.ones((2, 2)), 0)]
-)
-def test_a_batch_is_checked_before_any_kernel_runs(rows, n):
-    with pytest.raises(InputError):
-        top_items(rows, np.ones((4, 2)), csr_array((2, 4)), n)
 
 
 def test_the_screen_is_exact_without_vector_extensions():

@@ -1,1 +1,0 @@
-"""Exact top-n by dot product."""

@@ -1,0 +1,183 @@
+"""The scorer: turns what is known of a visitor into a query, and a query into scores and ranked items."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from shared.arrays import NO_TIME, Factors, Flags, Floats, Integers
+from shared.conditions import DAY
+from store_agent.model import ragged
+from store_agent.model.contents import Model
+from store_agent.ranking.fold_in import Folding, learn_folding, unit
+from store_agent.ranking.index import Index
+
+Basis = Literal["customer", "basket", "referrer", "popular", "item"]
+
+NO_ITEMS: Integers = np.zeros(0, np.int32)
+ONE = np.ones(1, np.float32)
+"""The vector of a query to an index that holds one number for each item."""
+CLICKED_WEIGHT = 0.75
+REJECTED_WEIGHT = 0.15
+
+
+@dataclass(slots=True)
+class Query:
+    """A score for every item: the dot product of `vector` with the item's row of `index`."""
+
+    basis: Basis
+    index: Index
+    vector: Floats
+    owned: Integers
+    """The sorted items that a list leaves out, unless it is asked for repeats."""
+
+    def top(self, count: int, allowed: Flags, repeats: bool = False) -> tuple[Integers, Factors]:
+        """The best `count` allowed items and their scores. A longer list begins with every shorter one."""
+        return self.index.top(self.vector, count, NO_ITEMS if repeats else self.owned, allowed)
+
+    def scores(self, items: Integers) -> Factors:
+        """The scores of these items, as `top` gives them."""
+        return self.index.scores(self.vector, items)
+
+
+class Scorer:
+    """Scores by the dot product of factors. Items and customers are row numbers of the model.
+
+    A list of items that is passed in must be sorted and distinct. Threads may share a scorer.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._referrer_rows: dict[int, Floats] = {}
+
+    def visitor(
+        self, customer: int | None, basket: Integers = NO_ITEMS, referrer: int | None = None
+    ) -> Query:
+        """Uses the first that is known of: the customer, updated by the basket; the basket; the referrer."""
+        bought = NO_ITEMS if customer is None else self.model.purchases_of(customer)
+        owned = np.union1d(bought, basket) if len(basket) else bought
+        # Plain ALS leaves a row of zeros for someone it knew nothing about.
+        if customer is not None and np.count_nonzero(row := self.model.customer_factors[customer]):
+            if len(owned) > len(bought):
+                # Only the part that purchases explain is replaced, so what browsing gave stays.
+                row = row + self.folding.row(owned) - self.folding.row(bought)
+            return Query("customer", self._factors, row, owned)
+        if len(basket):
+            return Query("basket", self._factors, self.folding.row(owned), owned)
+        if referrer is not None:
+            return Query("referrer", self._factors, self._referrer_row(referrer), owned)
+        return Query("popular", self._popular, ONE, owned)
+
+    def top_of_each(
+        self, customers: Integers, count: int, allowed: Flags, repeats: bool = False
+    ) -> tuple[Integers, Factors, Flags]:
+        """Each customer's top items and scores, padded with -1 and -inf, and whose lists are personal."""
+        rows = self.model.customer_factors[customers]
+        personal = np.asarray(rows.any(axis=1))
+        items, scores = np.empty((len(rows), count), np.int32), np.empty((len(rows), count), np.float32)
+        for index, vectors, chosen in (
+            (self._factors, rows[personal], personal),
+            (self._popular, np.ones((np.count_nonzero(~personal), 1), np.float32), ~personal),
+        ):
+            starts, purchases = ragged.take(self.model.purchase_starts, customers[chosen])
+            if repeats:
+                starts = np.zeros_like(starts)
+            items[chosen], scores[chosen] = index.top_of_each(
+                vectors, count, starts, self.model.purchase_items[purchases], allowed
+            )
+        return items, scores, personal
+
+    def contributions(self, customer: int | None, basket: Integers, item: int) -> Floats:
+        """What each of `visitor(customer, basket).owned` adds to the score of `item`.
+
+        Fold-in writes a row as a sum with one part for each purchase, so a score is such a sum too
+        (as in Hu, Koren and Volinsky 2008, section 5).
+        """
+        query = self.visitor(customer, basket)
+        if query.basis == "popular":
+            return np.zeros(len(query.owned))
+        return self.folding.parts(query.owned) @ self.model.item_factors[item].astype(np.float64)
+
+    def similar(self, item: int) -> Query:
+        """Scores an item by its correlation with `item` across customers, or else by popularity."""
+        direction, itself = self.directions[item], np.array([item], np.int32)
+        if direction.any():
+            return Query("item", self._likeness, direction, itself)
+        return Query("popular", self._popular, ONE, itself)
+
+    def search_scores(
+        self,
+        items: Integers,
+        customer: int | None,
+        seen: Integers = NO_ITEMS,
+        clicked: Integers = NO_ITEMS,
+        rejected: Integers = NO_ITEMS,
+        *,
+        recency: float,
+        half_life_days: float,
+    ) -> Floats | None:
+        """How well each of `items`, in any order, suits a searcher. None if nothing is known of them.
+
+        Rocchio's formula (1971): the profile, plus the clicked, less the rejected. The items `seen` in
+        this visit have the share `recency` of the profile, and the customer's purchases the rest.
+        """
+        rows = [] if customer is None else [self._faded_row(customer, half_life_days)]
+        if not (rows or len(seen) or len(clicked) or len(rejected)):
+            return None
+        fold = self.folding
+        if len(seen):
+            rows.append(fold.row(seen))
+        profile = (1 - recency) * rows[0] + recency * rows[-1] if rows else fold.origin
+        profile = profile + CLICKED_WEIGHT * fold.taste(clicked) - REJECTED_WEIGHT * fold.taste(rejected)
+        return self.model.item_factors[items] @ profile
+
+    def warm(self) -> None:
+        """Prepares now all that first use would, so that no later question waits for it."""
+        for index in (self._factors, self._popular, self._likeness):
+            index.warm()
+
+    @cached_property
+    def directions(self) -> Factors:
+        """A unit row for each item: the dot product of two is the correlation of their scores."""
+        return unit(self.model.item_factors @ self.folding.spread).astype(np.float32)
+
+    @cached_property
+    def folding(self) -> Folding:
+        """The map from a list of items to a row of customer factors."""
+        model = self.model
+        buyers = np.flatnonzero(np.diff(model.purchase_starts))
+        return learn_folding(model.customer_factors, model.item_factors, buyers, model.purchases_of)
+
+    @cached_property
+    def _factors(self) -> Index:
+        return Index(self.model.item_factors)
+
+    @cached_property
+    def _popular(self) -> Index:
+        buyers = np.bincount(self.model.purchase_items, minlength=len(self.model.item_ids))
+        return Index((buyers / max(len(self.model.customer_ids), 1)).astype(np.float32)[:, None])
+
+    @cached_property
+    def _likeness(self) -> Index:
+        return Index(self.directions)
+
+    def _referrer_row(self, referrer: int) -> Floats:
+        if referrer not in self._referrer_rows:
+            orders = ragged.span(self.model.referral_starts, referrer)
+            row = self.folding.crowd(self.model.referral_items[orders], self.model.referral_counts[orders])
+            self._referrer_rows[referrer] = row
+        return self._referrer_rows[referrer]
+
+    def _faded_row(self, customer: int, half_life_days: float) -> Floats:
+        """The trained row, with the part that purchases explain folded in again under decay."""
+        trained: Floats = self.model.customer_factors[customer]
+        bought = self.model.purchases_of(customer)
+        times = self.model.purchase_times[ragged.span(self.model.purchase_starts, customer)]
+        dated = times != NO_TIME
+        if not half_life_days or not dated.any():
+            return trained
+        # Fold-in reads only the ratios of weights, so ages may count from the latest purchase.
+        ages = (float(times.max()) - np.where(dated, times, times[dated].min())) / DAY
+        weights = 0.5 ** (ages / max(half_life_days, 1 / DAY))
+        return trained + self.folding.taste(bought, weights) - self.folding.taste(bought)
