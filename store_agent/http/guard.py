@@ -13,10 +13,11 @@ from shared.errors import InputError
 from store_agent.http.options import MIN_TOKEN_LENGTH
 
 _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::[0-9]*)?")
+_PROXY_HEADER = re.compile(rb"via|cdn-loop|x-envoy-.*|.*forwarded.*|.*-(?:real|client|connecting)-ip")
 
 
 class Guard:
-    """With a token, every caller must give it. Without one, every caller must have asked for loopback."""
+    """With a token, every caller must give it. Without one, every caller must be on this machine."""
 
     def __init__(self, token: str | None, rate_limit: int) -> None:
         if token is not None and not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_LENGTH},}}", token):
@@ -42,6 +43,12 @@ class Guard:
             raise HTTPException(
                 403, "Without a token, the Host header must be localhost or a loopback address."
             )
+        elif _came_through_proxy(request):
+            raise HTTPException(
+                403,
+                "This request has a proxy's header or uses HTTP/1.0, so it may come from another machine. "
+                "To serve through a proxy, start the server with a token.",
+            )
         elif privileged:
             raise HTTPException(403, "This operation is off until the server is started with a token.")
         if self._rate_limit:
@@ -63,6 +70,13 @@ def is_loopback(address: str) -> bool:
         return ipaddress.ip_address(address).is_loopback
     except ValueError:
         return False
+
+
+def _came_through_proxy(request: Request) -> bool:
+    # A bare `proxy_pass` in nginx adds no header and names loopback as the host, but speaks HTTP/1.0.
+    return request.scope["http_version"] == "1.0" or any(
+        _PROXY_HEADER.fullmatch(name) for name, _ in request.scope["headers"]
+    )
 
 
 @lru_cache(maxsize=16)

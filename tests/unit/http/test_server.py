@@ -129,6 +129,22 @@ def test_without_a_token_a_web_page_cannot_read_answers_and_nobody_can_export(cl
     assert client.post("/v1/forget", json={"customers": [customer(1)]}).status_code == 403
 
 
+def test_without_a_token_nothing_is_answered_through_a_proxy(client):
+    for header in (
+        "Forwarded",
+        "X-Forwarded-For",
+        "X-Forwarded-Proto",
+        "X-Real-IP",
+        "CF-Connecting-IP",
+        "Via",
+    ):
+        response = client.get(ASK, headers={header: "127.0.0.1"})
+        assert response.status_code == 403
+        assert "proxy" in response.json()["error"]
+        assert client.get("/health", headers={header: "127.0.0.1"}).status_code == 200
+    assert b" 403 " in exchange(client, f"GET {ASK} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n".encode())
+
+
 def test_a_token_guards_every_route_but_health_and_opens_exports_and_erasure(tmp_path):
     MODEL.save(tmp_path / "model.npz")
     (tmp_path / "token").write_text(f"{TOKEN}\r\n", "utf-8-sig")
@@ -140,7 +156,7 @@ def test_a_token_guards_every_route_but_health_and_opens_exports_and_erasure(tmp
                 for method in methods:
                     response = client.request(method, route, headers={"Authorization": wrong})
                     assert response.status_code == (200 if route == "/health" else 401)
-        client.headers = AUTHORIZED | {"Host": "shop.example"}
+        client.headers = AUTHORIZED | {"Host": "shop.example", "X-Forwarded-For": "192.0.2.1"}
         assert len(client.get("/v1/exports/recommendations?n=2").text.splitlines()) == 1 + 2 * shop.CUSTOMERS
         assert len(pq.read_table(io.BytesIO(client.get("/v1/exports/factors").content))) == shop.ITEMS
 
