@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from shared.arrays import Floats, Integers
 from shared.recipe.holdout import hide_one
-from store_agent.evaluation.answers import DotProducts, Scorer, answer
+from store_agent.evaluation.ranks import DotProducts, Scorer, rank
 from store_agent.evaluation.split import Questions, buyers
 
 VALIDATION_CUSTOMERS = 1000
@@ -43,7 +43,7 @@ class Baseline:
             return self.values[0]
         return min(
             self.values,
-            key=lambda v: answer(self.train(holdout.training, v, seed), questions).percentiles.mean(),
+            key=lambda v: rank(self.train(holdout.training, v, seed), questions).percentiles.mean(),
         )
 
 
@@ -86,16 +86,16 @@ def item_neighbours(purchases: csr_array, damping: float, rng: np.random.Generat
     return score
 
 
-def truncated_svd(purchases: csr_array, rank: float, rng: np.random.Generator) -> Scorer:
+def truncated_svd(purchases: csr_array, width: float, rng: np.random.Generator) -> Scorer:
     """The best approximation of X at this rank: X B B', where B holds the right singular vectors."""
-    concepts = _concepts(purchases, int(rank), rng)
+    concepts = _singular_vectors(purchases, int(width), rng)
     return DotProducts(purchases @ concepts, concepts)
 
 
 def user_clusters(purchases: csr_array, clusters: float, rng: np.random.Generator) -> Scorer:
     """k-means by cosine, then neighbours among the centroids c: score(u, j) = sum of cos(u, c) c[j] / |c|."""
     unit = _unit_rows(purchases)
-    alike = _first_likeness(purchases, int(clusters), rng)
+    alike = _initial_similarity(purchases, int(clusters), rng)
     for _ in range(ROUNDS):
         centroids = _unit_rows(_members(alike).T @ purchases).T.toarray(order="C")
         alike = unit @ centroids
@@ -111,7 +111,7 @@ def finite_mixture(purchases: csr_array, components: float, rng: np.random.Gener
     count = purchases.shape[0]
     pretended = count / components
     overall = np.clip(_shares(purchases), 0.5 / count, 1 - 0.5 / count)[:, None]
-    membership = _members(_first_likeness(purchases, int(components), rng)).toarray()
+    membership = _members(_initial_similarity(purchases, int(components), rng)).toarray()
     for _ in range(ROUNDS):
         sizes = membership.sum(axis=0) + pretended
         chances = np.minimum((purchases.T @ membership + pretended * overall) / sizes, 1 - 1e-6)
@@ -132,24 +132,24 @@ BASELINES = {
 }
 
 
-def _concepts(matrix: csr_array, rank: int, rng: np.random.Generator) -> Floats:
+def _singular_vectors(matrix: csr_array, width: int, rng: np.random.Generator) -> Floats:
     """The strongest right singular vectors, by randomised subspace iteration."""
-    basis = rng.standard_normal((matrix.shape[1], rank + 10), np.float32)
+    basis = rng.standard_normal((matrix.shape[1], width + 10), np.float32)
     for _ in range(ROUNDS // 2):
         basis = lu(matrix.T @ (matrix @ basis), permute_l=True)[0]
     basis = qr(basis, mode="economic")[0]
     reduced = matrix @ basis
-    return np.asarray(basis @ np.linalg.eigh(reduced.T @ reduced)[1][:, -rank:])
+    return np.asarray(basis @ np.linalg.eigh(reduced.T @ reduced)[1][:, -width:])
 
 
-def _first_likeness(purchases: csr_array, groups: int, rng: np.random.Generator) -> Floats:
+def _initial_similarity(purchases: csr_array, groups: int, rng: np.random.Generator) -> Floats:
     """How alike each customer is to some random ones, in a few concepts.
 
     Sparse rows barely overlap, so from a random start most customers would stay where they were put.
     """
-    tastes = purchases @ _concepts(_unit_rows(purchases), min(groups, 16), rng)
-    tastes /= np.maximum(np.linalg.norm(tastes, axis=1, keepdims=True), 1e-9)
-    return np.asarray(tastes @ tastes[rng.choice(purchases.nonzero()[0], groups)].T)
+    embedded = purchases @ _singular_vectors(_unit_rows(purchases), min(groups, 16), rng)
+    embedded /= np.maximum(np.linalg.norm(embedded, axis=1, keepdims=True), 1e-9)
+    return np.asarray(embedded @ embedded[rng.choice(purchases.nonzero()[0], groups)].T)
 
 
 def _members(alike: Floats) -> csr_array:

@@ -7,7 +7,7 @@ import numpy as np
 from shared.arrays import Floats, Integers
 from shared.errors import UnreachableError
 from shared.progress import Progress
-from store_agent.evaluation.breakdowns import compare
+from store_agent.evaluation.metrics import compare
 from store_agent.evaluation.results import ALONE, JOINED, Curves, Point
 from store_agent.evaluation.split import Questions, Split, buyers, keeping, stocking
 from store_agent.orders.history import Orders

@@ -5,17 +5,19 @@ All models share the resamples, so arithmetic on two figures gives a paired inte
 """
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Floats, Integers
-from shared.recipe.holdout import NO_ITEM
-from store_agent.evaluation.answers import Answers
-from store_agent.evaluation.results import Estimate
+from shared.recipe.holdout import NO_ITEM, Listed
+from store_agent.evaluation.results import JOINED, Estimate, Group
 from store_agent.evaluation.split import buyers
 
 RESAMPLES = 1000
+PURCHASE_BANDS = (0, 1, 2, 3, 5, 10, 20)
+BUYER_BANDS = (0, 3, 10, 30, 100, 1000)
 
 
 class Bootstrap:
@@ -63,7 +65,7 @@ def gain(joined: Floats, rival: Floats) -> Estimate:
 
 
 def measure(
-    answers: Answers, hidden: Integers, obvious: Integers, purchases: csr_array, bootstrap: Bootstrap
+    answers: Listed, hidden: Integers, obvious: Integers, purchases: csr_array, bootstrap: Bootstrap
 ) -> dict[str, Floats]:
     """Every metric of one model. `obvious` holds the same customers' lists of best sellers.
 
@@ -84,3 +86,26 @@ def measure(
         "novelty": bootstrap.mean((surprise[lists] * listed).sum(axis=1) / np.maximum(listed.sum(axis=1), 1)),
         "serendipity": bootstrap.mean(1.0 * (hits & (obvious != hidden[:, None]).all(axis=1))),
     }
+
+
+def compare(label: str, percentiles: dict[str, Floats], rival: str, seed: int) -> Group:
+    customers = len(percentiles[JOINED])
+    bootstrap = Bootstrap(customers, seed)
+    mpr = {model: bootstrap.mean(ranks) for model, ranks in percentiles.items()}
+    estimates = {model: estimate(figure) for model, figure in mpr.items()}
+    return Group(label, customers, estimates, gain(mpr[JOINED], mpr[rival]))
+
+
+def break_down(
+    counts: Integers, bands: tuple[int, ...], percentiles: dict[str, Floats], rival: str, seed: int
+) -> tuple[Group, ...]:
+    """One group for each band that holds a customer. A band runs from its number up to the next."""
+    labels = [f"{low}-{end - 1}" if end - low > 1 else f"{low}" for low, end in pairwise(bands)]
+    labels.append(f"{bands[-1]}+")
+    band_of = np.digitize(counts, bands) - 1
+    return tuple(
+        compare(
+            labels[band], {model: ranks[band_of == band] for model, ranks in percentiles.items()}, rival, seed
+        )
+        for band in np.unique(band_of)
+    )

@@ -2,15 +2,19 @@
 
 import base64
 import hashlib
-import tempfile
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shared.errors import InputError
-from shared.storage.files import write_private
-from store_agent.evaluation import charts
-from store_agent.evaluation.results import KIND, Evaluation
+from shared.storage.files import check_writable, write_private
+from store_agent.evaluation.results import KIND, Estimate, Evaluation, Group, Point
+
+MIN_DRAWN = 30
+"""A smaller group is too noisy to draw, and appears only in the chart's table."""
 
 
 def render(evaluation: Evaluation) -> str:
@@ -21,7 +25,7 @@ def render(evaluation: Evaluation) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(axis=charts.axis, line_chart=charts.line_chart, least_drawn=charts.MIN_DRAWN)
+    templates.globals.update(axis=axis, line_chart=line_chart, least_drawn=MIN_DRAWN)
     style = templates.get_template("report.css").render()
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     return templates.get_template("report.html").render(vars(evaluation), style=style, style_digest=digest)
@@ -31,12 +35,7 @@ def json_path(page: Path) -> Path:
     """Where the JSON goes. Call it before the work, to find a bad path early."""
     if page.is_dir() or page.suffix.lower() not in (".html", ".htm"):
         raise InputError("The report's name must end in .html; the JSON is written beside it.")
-    if not page.parent.is_dir():
-        raise InputError(f"The folder {page.parent} does not exist. Create it, or name another.")
-    try:
-        tempfile.TemporaryFile(dir=page.parent).close()
-    except OSError:
-        raise InputError(f"The folder {page.parent} cannot be written to. Name another with --out.") from None
+    check_writable(page)
     beside = page.with_suffix(".json")
     if beside.exists():
         with beside.open("rb") as file:
@@ -50,3 +49,51 @@ def save(evaluation: Evaluation, page: Path) -> None:
     html, figures = render(evaluation), evaluation.to_json()
     write_private(json_path(page), figures.encode())
     write_private(page, html.encode(errors="replace"))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Places a value as a percentage of the chart, which then fits any screen while text keeps its size."""
+
+    ticks: tuple[float, ...]
+
+    def across(self, value: float) -> float:
+        return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
+
+    def down(self, value: float) -> float:
+        return round(100 - self.across(value), 2)
+
+
+@dataclass(frozen=True)
+class LineChart:
+    marks: list[tuple[float, Group]]
+    labels: list[tuple[float, str]]
+    axis: Axis
+
+
+def axis(estimates: Iterable[Estimate], *, from_zero: bool = True) -> Axis:
+    """About five round ticks that enclose all the intervals."""
+    ends = [end for e in estimates for end in (e.low, e.value, e.high)] + [0.0] * from_zero
+    rough = max(max(ends) - min(ends), 0.01) / 5
+    unit = 10 ** math.floor(math.log10(rough))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= rough)
+    first = math.floor(min(ends) / step)
+    return Axis(tuple(step * n for n in range(first, max(math.ceil(max(ends) / step), first + 1) + 1)))
+
+
+def line_chart(groups: Sequence[Group], models: Sequence[str]) -> LineChart | None:
+    """Bands are spaced evenly, and the points of a curve by their share."""
+    drawn = [group for group in groups if group.customers >= MIN_DRAWN]
+    if not drawn:
+        return None
+    places = [100 * point.share for point in drawn if isinstance(point, Point)]
+    if places:
+        labels = [(float(share), f"{share}%") for share in range(0, 101, 25)]
+    else:
+        places = [100 * (n + 0.5) / len(drawn) for n in range(len(drawn))]
+        labels = [(at, group.label) for at, group in zip(places, drawn, strict=True)]
+    return LineChart(
+        [(round(at, 2), group) for at, group in zip(places, drawn, strict=True)],
+        labels,
+        axis((group.mpr[model] for group in drawn for model in models), from_zero=False),
+    )

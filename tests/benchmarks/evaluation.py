@@ -12,12 +12,12 @@ from irspack.recommenders.base import BaseRecommender
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from shared.parallel.map import cores
 from shared.recipe.holdout import hide_one
 from shared.recipe.options import DEFAULT_FACTORS
-from store_agent.evaluation.answers import DotProducts, answer
+from shared.resources import cores
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.metrics import Bootstrap, measure
+from store_agent.evaluation.ranks import DotProducts, rank
 from store_agent.evaluation.split import Questions
 from tests.benchmarks.generated import SIZES, purchases
 
@@ -39,7 +39,7 @@ def evaluators(training, questions):
     hidden = csr_matrix((np.ones(len(asked)), (asked.customers, asked.items)), owned.shape)
 
     def ours():
-        answers = answer(DotProducts(rows, items), asked, K)
+        answers = rank(DotProducts(rows, items), asked, K)
         measure(answers, asked.items, answers.lists, training, Bootstrap(len(asked), 0))
 
     class Factors(BaseRecommender, register_class=False):
@@ -76,7 +76,7 @@ def main():
         return
     print("\n| baseline, tuned and tested | seconds | peak MB so far |\n|---|---|---|")
     for name, baseline in BASELINES.items():
-        taken = timed(lambda b=baseline: answer(b.train(training, b.tune(training, 0), 0), questions, K))
+        taken = timed(lambda b=baseline: rank(b.train(training, b.tune(training, 0), 0), questions, K))
         print(f"| {name} | {taken:.1f} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} |")
 
 

@@ -7,9 +7,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from store_agent.evaluation.answers import DotProducts, answer
 from store_agent.evaluation.baselines import BASELINES, Baseline, popularity
 from store_agent.evaluation.options import EvaluationOptions
+from store_agent.evaluation.ranks import DotProducts, rank
 from store_agent.evaluation.split import split
 from tests.unit.evaluation.shop import shop
 
@@ -57,7 +57,7 @@ def test_a_cold_customer_gets_popular_items(baseline):
 
 @every_baseline
 def test_once_tuned_it_finds_planted_tastes(baseline):
-    mpr = answer(baseline.train(PURCHASES, baseline.tune(PURCHASES, 0), 0), TEST.questions).percentiles.mean()
+    mpr = rank(baseline.train(PURCHASES, baseline.tune(PURCHASES, 0), 0), TEST.questions).percentiles.mean()
     assert 0.28 < mpr < 0.36 if baseline.build is popularity else mpr < 0.25
 
 

@@ -5,18 +5,17 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 
-from shared.recipe.holdout import NO_ITEM
-from store_agent.evaluation.answers import Answers, DotProducts, answer, answer_of_sold
-from store_agent.evaluation.breakdowns import break_down
+from shared.recipe.holdout import NO_ITEM, Listed
 from store_agent.evaluation.curves import thresholds
-from store_agent.evaluation.metrics import Bootstrap, estimate, gain, measure
+from store_agent.evaluation.metrics import Bootstrap, break_down, estimate, gain, measure
+from store_agent.evaluation.ranks import DotProducts, rank, rank_among_sold
 from store_agent.evaluation.split import Questions
 
 
 def test_owned_items_are_neither_ranked_nor_listed_and_ties_count_half():
     scores = np.tile(np.float32([9, 5, 3, 3, 1]), (600, 1))
     owned = csr_array(np.tile(np.float32([1, 0, 0, 0, 0]), (600, 1)))
-    found = answer(scores.__getitem__, Questions(np.arange(600), np.tile([1, 3, 4], 200), owned), 5)
+    found = rank(scores.__getitem__, Questions(np.arange(600), np.tile([1, 3, 4], 200), owned), 5)
     assert list(found.percentiles) == [0, 1.5 / 3, 1] * 200
     assert (found.lists == [1, 2, 3, 4, NO_ITEM]).all()
 
@@ -32,8 +31,8 @@ def test_unsold_items_tie_for_last_and_are_not_listed(seed):
     flags[np.arange(20), hidden] = False
     rows, items = rng.integers(-2, 3, (20, 2)), rng.integers(-2, 3, (9, 2))
     questions = Questions(np.arange(20), hidden, csr_array(flags))
-    found = answer_of_sold(DotProducts(rows, items[sold]), sold, questions, 4)
-    expected = answer(np.where(sold, rows @ items.T, -np.inf).__getitem__, questions, 4)
+    found = rank_among_sold(DotProducts(rows, items[sold]), sold, questions, 4)
+    expected = rank(np.where(sold, rows @ items.T, -np.inf).__getitem__, questions, 4)
     assert np.array_equal(found.percentiles, expected.percentiles)
     assert np.array_equal(found.lists, expected.lists) and sold[found.lists[found.lists != NO_ITEM]].all()
 
@@ -41,7 +40,7 @@ def test_unsold_items_tie_for_last_and_are_not_listed(seed):
 def test_each_metric_on_a_worked_example():
     purchases = csr_array(np.float32(np.arange(8)[:, None] < [8, 4, 2, 1, 0]))
     lists = np.array([[0, 1], [0, 2], [1, 2], [3, NO_ITEM]])
-    answers, obvious = Answers(np.array([0, 0.25, 0.75, 1]), lists), np.tile([0, 1], (4, 1))
+    answers, obvious = Listed(np.array([0, 1, 3, 4]), np.full(4, 4), lists), np.tile([0, 1], (4, 1))
     figures = measure(answers, np.array([0, 2, 3, 4]), obvious, purchases, Bootstrap(4, 0))
     assert {metric: figure[0] for metric, figure in figures.items()} == pytest.approx(
         {

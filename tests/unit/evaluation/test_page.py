@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from shared.errors import InputError
 from store_agent.evaluation import page
-from store_agent.evaluation.charts import axis
+from store_agent.evaluation.page import axis
 from store_agent.evaluation.results import Estimate
 from tests.unit.evaluation.shop import Collator, evaluated, shop
 

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from store_agent.evaluation.concurrently import meanwhile
+from store_agent.evaluation.study import run_concurrently
 
 
 def test_both_sides_work_at_once_and_only_one_reports_at_a_time():
@@ -21,7 +21,7 @@ def test_both_sides_work_at_once_and_only_one_reports_at_a_time():
         both.wait()
         return "theirs"
 
-    assert meanwhile(theirs, ours, lambda stage, done: shown.append(stage)) == ("theirs", "ours")
+    assert run_concurrently(theirs, ours, lambda stage, done: shown.append(stage)) == ("theirs", "ours")
     assert shown == ["late"]
 
 
@@ -39,5 +39,5 @@ def test_a_failure_at_the_collator_ends_the_stores_work(failure):
         raise failure
 
     with pytest.raises(failure):
-        meanwhile(theirs, ours)
+        run_concurrently(theirs, ours)
     assert not finished

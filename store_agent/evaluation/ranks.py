@@ -1,20 +1,19 @@
-"""Puts the questions to a model, a batch of customers at a time."""
+"""Ranks hidden purchases under a model, a batch of customers at a time."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from shared.arrays import Flags, Floats, Integers
 from shared.factorization.native.threads import one_blas_thread
-from shared.parallel.map import cores
-from shared.recipe.holdout import NO_ITEM, TILE_CUSTOMERS, Listed, Ranks, rank_products, rank_scores
+from shared.recipe.holdout import NO_ITEM, TILE_CUSTOMERS, Listed, rank_products, rank_scores
+from shared.resources import cores
 from store_agent.evaluation.split import Questions
 
 ROWS_AT_ONCE = 16
-"""Of a model without factors, which passes through one number for each customer of the store."""
+"""The batch of a model without factors. It is small, since each row takes a number for every customer."""
 
 
 class DotProducts(NamedTuple):
@@ -26,33 +25,21 @@ Scorer = DotProducts | Callable[[Integers], Floats]
 """A model: two factor matrices, or a function from customers' rows to each one's score for every item."""
 
 
-@dataclass(frozen=True)
-class Answers:
-    percentiles: Floats
-    """Where each hidden purchase ranked: 0 is the top and 0.5 is chance."""
-    lists: Integers
-    """Each customer's best k unbought items, best first; `NO_ITEM` where fewer remain."""
-
-
-def answer(scorer: Scorer, questions: Questions, k: int = 0) -> Answers:
-    listed = _rank(scorer, questions, k)
-    return Answers(listed.percentiles, listed.lists)
-
-
-def answer_of_sold(scorer: Scorer, sold: Flags, questions: Questions, k: int = 0) -> Answers:
-    """For a model that has only the `sold` items. The others tie for last and are never listed."""
-    among_sold, known = _rank(scorer, questions.renumbered(sold), k), sold[questions.items]
+def rank_among_sold(scorer: Scorer, sold: Flags, questions: Questions, k: int = 0) -> Listed:
+    """`rank` for a model that has only the `sold` items. The others tie for last and are never listed."""
+    among_sold, known = rank(scorer, questions.renumbered(sold), k), sold[questions.items]
     rivals = len(sold) - questions.history - 1
     unbought = among_sold.rivals + 1
     ahead = np.where(known, among_sold.ahead, (unbought + rivals) / 2)
     lists = np.where(among_sold.lists == NO_ITEM, NO_ITEM, np.flatnonzero(sold)[among_sold.lists])
-    return Answers(Ranks(ahead, rivals).percentiles, lists)
+    return Listed(ahead, rivals, lists)
 
 
-def _rank(scorer: Scorer, questions: Questions, k: int) -> Listed:
+def rank(scorer: Scorer, questions: Questions, k: int = 0) -> Listed:
+    """Where each hidden purchase ranks, and each customer's best `k` unbought items."""
     size = TILE_CUSTOMERS if isinstance(scorer, DotProducts) else ROWS_AT_ONCE
 
-    def rank(first: int) -> Listed:
+    def rank_batch(first: int) -> Listed:
         batch = questions[first : first + size]
         if isinstance(scorer, DotProducts):
             rows = scorer.customer_factors[batch.customers]
@@ -60,5 +47,5 @@ def _rank(scorer: Scorer, questions: Questions, k: int) -> Listed:
         return rank_scores(scorer(batch.customers), batch.owned, batch.items, k)
 
     with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
-        batches = [vars(listed).values() for listed in pool.map(rank, range(0, len(questions), size))]
+        batches = [vars(listed).values() for listed in pool.map(rank_batch, range(0, len(questions), size))]
     return Listed(*map(np.concatenate, zip(*batches, strict=True)))
