@@ -9,13 +9,12 @@ q = s c + e for an item and p = t d + f for the query, Cauchy-Schwarz gives
 An item is scored in full only if both bounds reach the n-th best score so far, so none is missed.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
+from shared.jit import cached_njit
 from store_agent.ranking.simd import BLOCK, lowest_bit, mark_reaching
 
 GROUP = 6
@@ -26,6 +25,8 @@ _ROUNDING = 1e-6  # of |p| |q|: covers the float32 steps here, and the rounding 
 
 
 class Screen(NamedTuple):
+    """The items' rows, and their rounded copy in order of length."""
+
     factors: Factors
     column_scales: Floats
     """Items are divided by these and queries multiplied, so that a bias column does not use up the 8 bits."""
@@ -36,6 +37,7 @@ class Screen(NamedTuple):
 
 
 def build_screen(factors: Factors) -> Screen:
+    """Sorts and rounds the rows for `search`."""
     items, width = factors.shape
     column_scales = np.sqrt(np.square(factors, dtype=np.float64).mean(axis=0))
     column_scales[column_scales == 0] = 1
@@ -57,17 +59,7 @@ def build_screen(factors: Factors) -> Screen:
     return Screen(factors, column_scales, order, np.ascontiguousarray(paired), bounds)
 
 
-def _compiled(**options: Any) -> Callable[[Any], Any]:
-    def compile_(function: Any) -> Any:
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # no folder can be written to, as in a read-only container
-            return numba.njit(**options)(function)
-
-    return compile_
-
-
-@_compiled(nogil=True)
+@cached_njit(nogil=True)
 def search(
     factors: Factors,
     column_scales: Floats,
@@ -124,7 +116,7 @@ def search(
     return best, scores
 
 
-@_compiled()
+@cached_njit()
 def _round(query: Factors, column_scales: Floats, rounded: Integers) -> tuple[float, float, float]:
     """Fill in d, and return |p|, |f| and 1 / t."""
     scaled = query * column_scales
@@ -137,7 +129,7 @@ def _round(query: Factors, column_scales: Floats, rounded: Integers) -> tuple[fl
     return length**0.5, error**0.5 + _ROUNDING * length**0.5, 1 / step
 
 
-@_compiled(fastmath={"reassoc", "contract"})
+@cached_njit(fastmath={"reassoc", "contract"})
 def _score(queries: Factors, query: int, factors: Factors, item: int) -> Any:
     total = np.float64(0)
     for column in range(factors.shape[1]):
@@ -145,14 +137,14 @@ def _score(queries: Factors, query: int, factors: Factors, item: int) -> Any:
     return np.float32(total)
 
 
-@_compiled(inline="always")
+@cached_njit(inline="always")
 def _owns(starts: Integers, items: Integers, query: int, item: int) -> Any:
     low, high = starts[query], starts[query + 1]
     place = low + np.searchsorted(items[low:high], item)
     return place < high and items[place] == item
 
 
-@_compiled(inline="always")
+@cached_njit(inline="always")
 def _insert(best: Integers, scores: Factors, query: int, item: int, score: float) -> None:
     for place in range(best.shape[1] - 1, -1, -1):
         if scores[query, place] > score or (scores[query, place] == score and best[query, place] < item):
