@@ -20,6 +20,7 @@ from shared.errors import SidelightError, StateError
 from shared.progress import Progress, silent
 from shared.recipe.options import Signal
 from shared.storage import sqlite
+from shared.storage.clock import Clock
 from shared.storage.files import sync
 
 FORMAT_VERSION = 1
@@ -69,6 +70,7 @@ class Manifest:
         if self.database.exists():
             raise StateError(f"{self.folder} already holds a log store. Choose an empty folder.")
         sqlite.create(self.database, _SCHEMA)
+        Clock(self.folder).start(now())
 
     def check_version(self) -> None:
         version = 0
