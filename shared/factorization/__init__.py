@@ -1,8 +1,6 @@
 """One-class matrix factorisation. docs/solver.md describes the loss, the engines and the method."""
 
-from shared.factorization.als import fit
-from shared.factorization.blocks import MAX_FACTORS, Block, Cells, Solution
-from shared.factorization.calibration import probability
-from shared.factorization.engines import factorize
+import lazy_loader
 
-__all__ = ["MAX_FACTORS", "Block", "Cells", "Solution", "factorize", "fit", "probability"]
+# `__init__.pyi` lists the API. Importing `options` must not load Numba, or `--help` would be slow.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -18,25 +18,25 @@ from scipy.sparse import csr_array
 from shared.arrays import Factors
 from shared.factorization.blocks import Block
 from shared.factorization.calibration import calibration, hold_back
-from shared.factorization.native.gather import pick, quad_at, rows_at
+from shared.factorization.native.gather import gather, quad_at, rows_at
 from shared.factorization.native.jit import Indices, Matrix, Number, Offsets, Signs, Vector, compiled, inlined
 from shared.factorization.native.simd import (
     LANES,
     at,
     dot,
     dots,
-    first_of,
+    fetch_and_increment,
+    keep_first,
     load,
-    mix,
     prefetch,
     store,
-    take_ticket,
+    weighted_sum,
     zeros,
 )
-from shared.factorization.native.threads import Crew, aligned, crew, cut, width_for
-from shared.factorization.negative_sampling import chances_of, draw_graphs
+from shared.factorization.native.threads import KernelRunner, aligned, kernel_threads, partition, width_for
+from shared.factorization.negative_sampling import draw_graphs, draw_probabilities
+from shared.factorization.options import EXTRA_COLUMNS
 from shared.progress import Progress
-from shared.recipe.options import EXTRA_COLUMNS
 
 SWEEPS = 5
 """Graphs drawn in one iteration."""
@@ -47,7 +47,7 @@ Inferred from a few purchases a customer, it would shrink every factor to zero.
 """
 HYPERPRIOR = 0.01
 """The shape and rate of the Gamma prior on the precision of the biases."""
-AHEAD = 16
+PREFETCH_DISTANCE = 16
 """How many edges ahead a row is fetched."""
 
 _HALF, _TINY = np.float32(0.5), np.float32(1e-20)
@@ -56,14 +56,14 @@ _HALF, _TINY = np.float32(0.5), np.float32(1e-20)
 def fit_bayes(
     blocks: Sequence[Block], factors: int, iterations: int, seed: int, threads: int, progress: Progress
 ) -> tuple[Factors, Factors]:
-    """Customers as `[u, 1, b_customer]` and the first block's columns as `[v, b_item, 1]`."""
+    """Return customers as `[u, 1, b_customer]` and the first block's columns as `[v, b_item, 1]`."""
     rng = np.random.default_rng(seed)
     blocks = [block for n, block in enumerate(blocks) if n == 0 or block.weights.any()]
     liked = [block.cells.by_row for block in blocks]
-    chances = [chances_of(matrix) for matrix in liked]
+    chances = [draw_probabilities(matrix) for matrix in liked]
     weights = np.concatenate([block.weights for block in blocks])
-    customers = _Side(np.ones(liked[0].shape[0], np.float32), factors, bias=factors + 1, rng=rng)
-    columns = _Side(weights, factors, bias=factors, rng=rng)
+    customers = _Posterior(np.ones(liked[0].shape[0], np.float32), factors, bias=factors + 1, rng=rng)
+    columns = _Posterior(weights, factors, bias=factors, rng=rng)
 
     def scorers() -> tuple[Factors, Factors]:
         items = columns.means[: len(chances[0]), : factors + EXTRA_COLUMNS].copy()
@@ -82,8 +82,8 @@ def fit_bayes(
 
     sweeps, held = SWEEPS * iterations, hold_back(liked[0], rng)
     settled = sweeps * 4 // 5
-    most_edges = max(liked[0].shape[0], len(weights))
-    with crew(threads, (1, most_edges + LANES)) as run:  # Each thread keeps one row's curvatures.
+    max_edges = max(liked[0].shape[0], len(weights))
+    with kernel_threads(threads, (1, max_edges + LANES)) as run:  # Each thread keeps one row's curvatures.
         learn(range(settled), liked[0] > held)
         # The scale of scores has settled; the held purchases can now teach.
         slope, shift = calibration(*scorers(), held, rng)
@@ -95,7 +95,7 @@ def fit_bayes(
     return rows, items
 
 
-class _Side:
+class _Posterior:
     """The posterior of all customers, or of all columns. The other side's bias meets a constant 1 here."""
 
     def __init__(self, weights: Factors, factors: int, *, bias: int, rng: np.random.Generator) -> None:
@@ -109,11 +109,12 @@ class _Side:
         self.means[:, 2 * factors + 1 - bias] = 1
         self.variances[:] = 0.01 * self.free
 
-    def update(self, graph: csr_array, other: "_Side", step: float, run: Crew) -> None:
+    def update(self, graph: csr_array, other: "_Posterior", step: float, run: KernelRunner) -> None:
+        """Move `step` of the way to the best posterior on this graph, given the other side's."""
         counts = np.diff(graph.indptr)
         run(
-            _updater(len(self.free)),
-            cut(counts),
+            _update_kernel(len(self.free)),
+            partition(counts),
             *(self.means, self.variances, self.weights, self.precisions, self.free),
             *(other.means, other.variances, other.weights),
             *(graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False), graph.data),
@@ -125,9 +126,9 @@ class _Side:
 
 
 @cache
-def _updater(width: int) -> Callable[..., None]:
+def _update_kernel(width: int) -> Callable[..., None]:
     def update(
-        tickets: Offsets,
+        next_part: Offsets,
         cuts: Offsets,
         curvatures: Matrix,
         means: Matrix,
@@ -152,50 +153,55 @@ def _updater(width: int) -> Callable[..., None]:
         zero = zeros(width)
         mask = load(free, 0, zero)
         while True:
-            part = take_ticket(tickets)
+            part = fetch_and_increment(next_part)
             if part >= len(cuts) - 1:
                 break
             for u in range(cuts[part], cuts[part + 1]):
-                x, spread = load(means, u * width, zero), load(variances, u * width, zero)
+                x, variance = load(means, u * width, zero), load(variances, u * width, zero)
                 diagonal, squares, residual = load(precisions, 0, zero), zero, zero
                 begin, end = at(indptr, u), at(indptr, u + 1)
                 for edge in range(begin, end, 4):
-                    for ahead in pick(indices, _four(edge + AHEAD, len(indices))):
+                    for ahead in gather(indices, _four(edge + PREFETCH_DISTANCE, len(indices))):
                         prefetch(other_means, ahead * width, zero, 1)
                         prefetch(other_variances, ahead * width, zero, 1)
-                    places = pick(indices, _four(edge, end))
-                    ys, blurs = (
-                        rows_at(other_means, places, width, zero),
-                        rows_at(other_variances, places, width, zero),
+                    positions = gather(indices, _four(edge, end))
+                    ys, y_variances = (
+                        rows_at(other_means, positions, width, zero),
+                        rows_at(other_variances, positions, width, zero),
                     )
                     y_squares = ys[0] * ys[0], ys[1] * ys[1], ys[2] * ys[2], ys[3] * ys[3]
-                    weight = first_of(at(weights, u) * quad_at(other_weights, places), end - edge)
+                    weight = keep_first(at(weights, u) * quad_at(other_weights, positions), end - edge)
                     score = dots(x, ys)
-                    xi_squared = score * score + dots(x * x + spread, blurs) + dots(spread, y_squares)
+                    xi_squared = (
+                        score * score + dots(x * x + variance, y_variances) + dots(variance, y_squares)
+                    )
                     curvature = weight * _bound(xi_squared)
                     store(curvatures, edge - begin, curvature)
-                    diagonal, squares = diagonal + mix(curvature, blurs), squares + mix(curvature, y_squares)
+                    diagonal, squares = (
+                        diagonal + weighted_sum(curvature, y_variances),
+                        squares + weighted_sum(curvature, y_squares),
+                    )
                     pull = _HALF * weight * quad_at(signs, _four(edge, end)) - curvature * score
-                    residual = residual + mix(pull, ys)
+                    residual = residual + weighted_sum(pull, ys)
 
-                best_spread = mask / (diagonal + squares)
+                best_variance = mask / (diagonal + squares)
                 residual = residual - diagonal * x
-                direction = residual * best_spread
+                direction = residual * best_variance
                 norm = dot(residual, direction)
                 for _ in range(2):
                     if norm < _TINY:
                         break
                     image = diagonal * direction
                     for edge in range(begin, end, 4):
-                        ys = rows_at(other_means, pick(indices, _four(edge, end)), width, zero)
+                        ys = rows_at(other_means, gather(indices, _four(edge, end)), width, zero)
                         curvature = quad_at(curvatures, _four(edge - begin, curvatures.size))
-                        image = image + mix(curvature * dots(direction, ys), ys)
+                        image = image + weighted_sum(curvature * dots(direction, ys), ys)
                     length = norm / dot(direction, image)
                     x, residual = x + (step * length) * direction, residual - length * image
-                    previous, norm = norm, dot(residual, residual * best_spread)
-                    direction = residual * best_spread + (norm / previous) * direction
+                    previous, norm = norm, dot(residual, residual * best_variance)
+                    direction = residual * best_variance + (norm / previous) * direction
                 store(means, u * width, x)
-                store(variances, u * width, spread + step * (best_spread - spread))
+                store(variances, u * width, variance + step * (best_variance - variance))
 
     return compiled(update, width)
 

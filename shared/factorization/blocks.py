@@ -10,9 +10,9 @@ from scipy.sparse import csr_array, csr_matrix, issparse
 
 from shared.arrays import Factors, Flags, Floats
 from shared.errors import InputError, LimitError
-from shared.parallel.map import cores
+from shared.factorization.options import MAX_FACTORS
+from shared.resources import cores
 
-MAX_FACTORS = 256
 MAX_BLOCKS = 8
 MAX_SIDE = 2**31 - 1
 MAX_SETTING = 1e15
@@ -38,6 +38,7 @@ class Cells:
 
     @cached_property
     def by_column(self) -> csr_array:
+        """The transposed matrix."""
         return self.by_row.T.tocsr()
 
 
@@ -86,22 +87,26 @@ class Block:
 
     @cached_property
     def ridges(self) -> Factors:
-        return one_each(self.regularization, self.cells.shape[1], "regularization")
+        """The regularization of each column."""
+        return broadcast_setting(self.regularization, self.cells.shape[1], "regularization")
 
     @cached_property
     def weights(self) -> Factors:
-        return one_each(self.weight, self.cells.shape[1], "weight")
+        """The weight of each column."""
+        return broadcast_setting(self.weight, self.cells.shape[1], "weight")
 
 
 @dataclass(frozen=True)
 class Solution:
+    """The factors of the rows and of the columns."""
+
     rows: Factors
     columns: tuple[Factors, ...]
     """The column factors of each block."""
 
 
-def one_each(value: float | Floats, count: int, name: str) -> Factors:
-    """`value` for each of `count` rows or columns."""
+def broadcast_setting(value: float | Floats, count: int, name: str) -> Factors:
+    """Check a setting, and repeat it for each of `count` rows or columns if it is one number."""
     values = np.asarray(value)
     if values.shape not in ((), (count,)):
         raise InputError(f"`{name}` must be one number" + (f", or {count:,} of them." if count > 1 else "."))

@@ -22,7 +22,7 @@ def probability(scores: Floats) -> Floats:
 
 
 def hold_back(purchases: csr_array, rng: np.random.Generator) -> csr_array:
-    """A few random purchases to calibrate on."""
+    """Choose a few random purchases to calibrate on."""
     held = purchases.copy()
     held.data[:] = False
     held.data[rng.choice(held.nnz, min(MAX_HELD, int(HELD_SHARE * held.nnz)), replace=False)] = True

@@ -8,14 +8,14 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Floats, Integers
 from shared.factorization.native import als_kernels
-from shared.factorization.native.threads import Crew, aligned, cut, padded, width_for
+from shared.factorization.native.threads import KernelRunner, aligned, padded, partition, width_for
 
 SPARE_ROWS = 3
 
 
 @dataclass(frozen=True)
-class Links:
-    """One side's cells, block after block, as places among the other side's rows."""
+class CellIndex:
+    """One side's cells, block after block, as positions among the other side's rows."""
 
     indices: Integers
     bounds: Integers
@@ -23,11 +23,11 @@ class Links:
     alphas: Factors
     """For each block."""
     targets: Factors
-    """For each place, what its cells should score. Empty if that is up to the row."""
+    """For each position, what its cells should score. Empty if that is up to the row."""
 
     @classmethod
-    def of(cls, matrices: Sequence[csr_array], alphas: Sequence[float], targets: Factors) -> "Links":
-        """From matrices that stand side by side."""
+    def of(cls, matrices: Sequence[csr_array], alphas: Sequence[float], targets: Factors) -> "CellIndex":
+        """Index matrices that stand side by side."""
         indices = np.zeros(sum(matrix.nnz for matrix in matrices) + als_kernels.SPARE, np.int32)
         bounds = np.empty((matrices[0].shape[0], len(matrices), 2), np.int64)
         cell = column = 0
@@ -41,35 +41,41 @@ class Links:
         )
 
 
-class Panel:
-    """The factors are `values @ basis.T`: they stay in the basis in which they were last solved."""
+class FactorGroup:
+    """The factors of the rows, or columns, at `positions`, which all have the same partners.
+
+    The factors are `values @ basis.T`: they stay in the basis in which they were last solved.
+    """
 
     def __init__(
         self,
-        links: Links,
-        places: Integers,
+        cells: CellIndex,
+        positions: Integers,
         factors: int,
         ridges: Factors,
         targets: Factors,
         prior: Floats | None = None,
     ) -> None:
-        self.links, self.places, self.ridges = links, places, ridges
+        self.cells, self.positions, self.ridges = cells, positions, ridges
         self.width = width_for(factors)
-        counts = np.diff(links.bounds).sum(axis=(1, 2))
-        self.cuts = cut(counts)
+        counts = np.diff(cells.bounds).sum(axis=(1, 2))
+        self.cuts = partition(counts)
         # A target of zero tells the kernel that nothing but the prior pulls the row.
         self.targets = targets * (counts > 0)
-        self.values = aligned(len(places) + SPARE_ROWS, self.width)
+        self.values = aligned(len(positions) + SPARE_ROWS, self.width)
         self.prior = self.values[:0] if prior is None else padded(prior, *self.values.shape)
         self.basis: Floats = np.eye(factors)
         self.gram: Floats = np.zeros((factors, factors))
 
     def start_from(self, factors: Floats | Integers, scales: Factors) -> None:
-        values = self.values[: len(self.places), : len(self.basis)]
+        """Set each row to its `factors` times its scale."""
+        values = self.values[: len(self.positions), : len(self.basis)]
         np.multiply(factors, scales[:, None], out=values)
         self.gram = (values.T @ values).astype(float)
 
-    def solve(self, partners: Sequence["Panel"], fixed: Factors, stretch: float, run: Crew) -> None:
+    def solve(
+        self, partners: Sequence["FactorGroup"], fixed: Factors, relaxation: float, run: KernelRunner
+    ) -> None:
         """Improve every row against the other side's `partners`, which are first copied into `fixed`.
 
         All blanks together add the partners' Gram matrix to each row's equations. In its eigenbasis that
@@ -80,45 +86,39 @@ class Panel:
         # Below this floor an eigenvalue is rounding error, which must not be divided by.
         eigenvalues[: len(found)] = np.maximum(found, max(1e-6 * found[-1], 1e-12))
         for partner in partners:
-            partner._lock(basis, fixed, partner.places, run)
+            partner._rotate(basis, fixed, partner.positions, run)
 
         grams = aligned((len(self.cuts) - 1) * self.width, self.width)
-        links = self.links
+        cells = self.cells
         run(
-            als_kernels.solver(self.width),
+            als_kernels.solve_kernel(self.width),
             self.cuts,
             *(self.values, self._square(self.basis.T @ basis), self.prior, self._square(basis)),
-            *(self.ridges, self.targets, links.bounds.ravel(), links.indices, links.alphas),
-            *(fixed, links.targets, eigenvalues, stretch, grams),
+            *(self.ridges, self.targets, cells.bounds.ravel(), cells.indices, cells.alphas),
+            *(fixed, cells.targets, eigenvalues, relaxation, grams),
         )
         lower = grams.reshape(-1, self.width, self.width).sum(axis=0, dtype=float)[: len(found), : len(found)]
         self.basis, self.gram = basis, basis @ (np.tril(lower) + np.tril(lower, -1).T) @ basis.T
 
-    def finish(self, run: Crew) -> Factors:
-        """The factors. They overwrite `values`, so the panel cannot be used again."""
-        self._lock(np.eye(len(self.basis)), self.values, np.arange(len(self.places)), run)
-        return self.values[: len(self.places), : len(self.basis)]
+    def finish(self, run: KernelRunner) -> Factors:
+        """Return the factors. They overwrite `values`, so the group cannot be used again."""
+        self._rotate(np.eye(len(self.basis)), self.values, np.arange(len(self.positions)), run)
+        return self.values[: len(self.positions), : len(self.basis)]
 
-    def _lock(self, basis: Floats, out: Factors, places: Integers, run: Crew) -> None:
-        run(
-            als_kernels.turner(self.width),
-            self.cuts,
-            self.values,
-            self._square(self.basis.T @ basis),
-            out,
-            places,
-        )
+    def _rotate(self, basis: Floats, out: Factors, positions: Integers, run: KernelRunner) -> None:
+        change = self._square(self.basis.T @ basis)
+        run(als_kernels.rotation_kernel(self.width), self.cuts, self.values, change, out, positions)
 
     def _square(self, matrix: Floats) -> Factors:
         return padded(matrix, self.width, self.width)
 
 
-def balance(rows: Sequence[Panel], columns: Sequence[Panel]) -> None:
+def balance(rows: Sequence[FactorGroup], columns: Sequence[FactorGroup]) -> None:
     """Replace `P, Q` by `P A, Q A^-T`, which leaves every score alone, for the `A` that costs least ridge.
 
     ALS by itself takes many iterations to shift size from one side to the other. With `S` and `T` the sides'
     Gram matrices times their ridges, `S = L L'` and `L' T L = V E V'`, the best `A` is `L^-T V E^(1/4)`.
-    That needs one ridge for each panel and no prior; otherwise nothing is done.
+    That needs one ridge for each group and no prior; otherwise nothing is done.
     """
     if not rows or any(len(p.prior) or not len(p.ridges) or np.ptp(p.ridges) for p in (*rows, *columns)):
         return
@@ -131,5 +131,5 @@ def balance(rows: Sequence[Panel], columns: Sequence[Panel]) -> None:
     values, vectors = np.linalg.eigh(lower.T @ t @ lower)
     for_columns = lower @ vectors / values**0.25
     for side, change in (rows, np.linalg.inv(for_columns).T), (columns, for_columns):
-        for panel in side:
-            panel.basis, panel.gram = change.T @ panel.basis, change.T @ panel.gram @ change
+        for group in side:
+            group.basis, group.gram = change.T @ group.basis, change.T @ group.gram @ change

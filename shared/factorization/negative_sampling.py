@@ -8,13 +8,13 @@ from scipy.sparse import csr_array, vstack
 
 from shared.arrays import Floats
 
-FLATTEN = 0.5
+POPULARITY_EXPONENT = 0.5
 """An item is considered in proportion to its number of buyers to this power."""
 
 
-def chances_of(liked: csr_array) -> Floats:
+def draw_probabilities(liked: csr_array) -> Floats:
     """How likely each column is to be considered. One more buyer each keeps an unsold item possible."""
-    flattened = (np.bincount(liked.indices, minlength=liked.shape[1]) + 1.0) ** FLATTEN
+    flattened = (np.bincount(liked.indices, minlength=liked.shape[1]) + 1.0) ** POPULARITY_EXPONENT
     chances: Floats = flattened / flattened.sum()
     return chances
 

@@ -1,4 +1,4 @@
-"""How heavy work is handed out, so that the same code runs on one machine or on a cluster."""
+"""Hands out heavy work, so that the same code runs on one machine or on a cluster."""
 
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar

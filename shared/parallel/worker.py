@@ -1,7 +1,7 @@
 """A child process that runs functions, one at a time.
 
 `multiprocessing` does not fit: its `fork` deadlocks with gRPC's threads, and its `spawn` runs the caller's
-script again. A worker also ends when its parent is killed, and keeps module state between calls.
+script again. A busy worker of `loky` outlives a killed parent, and is slower to start.
 """
 
 import operator
@@ -24,13 +24,15 @@ Result = TypeVar("Result")
 
 
 class WorkerDiedError(SidelightError):
+    """A worker ended in the middle of a call, with this exit status if it is known."""
+
     def __init__(self, status: int | None = None) -> None:
         super().__init__("A worker process died, perhaps for lack of memory. Run the command again.")
         self.status = status
 
 
 class StatefulWorker(Protocol):
-    """A place where successive calls see the same module state."""
+    """A process, here or on a cluster, in which successive calls see the same module state."""
 
     def call(self, work: Callable[..., Result], *arguments: Any) -> Result: ...
     def stop(self) -> None: ...
@@ -44,6 +46,8 @@ class _Named(str):
 
 
 class Process(Protocol):
+    """What a `Worker` needs of its process. `subprocess.Popen` is one."""
+
     pid: int
 
     def kill(self) -> None: ...
@@ -61,6 +65,8 @@ def spawn(pipe: socket.socket, module: str = "shared.parallel.worker") -> "subpr
 
 
 class Worker:
+    """A child process under this one's conditions, which ends when this one does."""
+
     def __init__(self, start: Callable[[socket.socket], Process] = spawn) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
@@ -88,6 +94,7 @@ class Worker:
         return self.call(operator.call, _Named(name), *arguments)
 
     def stop(self) -> None:
+        """Kill the process, even in the middle of a call."""
         self._process.kill()
         self._process.wait()
 
@@ -104,7 +111,7 @@ def die_with(parent: int) -> None:
 
 
 def answer_calls(handle: int, parent: int) -> None:
-    """A worker's whole life."""
+    """In the worker, run each call that arrives on the socket `handle` until it closes."""
     die_with(parent)
     with Connection(handle) as pipe, suppress(EOFError, OSError):
         conditions.unsafe_override(pipe.recv())

@@ -1,4 +1,4 @@
-"""The inner loops of ALS. They trust their arguments, which `Panel` builds from checked input.
+"""The inner loops of ALS. They trust their arguments, which `FactorGroup` builds from checked input.
 
 Each thread calls a kernel with its own `work` rows, and takes parts of the rows, between two `cuts`, until
 none is left. Matrices of factors have three spare rows at the end, and `indices` has `SPARE` spare entries.
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shared.factorization.native.gather import pick, quad_at, rows_at
+from shared.factorization.native.gather import gather, quad_at, rows_at
 from shared.factorization.native.jit import (
     HAS_AVX512,
     Indices,
@@ -26,59 +26,61 @@ from shared.factorization.native.simd import (
     at,
     dot,
     dots,
-    first_of,
+    fetch_and_increment,
+    keep_first,
     load,
-    mix,
     prefetch,
     store,
-    take_ticket,
+    weighted_sum,
     zeros,
 )
 
 BATCH = 32
-"""Rows that are turned, solved and added to the Gram matrix while they are in the first cache."""
-AHEAD = 48
+"""Rows that are rotated, solved and added to the Gram matrix while they are in the first cache."""
+PREFETCH_DISTANCE = 48
 """How many cells ahead a fixed row is fetched."""
-SPARE = AHEAD + 8
+SPARE = PREFETCH_DISTANCE + 8
 
 _ZERO, _QUARTER, _ONE, _TINY = (np.float32(number) for number in (0, 0.25, 1, 1e-30))
 _RESIDUAL, _IMAGE, _CURVATURE = range(3)
 
 
 @cache
-def turner(width: int) -> Callable[..., None]:
+def rotation_kernel(width: int) -> Callable[..., None]:
+    """Compile the change of basis for rows of this width."""
     strip = _strip(width)
 
-    def turn(
-        tickets: Offsets,
+    def rotate(
+        next_part: Offsets,
         cuts: Offsets,
         work: Matrix,
         values: Matrix,
         change: Matrix,
         out: Matrix,
-        places: Offsets,
+        positions: Offsets,
     ) -> None:
-        """`out[places] = values @ change`."""
+        """`out[positions] = values @ change`."""
         zero = zeros(width)
         while True:
-            part = take_ticket(tickets)
+            part = fetch_and_increment(next_part)
             if part >= len(cuts) - 1:
                 break
             for first in range(cuts[part], cuts[part + 1], BATCH):
                 rows = min(BATCH, cuts[part + 1] - first)
-                _lock(values, first, rows, change, work, 0, width, strip, zeros(strip))
+                _rotate(values, first, rows, change, work, 0, width, strip, zeros(strip))
                 for row in range(rows):
-                    store(out, at(places, first + row) * width, load(work, row * width, zero))
+                    store(out, at(positions, first + row) * width, load(work, row * width, zero))
 
-    return compiled(turn, width)
+    return compiled(rotate, width)
 
 
 @cache
-def solver(width: int) -> Callable[..., None]:
+def solve_kernel(width: int) -> Callable[..., None]:
+    """Compile half an iteration of ALS for rows of this width."""
     strip = _strip(width)
 
     def solve(
-        tickets: Offsets,
+        next_part: Offsets,
         cuts: Offsets,
         work: Matrix,
         values: Matrix,
@@ -93,7 +95,7 @@ def solver(width: int) -> Callable[..., None]:
         fixed: Matrix,
         fixed_targets: Vector,
         eigenvalues: Vector,
-        stretch: Number,
+        relaxation: Number,
         grams: Matrix,
     ) -> None:
         """Two steps of preconditioned conjugate gradients for each row `x`, from `values @ change`, on
@@ -106,14 +108,14 @@ def solver(width: int) -> Callable[..., None]:
         zero = zeros(width)
         cells = bounds, indices, alphas, fixed, fixed_targets
         while True:
-            part = take_ticket(tickets)
+            part = fetch_and_increment(next_part)
             if part >= len(cuts) - 1:
                 break
             for first in range(cuts[part], cuts[part + 1], BATCH):
                 rows = min(BATCH, cuts[part + 1] - first)
-                _lock(values, first, rows, change, work, 0, width, strip, zeros(strip))
+                _rotate(values, first, rows, change, work, 0, width, strip, zeros(strip))
                 if len(prior):
-                    _lock(prior, first, rows, basis, work, BATCH, width, strip, zeros(strip))
+                    _rotate(prior, first, rows, basis, work, BATCH, width, strip, zeros(strip))
                 for row in range(rows):
                     u = first + row
                     diagonal = load(eigenvalues, 0, zero) + at(ridges, u)
@@ -131,13 +133,13 @@ def solver(width: int) -> Callable[..., None]:
                     norm = dot(residual, direction)
                     image = residual + _sweep(_IMAGE, direction, u, cells, _ZERO, width, zero)[0]
                     step = _ratio(norm, dot(direction, image))
-                    x, residual = x + (stretch * step) * direction, residual - step * image
+                    x, residual = x + (relaxation * step) * direction, residual - step * image
 
                     previous, norm = norm, dot(residual, residual * inverse)
                     direction = residual * inverse + _ratio(norm, previous) * direction
                     curvature = _sweep(_CURVATURE, direction, u, cells, _ZERO, width, zero)[1]
                     step = _ratio(norm, curvature + dot(direction, diagonal * direction))
-                    store(values, u * width, x + (stretch * step) * direction)
+                    store(values, u * width, x + (relaxation * step) * direction)
                 _add_gram(values, first, rows, grams, part * width, width, strip, zeros(strip))
 
     return compiled(solve, width)
@@ -161,27 +163,27 @@ def _sweep(stage: int, x: Any, u: int, cells: Any, target: Any, width: int, zero
         alpha, position = at(alphas, block), 2 * (u * len(alphas) + block)
         begin, end = at(bounds, position), at(bounds, position + 1)
         # The later stages find their own rows in the cache, so each fetches half of those that come next.
-        lead = min(end - begin + AHEAD, len(indices) - end - 8) + 2 * (stage - 1)
+        lead = min(end - begin + PREFETCH_DISTANCE, len(indices) - end - 8) + 2 * (stage - 1)
         for cell in range(begin, end, 4):
-            places = pick(indices, (cell, cell + 1, cell + 2, cell + 3))
-            rows = rows_at(fixed, places, width, zero)
+            positions = gather(indices, (cell, cell + 1, cell + 2, cell + 3))
+            rows = rows_at(fixed, positions, width, zero)
             scores = dots(x, rows)
             weights = (alpha - _ONE) * scores
             if stage == _RESIDUAL:
                 for n in range(4):
-                    prefetch(fixed, at(indices, cell + AHEAD + n) * width, zero, 1)
+                    prefetch(fixed, at(indices, cell + PREFETCH_DISTANCE + n) * width, zero, 1)
                 if len(fixed_targets):
-                    weights = weights - alpha * quad_at(fixed_targets, places)
+                    weights = weights - alpha * quad_at(fixed_targets, positions)
                 else:
                     weights = weights - alpha * target
             else:
                 for n in range(2):
                     prefetch(fixed, at(indices, cell + lead + n) * width, zero, 2)
-            weights = first_of(weights, end - cell)
+            weights = keep_first(weights, end - cell)
             if stage == _CURVATURE:
                 squares = squares + weights * scores
             else:
-                total = total + mix(weights, rows)
+                total = total + weighted_sum(weights, rows)
     return total, dot(squares, zeros(LANES) + _QUARTER)
 
 
@@ -213,7 +215,7 @@ def _product(
 
 
 @inlined
-def _lock(
+def _rotate(
     values: Matrix,
     first: int,
     rows: int,

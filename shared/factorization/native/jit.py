@@ -30,13 +30,13 @@ _SOURCES = b"".join(Path(__file__).with_stem(name).read_bytes() for name in ("ji
 
 
 def inlined(function: Kernel) -> Kernel:
-    """A part of a kernel in the kernel's own file or one of `_SOURCES`."""
+    """Compile a part of a kernel. It must be in the kernel's own file or one of `_SOURCES`."""
     part: Kernel = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
     return part
 
 
 def compiled(kernel: Kernel, width: int) -> Kernel:
-    """`kernel`, a closure over `width`, as machine code that runs without the GIL."""
+    """Compile `kernel`, a closure over `width`, to machine code that runs without the GIL."""
     signature = tuple(
         kind.__metadata__[0] for name, kind in kernel.__annotations__.items() if name != "return"
     )

@@ -27,6 +27,8 @@ _FUSED = ("contract", "nsz")
 
 
 class Row(types.Type):
+    """The Numba type of a row of `width` floats."""
+
     def __init__(self, width: int) -> None:
         self.vectors = width // LANES
         super().__init__(f"Row{width}")
@@ -96,6 +98,7 @@ _define(operator.truediv, "fdiv")
 
 @intrinsic(prefer_literal=True)
 def zeros(typing: Any, width: Any) -> Any:
+    """A row of zeros. `width` must be a constant."""
     row = Row(width.literal_value)
     return row(width), lambda context, *_: context.get_value_type(row)(None)
 
@@ -119,6 +122,8 @@ def load(typing: Any, array: Any, position: Any, row: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, position: Any, row: Any) -> Any:
+    """Write a row into the array."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         for n, address in enumerate(_addresses(context, builder, signature, args)):
             builder.store(builder.extract_value(args[2], n), address, align=4)
@@ -140,6 +145,8 @@ def prefetch(typing: Any, array: Any, position: Any, row: Any, level: Any) -> An
 
 @intrinsic
 def dot(typing: Any, x: Any, y: Any) -> Any:
+    """The dot product of two rows."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         name = f"llvm.vector.reduce.fadd.v{LANES}f32"
         products = _sum_of_products(builder, *(_vectors(builder, row) for row in args))
@@ -183,7 +190,7 @@ def dots(typing: Any, x: Any, rows: Any) -> Any:
 
 
 @intrinsic
-def first_of(typing: Any, numbers: Any, count: Any) -> Any:
+def keep_first(typing: Any, numbers: Any, count: Any) -> Any:
     """A quad with all but its first `count` numbers set to zero."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -198,7 +205,7 @@ def first_of(typing: Any, numbers: Any, count: Any) -> Any:
 
 
 @intrinsic
-def mix(typing: Any, numbers: Any, rows: Any) -> Any:
+def weighted_sum(typing: Any, numbers: Any, rows: Any) -> Any:
     """The sum of four rows, each times its number in a quad."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -211,7 +218,7 @@ def mix(typing: Any, numbers: Any, rows: Any) -> Any:
 
 
 @intrinsic
-def take_ticket(typing: Any, counter: Any) -> Any:
+def fetch_and_increment(typing: Any, counter: Any) -> Any:
     """`counter[0]`, which is raised by one in the same atomic step."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -219,3 +226,6 @@ def take_ticket(typing: Any, counter: Any) -> Any:
         return builder.atomic_rmw("add", data, ir.IntType(64)(1), "monotonic")
 
     return types.int64(counter), emit
+
+
+take_ticket = fetch_and_increment

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,37 +17,46 @@ ROW_COST = 16
 """A row takes about as long as this many cells."""
 MIN_PART, MAX_PARTS = 30_000, 128
 
-_TURN = threading.Lock()
+_BLAS_LOCK = threading.Lock()
 
 
-class Crew(Protocol):
+class KernelRunner(Protocol):
+    """Runs `kernel(next_part, cuts, work, *arguments)` on each thread, and waits for all of them."""
+
     def __call__(self, kernel: Callable[..., None], cuts: Integers, /, *arguments: Any) -> None: ...
 
 
 @contextmanager
-def crew(threads: int, work_shape: tuple[int, int]) -> Iterator[Crew]:
-    """A function that runs `kernel(tickets, cuts, work, *arguments)` on each thread, and waits for all."""
+def kernel_threads(threads: int, work_shape: tuple[int, int]) -> Iterator[KernelRunner]:
+    """Start threads that each have their own `work` matrix, and take parts from the counter `next_part`."""
     works = [aligned(*work_shape) for _ in range(min(threads, MAX_PARTS))]
 
     def run(kernel: Callable[..., None], cuts: Integers, /, *arguments: Any) -> None:
-        tickets = np.zeros(1, np.int64)
-        others = [pool.submit(kernel, tickets, cuts, work, *arguments) for work in works[1 : len(cuts) - 1]]
-        kernel(tickets, cuts, works[0], *arguments)
-        for other in others:
-            other.result()
+        next_part, parts = np.zeros(1, np.int64), len(cuts) - 1
+        calls = [partial(kernel, next_part, cuts, work, *arguments) for work in works[: max(parts, 1)]]
+        # A thread inside a kernel cannot answer Ctrl-C, so the caller joins in only if the job is short.
+        own = calls.pop() if parts <= MAX_PARTS // 2 else lambda: None
+        try:
+            others = [pool.submit(call) for call in calls]
+            own()
+            for other in others:
+                other.result()
+        finally:
+            next_part[0] = parts  # after an interruption, each thread stops at the end of its part
 
     with one_blas_thread(), ThreadPoolExecutor(len(works)) as pool:
         yield run
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS threads would spin on our cores after each small product, and their number changes rounding.
+    """Hold the whole process's BLAS to one thread.
 
-    The limit is the whole process's. One that is in force already is left to its owner: a fit that overlaps
-    another would otherwise "restore" that limit for good.
+    Its threads would spin on our cores after each small product, and their number changes rounding. A
+    limit that is in force already is left to its owner: a fit that overlaps another would
+    otherwise "restore" that limit for good.
     """
     blas = _blas()
-    with _TURN:
+    with _BLAS_LOCK:
         return (
             blas.limit(limits=1) if any(pool["num_threads"] != 1 for pool in blas.info()) else nullcontext()
         )
@@ -58,8 +67,8 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def cut(counts: Integers) -> Integers:
-    """Where to cut rows with these numbers of cells into parts of equal cost.
+def partition(counts: Integers) -> Integers:
+    """Find where to cut rows with these numbers of cells into parts of equal cost.
 
     The cuts do not depend on the number of threads, so neither does the order of any sum.
     """
@@ -69,6 +78,7 @@ def cut(counts: Integers) -> Integers:
 
 
 def width_for(columns: int) -> int:
+    """Round a number of columns up to whole vectors."""
     return -(-columns // LANES) * LANES
 
 
@@ -84,3 +94,6 @@ def padded(values: Floats, rows: int, width: int) -> Factors:
     out = aligned(rows, width)
     out[: values.shape[0], : values.shape[1]] = values
     return out
+
+
+crew, cut = kernel_threads, partition

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from shared.errors import InputError
 from shared.factorization import Block, Cells, Solution, factorize, fit
-from shared.recipe.options import Engine
+from shared.factorization.options import Engine
 from tests.benchmarks.generated import power_law
 from tests.unit.factorization.oracle import alternate, best_rows, loss, random_matrix
 

@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 
 from shared.factorization import Cells
-from shared.factorization.bayes import _Side
-from shared.factorization.native.threads import crew
-from shared.factorization.negative_sampling import chances_of, draw_graphs
+from shared.factorization.bayes import _Posterior
+from shared.factorization.native.threads import kernel_threads
+from shared.factorization.negative_sampling import draw_graphs, draw_probabilities
 from tests.unit.factorization.oracle import random_matrix
 
 LIKED = [Cells(random_matrix(40, width, 0.15)).by_row for width in (30, 20)]
 
 
 def graphs(count, *, ahead):
-    return list(draw_graphs(LIKED, [*map(chances_of, LIKED)], count, np.random.default_rng(0), ahead=ahead))
+    return list(
+        draw_graphs(LIKED, [*map(draw_probabilities, LIKED)], count, np.random.default_rng(0), ahead=ahead)
+    )
 
 
 def test_a_graph_holds_every_cell_and_at_most_as_many_draws():
@@ -32,12 +34,12 @@ def test_a_graph_holds_every_cell_and_at_most_as_many_draws():
 def test_an_update_is_the_best_one_within_two_conjugate_directions(size):
     rng = np.random.default_rng(1)
     [(graph, _)] = graphs(1, ahead=False)
-    own = _Side(rng.random(40, np.float32), 4, bias=5, rng=rng)
-    other = _Side(rng.random(50, np.float32), 4, bias=4, rng=rng)
+    own = _Posterior(rng.random(40, np.float32), 4, bias=5, rng=rng)
+    other = _Posterior(rng.random(50, np.float32), 4, bias=4, rng=rng)
     for side in own, other:
         side.means[:, :4] *= size
     means, variances, precisions = own.means.astype(float), own.variances.copy(), own.precisions.copy()
-    with crew(1, (1, 100)) as run:
+    with kernel_threads(1, (1, 100)) as run:
         own.update(graph, other, 1.0, run)
 
     for u, signs in enumerate(graph.toarray()):
@@ -46,9 +48,9 @@ def test_an_update_is_the_best_one_within_two_conjugate_directions(size):
         xi = np.sqrt((y @ x) ** 2 + blur @ (x * x + variances[u]) + y**2 @ variances[u])
         curvatures = weights * np.tanh(xi / 2) / (2 * xi)
         hessian = np.diag(precisions + curvatures @ blur) + (y.T * curvatures) @ y
-        spread = own.free / np.diag(hessian)
+        variance = own.free / np.diag(hessian)
         residual = weights * signs / 2 @ y - hessian @ x
-        plane = np.column_stack([spread * residual, spread * (hessian @ (spread * residual))])
+        plane = np.column_stack([variance * residual, variance * (hessian @ (variance * residual))])
         move = plane @ np.linalg.lstsq(plane.T @ hessian @ plane, plane.T @ residual)[0]
-        np.testing.assert_allclose(own.variances[u], spread, rtol=1e-5)
+        np.testing.assert_allclose(own.variances[u], variance, rtol=1e-5)
         np.testing.assert_allclose(own.means[u], x + move, atol=1e-4 * size)

@@ -27,9 +27,10 @@ rows, columns = factorize(random_matrix(70, 50, 0.2), **{SETTINGS})
 assert "implicit" not in sys.modules
 print(*(rows @ columns.T).ravel())
 """
-CACHE_HITS = (
-    "from shared.factorization.native.als_kernels import turner; print(len(turner(16).stats.cache_hits))"
-)
+CACHE_HITS = """
+from shared.factorization.native.als_kernels import rotation_kernel
+print(len(rotation_kernel(16).stats.cache_hits))
+"""
 
 
 def run(script, folder, **environment):

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info
 
 from shared.errors import InputError, LimitError
 from shared.factorization import Block, Cells, factorize, probability
-from shared.recipe.options import EXTRA_COLUMNS, Engine
+from shared.factorization.options import EXTRA_COLUMNS, Engine
 from tests.unit.factorization.oracle import random_matrix
 
 SETTINGS = {"factors": 4, "alpha": 10, "regularization": 3, "iterations": 8}
