@@ -10,8 +10,11 @@ import gc
 import inspect
 import json
 import os
+import signal
 import sqlite3
 import sys
+import threading
+import time
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +26,10 @@ import typer
 from shared.errors import InputError, SidelightError
 from shared.progress import Progress
 from shared.resources import Shortage, cores, shortage
+
+INTERRUPTED = 128 + signal.SIGINT
+"""The exit status after Ctrl-C."""
+SECONDS_TO_UNWIND = 1.5
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 IdArguments = Annotated[
@@ -37,6 +44,7 @@ StateOption = Annotated[
 
 
 def application(description: str) -> typer.Typer:
+    """Make a command whose help and errors are plain text."""
     return typer.Typer(
         help=description,
         no_args_is_help=True,
@@ -51,16 +59,47 @@ def run(app: typer.Typer) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log lines would bury the one sentence
     os.environ.setdefault("OMP_NUM_THREADS", str(cores()))  # BLAS and Arrow would count the host's cores
     atexit.register(gc.freeze)  # a last collection of everything imported would cost a tenth of a second
+    interrupted = threading.Event()
     try:
+        _answer_ctrl_c(interrupted)
         app()
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if interrupted.is_set():  # libraries wrap the interruption in errors of their own
+            sys.exit(INTERRUPTED)
         if os.environ.get("SIDELIGHT_TRACEBACK") or not (message := _explained(error)):
             raise
         say(f"Error: {message}")
         sys.exit(1)
 
 
-def _explained(error: Exception) -> str | None:
+def _answer_ctrl_c(interrupted: threading.Event) -> None:
+    """Let Ctrl-C unwind the command, and end the process if native code or a frozen peer holds that up.
+
+    Every command is safe to kill. A server that installs its own handler is left to stop in its own way.
+    """
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        return
+
+    def interrupt(*_: object) -> None:
+        interrupted.set()
+        sys.unraisablehook = lambda _: None  # a callback from native code would print a traceback
+        raise KeyboardInterrupt
+
+    def watch() -> None:
+        while os.read(signals, 1)[0] != signal.SIGINT or signal.getsignal(signal.SIGINT) != interrupt:
+            pass
+        time.sleep(SECONDS_TO_UNWIND)
+        os._exit(INTERRUPTED)
+
+    # Python runs a handler only between bytecodes of the main thread, but writes to this pipe at once.
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
+    signal.signal(signal.SIGINT, interrupt)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _explained(error: BaseException) -> str | None:
     """The sentence for a foreseen failure. A shortage comes first: it makes sound files look damaged."""
     lacking = shortage(error)
     if isinstance(error, OSError) and error.strerror and lacking in (None, Shortage.DISK):
@@ -78,6 +117,7 @@ def say(message: str) -> None:
 
 
 def print_json(result: object) -> None:
+    """Print a dataclass, or anything that JSON can hold, as one line."""
     is_record = dataclasses.is_dataclass(result) and not isinstance(result, type)
     print(json.dumps(dataclasses.asdict(result) if is_record else result))  # type: ignore[call-overload]
 
@@ -139,10 +179,11 @@ def _built(group: Any, **fields: Any) -> Any:
 def _flags(group: Any) -> Iterator[inspect.Parameter]:
     for field in dataclasses.fields(group):
         kind: Any = field.type
-        default, names = field.default, [f"--{field.name.replace('_', '-')}"]
-        if typing.get_origin(kind) is tuple:
-            kind, default = list[typing.get_args(kind)[0]] | None, None  # type: ignore[misc]
-        annotation = Annotated[kind, typer.Option(*names, help=field.metadata["help"])]
+        default, flag = field.default, f"--{field.metadata['name'] or field.name}".replace("_", "-")
+        for choice in (kind, *typing.get_args(kind)):
+            if typing.get_origin(choice) is tuple:  # a flag that may be repeated
+                kind, default = list[typing.get_args(choice)[0]] | None, None  # type: ignore[misc]
+        annotation = Annotated[kind, typer.Option(flag, help=field.metadata["help"])]
         yield inspect.Parameter(
             field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
         )

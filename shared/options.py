@@ -6,6 +6,6 @@ from typing import TypeVar
 Value = TypeVar("Value")
 
 
-def option(default: Value, help: str) -> Value:
-    """A dataclass field that `shared.console.expands_options` turns into a `--flag`."""
-    return field(default=default, metadata={"help": help})
+def option(default: Value, help: str, name: str | None = None) -> Value:
+    """A dataclass field that `shared.console.expands_options` turns into a flag, `--name` or the field's."""
+    return field(default=default, metadata={"help": help, "name": name})
