@@ -34,6 +34,8 @@ class Inspection:
     titled_items: int
     unavailable_items: int
     unlisted_items: int
+    unsold_items: int
+    """Products that only the catalog has. The other counts of items leave them out."""
     variants: int
     referrals: int
     exports: tuple[Export, ...]
@@ -47,6 +49,7 @@ class Inspection:
             "Items with a title": self.titled_items,
             "Items that are not available": self.unavailable_items,
             "Items missing from the catalog": self.unlisted_items,
+            "Products in the catalog that nobody has bought": self.unsold_items,
             "Variants grouped into items": self.variants,
             "Referrers and campaigns": self.referrals,
         }
@@ -68,10 +71,11 @@ def inspect(
 ) -> Inspection:
     """Read the orders as training would, and count what is in them."""
     orders = read_orders(sources, options, progress=progress)
-    timed = orders.last_times != NO_TIME
+    timed, sold = orders.last_times != NO_TIME, orders.sold
+    catalog = orders.catalog
     return Inspection(
         customers=len(orders.customer_keys),
-        items=len(orders.item_ids),
+        items=int(sold.sum()),
         purchases=int(orders.purchases.nnz),
         skipped=orders.tally.skipped,
         first_skipped=orders.tally.first,
@@ -82,9 +86,10 @@ def inspect(
         first_day=_day(orders.first_times[timed].min()) if timed.any() else None,
         last_day=_day(orders.last_times.max()) if timed.any() else None,
         untimed_purchases=int((~timed).sum()),
-        titled_items=int((orders.catalog.titles != "").sum()),
-        unavailable_items=int((~orders.catalog.available).sum()),
-        unlisted_items=orders.catalog.unlisted,
+        titled_items=int((catalog.titles != "")[sold].sum()),
+        unavailable_items=int((catalog.listed & ~catalog.available)[sold].sum()),
+        unlisted_items=catalog.unlisted,
+        unsold_items=int((~sold).sum()),
         variants=len(orders.catalog.variants),
         referrals=len(orders.referrals.names),
         exports=orders.exports,

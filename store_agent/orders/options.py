@@ -25,6 +25,9 @@ class OrderOptions:
     phone_region: str | None = option(None, "The country, such as US, of phones written without a '+'.")
     encoding: str | None = option(None, "The orders' encoding, if not UTF-8, UTF-16 or Windows-1252.")
     sheet: str | None = option(None, "The sheet of a workbook that holds the orders.")
+    amount_column: str | None = option(None, "The column of what each line cost in all.")
+    price_column: str | None = option(None, "The column of what one unit cost.")
+    rating_column: str | None = option(None, "The column of customers' ratings, on any scale.")
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, *DateOrder):

@@ -1,11 +1,15 @@
 """Reads a store's exports into its purchase history."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from shared import identity
+from shared.arrays import Texts
 from shared.errors import InputError
 from shared.progress import Progress, silent
 from shared.tables.inputs import Inputs, expand
@@ -13,9 +17,10 @@ from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected
 from shared.tables.table import Table
 from shared.tables.workspace import workspace
+from store_agent.orders.assembly import assemble
 from store_agent.orders.catalog.products import read_products
 from store_agent.orders.customers import Erased, read_customers
-from store_agent.orders.history import Export, Orders
+from store_agent.orders.history import Catalog, Export, Orders
 from store_agent.orders.lines.classify import judge
 from store_agent.orders.lines.ledger import Ledger
 from store_agent.orders.lines.read import Lines, Words, read_lines
@@ -68,12 +73,18 @@ def read_orders(
             )
         listed = read_customers(space, lists, ledger, options.phone_region, erased, tally) if lists else {}
 
-    from store_agent.orders.assembly import assemble
-
     orders = assemble(ledger, verdict == 0, by_guests, listed, products)
-    if catalogs and products.by_id.keys().isdisjoint(orders.item_ids.tolist()):
+    if catalogs and not orders.catalog.listed[orders.sold].any():
         raise InputError(
             "The catalog lists none of the items in the orders. Check that both have the same SKUs."
         )
     exports = tuple(Export(table.label, table.source.name, table.columns) for table in ledger.tables)
     return replace(orders, phone_region=options.phone_region, tally=tally, exports=exports)
+
+
+def read_catalog(sources: Inputs, item_ids: Iterable[str] = ()) -> tuple[Texts, Catalog]:
+    """Read a catalog without orders. The items are its products and `item_ids`, sorted."""
+    with workspace() as space:
+        products = read_products(space, expand(sources))
+    items = sorted({*products.ids, *item_ids})
+    return np.array(items, object), products.catalog_of(items)

@@ -5,8 +5,9 @@ from xml.etree import ElementTree
 
 from shared.errors import InputError
 from shared.tables.inputs import File, Frame
+from store_agent.orders.catalog.sources import MERCHANT
 
-_FIELDS = ("id", "title", "link", "availability", "item_group_id", "product_type", "google_product_category")
+_FIELDS = sorted({name for names in MERCHANT.columns.values() for name in names})
 _NAMESPACES = ("", "{http://base.google.com/ns/1.0}", "{http://www.w3.org/2005/Atom}")
 
 

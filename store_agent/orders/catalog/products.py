@@ -1,152 +1,131 @@
 """A product export: which SKUs are variants of one product, and what is known of each product."""
 
-import functools
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from urllib.parse import quote
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from shared.errors import InputError, LimitError
-from shared.tables.inputs import Input, label_of
-from shared.tables.reading import load_table, naming
-from shared.tables.sources import Expected, plain
-from shared.tables.table import Table
+import numpy as np
+
+from shared.arrays import NO_TIME, Flags, Floats, Integers, Texts
+from shared.errors import LimitError
+from shared.tables.inputs import Input
 from shared.tables.workspace import Workspace
-from store_agent.orders.catalog.feeds import read_feed
-from store_agent.orders.catalog.sources import CATALOG_SOURCES, SHOPIFY
-from store_agent.orders.lines.values import is_set, quantity
-from store_agent.orders.names import MAX_ID, item_name, without_float_marks
+from store_agent.orders.catalog import texts
+from store_agent.orders.catalog.rows import Rows, read_rows, says_no
+from store_agent.orders.groups import group
+from store_agent.orders.history import Catalog, Export
+from store_agent.orders.lines.vocabulary import distinct
+from store_agent.orders.names import MAX_ID
 
-MAX_LINK = 500
 MAX_CATEGORY = 2_000
 """Categories are never cut, since a filter on one that was lost would not hold."""
 
-_IDS = ("product", "parent", "sku", "row_id")
-_composed = functools.partial(unicodedata.normalize, "NFC")
-_NO = frozenset(
-    {"no", "n", "false", "outofstock", "soldout", "unavailable", "discontinued", "notavailable"}
-    | {"draft", "archived", "private", "hidden", "inactive", "disabled", "deleted", "unlisted"}
-)
-
-Row = dict[str, str]
-"""A row's filled cells, by role."""
-
-
-@dataclass(frozen=True)
-class Product:
-    title: str = ""
-    link: str = ""
-    category: str = ""
-    available: bool = True
+_BEFORE_VARIANT = re.compile(" [-\u2013] |$")
 
 
 @dataclass(frozen=True)
 class Products:
-    by_id: dict[str, Product] = field(default_factory=dict)
+    """The products of a catalog, and how an order line finds its own."""
+
+    ids: dict[str, int] = field(default_factory=dict)
+    """Each product's index in `catalog`."""
+    catalog: Catalog = field(default_factory=lambda: Catalog.blank(0))
     by_sku: dict[str, str] = field(default_factory=dict)
     by_title: dict[str, str] = field(default_factory=dict)
     """Only titles that one product has, or just one that is on sale."""
+    exports: tuple[Export, ...] = ()
 
     def product_of(self, item: str) -> str:
-        """An order line without a SKU has a name such as 'Shirt - Red / M' in its place."""
-        if item in self.by_sku or item in self.by_id:
+        """The product of a SKU, or of a name such as 'Shirt - Red / M' that stands in for one."""
+        if item in self.by_sku or item in self.ids:
             return self.by_sku.get(item, item)
-        titles = (
-            item[: cut.start()] for cut in reversed([*re.finditer(" [-\u2013] |$", item[: MAX_ID + 1])])
-        )
+        titles = (item[: cut.start()] for cut in reversed([*_BEFORE_VARIANT.finditer(item[: MAX_ID + 1])]))
         return next((self.by_title[title] for title in titles if title in self.by_title), item)
+
+    def catalog_of(self, item_ids: Sequence[str]) -> Catalog:
+        """What is known of these items. Given a catalog, one that it does not list is not available."""
+        unknown = replace(Catalog.blank(1), available=np.array([not self.ids])).columns
+        index = np.array([self.ids.get(item, -1) for item in item_ids], np.intp)
+        columns: dict[str, Any] = {
+            name: np.append(known, unknown[name])[index] for name, known in self.catalog.columns.items()
+        }
+        return replace(self.catalog, **columns)
 
 
 def read_products(space: Workspace, catalogs: Sequence[Input]) -> Products:
-    rows: list[Row] = []
-    for given in catalogs:
-        with naming(label_of(given)):
-            feed = read_feed(given, space.folder / space.name()) if isinstance(given, Path) else None
-            table = load_table(space, given if feed is None else feed, Expected(CATALOG_SOURCES, flag=""))
-            rows += _rows(table)
-    by_row_id = {f"id:{row['row_id']}": row["sku"] for row in rows if "row_id" in row}
-    members: dict[str, list[Row]] = {}
-    for row in rows:
-        parent = row["parent"] if is_set(row.get("parent", "")) else row.get("product", "")
-        if 0 < len(product := by_row_id.get(parent, parent) or row.get("sku", "")) <= MAX_ID:
-            members.setdefault(product, []).append(row)
-    by_id = {product: _product(product, rows) for product, rows in members.items()}
-    # A draft or archived copy of a product often keeps its SKUs and title. Those on sale come last, and win.
-    ranked = sorted(by_id, key=lambda name: by_id[name].available)
-    rivals = Counter((product.title, product.available) for product in by_id.values())
-    titled = {by_id[name].title: name for name in ranked}
-    return Products(
-        by_id,
-        {row["sku"]: name for name in ranked for row in members[name] if "sku" in row},
-        {
-            title: name
-            for title, name in titled.items()
-            if title and rivals[title, by_id[name].available] == 1
-        },
-    )
+    """Read product exports as one catalog."""
+    if not catalogs:
+        return Products()
+    rows, exports = read_rows(space, catalogs)
+    ids, owner = distinct(rows["product"].tolist())
+    is_own = rows["sku"] == rows["product"]
+    last_first = np.argsort(~is_own, kind="stable")[::-1]
 
+    def first(role: str, blank: object = "") -> Texts:
+        """A product's own row speaks for it, or else the first of its rows that says anything."""
+        filled = last_first[rows[role][last_first] != blank]
+        cells = np.full(len(ids), blank, rows[role].dtype)
+        cells[owner[filled]] = rows[role][filled]
+        return cells
 
-def _rows(table: Table) -> list[Row]:
-    roles = sorted(table.roles)
-    selected = ", ".join(f"coalesce(\"{role}\", '')" for role in roles)
-    records = table.scan(lambda rows: f"SELECT {selected} FROM {rows}")
-    for reason, (_, line) in table.faults.items():
-        # A lost row could put a sold-out product on offer.
-        raise InputError(f"Cannot read {table.place(line)}: {reason}. Mend it, or export the products again.")
-    columns = [
-        map(item_name, without_float_marks(cells)) if role in _IDS else map(str.strip, map(_composed, cells))
-        for role, cells in zip(roles, zip(*records, strict=True), strict=False)
-    ]
-    rows = []
-    for record in zip(*columns, strict=True):
-        row = {role: cell for role, cell in zip(roles, record, strict=True) if cell}
-        if "row_id" in row:
-            row.setdefault("sku", row["row_id"])
-        rows.append(_shopify_row(row, "tracker" in table.columns) if table.source is SHOPIFY else row)
-    return rows
-
-
-def _shopify_row(row: Row, tells_tracking: bool) -> Row:
-    row.setdefault("link", f"/products/{quote(row.get('product', ''))}")
-    sells_anyway = row.get("policy", "").lower() in ("continue", "true") or (
-        tells_tracking and "tracker" not in row
-    )
-    if row.keys() & {"sku", "option", "in_stock"}:  # other rows only add an image
-        row["in_stock"] = "yes" if sells_anyway else row.get("in_stock", "yes")
-    return row
-
-
-def _product(name: str, rows: list[Row]) -> Product:
-    """The product's own row speaks for it, or else its first. It is available if any variant is."""
-    own = next((row for row in rows if row.get("sku") == name), rows[0])
-
-    first = {role: cell for row in (*reversed(rows), own) for role, cell in row.items()}
-
-    def on_sale(variant: Row) -> bool:
-        parent = own if "row_id" in own else {}
-        cells = [variant.get(role) or first.get(role, "") for role in ("state", "published")]
-        cells += [parent.get("state", ""), parent.get("published", ""), variant.get("in_stock", "")]
-        return not any(map(_says_no, cells))
-
-    variants = [row for row in rows if row.keys() & {"sku", "in_stock"}]
-    if "row_id" in own and len(rows) > 1:  # WooCommerce's parent row is not itself for sale
-        variants.remove(own)
-    link, category = first.get("link", ""), first.get("category", first.get("other_category", ""))
-    if len(category) > MAX_CATEGORY:
+    categories = first("category")
+    if max(map(len, categories)) > MAX_CATEGORY:
         raise LimitError(
             f"A product's categories take over {MAX_CATEGORY:,} characters. Shorten them in the catalog."
         )
-    return Product(
-        title=first.get("title", ""),
-        link=link if len(link) <= MAX_LINK and re.match(r"https?://|/", link, re.IGNORECASE) else "",
-        category=category,
-        available=any(map(on_sale, variants or rows)),
+    withdrawn = np.zeros(len(owner), bool)
+    for role in ("state", "published"):
+        withdrawn |= says_no(np.where(rows[role] != "", rows[role], first(role)[owner]))
+    on_sale = _on_sale(rows, owner, is_own, withdrawn)
+    available, titles = np.bincount(owner, on_sale) > 0, first("title")
+
+    # A draft or archived copy of a product often keeps its SKUs and title. Those on sale come last, and win.
+    ranked = np.argsort(available[owner], kind="stable")
+    ranked = ranked[rows["sku"][ranked] != ""]
+    by_sku = dict(zip(rows["sku"][ranked], rows["product"][ranked], strict=True))
+    catalog = Catalog(
+        titles=texts.one_line(titles, texts.MAX_TITLE),
+        links=texts.links(first("link")),
+        categories=texts.one_line(categories, MAX_CATEGORY),
+        available=available,
+        variants={sku: product for sku, product in by_sku.items() if sku != product},
+        images=texts.links(first("image")),
+        descriptions=texts.descriptions(first("description")),
+        prices=_lowest_prices(rows["price"], owner, on_sale | ~available[owner]),
+        added=first("added", NO_TIME),
+        listed=np.ones(len(ids), bool),
     )
+    index = {product: number for number, product in enumerate(ids)}
+    return Products(index, catalog, by_sku, _by_title(ids, titles, available), exports)
 
 
-@functools.lru_cache(maxsize=1024)
-def _says_no(cell: str) -> bool:
-    return plain(cell) in _NO or quantity(cell, ",") <= 0
+def _on_sale(rows: Rows, owner: Integers, is_own: Flags, withdrawn: Flags) -> Flags:
+    """Which rows can be bought. A product is available if any of its rows can."""
+    # One export may list a variant and another give its stock, for each of several warehouses.
+    stated = rows["in_stock"] != ""
+    variant = group(owner, distinct(rows["sku"].tolist())[1])
+    in_stock = np.where(stated, ~says_no(rows["in_stock"]), np.bincount(variant, stated)[variant] == 0)
+    is_parent = is_own & rows["has_parent_rows"] & (np.bincount(owner, ~is_own)[owner] > 0)
+    refused = withdrawn | ~in_stock
+    is_variant = ~is_parent & ((rows["sku"] != "") | stated)
+    is_variant |= np.bincount(owner, is_variant)[owner] == 0
+    refused |= np.bincount(owner, is_parent & refused)[owner] > 0
+    return np.where(refused, False, is_variant)
+
+
+def _lowest_prices(prices: Floats, owner: Integers, among: Flags) -> Floats:
+    lowest = np.full(owner.max() + 1, np.nan, np.float32)
+    np.fmin.at(lowest, owner[among], prices[among].astype(np.float32))
+    return lowest
+
+
+def _by_title(ids: Sequence[str], titles: Texts, available: Flags) -> dict[str, str]:
+    entries = [*zip(titles.tolist(), available.tolist(), strict=True)]
+    rivals = Counter(entries)
+    return {
+        title: product
+        for product, (title, on_sale) in zip(ids, entries, strict=True)
+        if title and rivals[title, on_sale] == 1 and (on_sale or not rivals[title, True])
+    }

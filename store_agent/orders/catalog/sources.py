@@ -22,9 +22,31 @@ SHOPIFY = Source(
         "tracker": ("Variant Inventory Tracker", "Inventory tracker"),
         "policy": ("Variant Inventory Policy", "Continue selling when out of stock"),
         "option": ("Option1 Value",),
+        "price": ("Variant Price", "Price"),
+        "image": ("Image Src", "Product image URL", "Variant Image"),
+        "description": ("Body (HTML)", "Description"),
+        "added": ("Created At", "Published At"),
     },
     needs=(("product",), ("sku", "option")),
     marks=("Title",),
+)
+
+MERCHANT = Source(
+    "Google Merchant feed",
+    {
+        "product": ("item_group_id",),
+        "sku": ("id",),
+        "title": ("title",),
+        "link": ("link",),
+        "category": ("product_type", "google_product_category"),
+        "other_category": ("google_product_category",),
+        "in_stock": ("availability",),
+        "price": ("price",),
+        "sale_price": ("sale_price",),
+        "image": ("image_link",),
+        "description": ("description",),
+    },
+    marks=("id", "title", "link", "availability"),
 )
 
 CATALOG_SOURCES = (
@@ -41,22 +63,15 @@ CATALOG_SOURCES = (
             "state": ("Visibility in catalog", "Visibility in catalogue"),
             "published": ("Published",),
             "in_stock": ("In stock?",),
+            "price": ("Regular price",),
+            "sale_price": ("Sale price",),
+            "image": ("Images",),
+            "description": ("Description",),
+            "summary": ("Short description",),
         },
         marks=("Type", "SKU", "Name", "Parent"),
     ),
-    Source(
-        "Google Merchant feed",
-        {
-            "product": ("item_group_id",),
-            "sku": ("id",),
-            "title": ("title",),
-            "link": ("link",),
-            "category": ("product_type", "google_product_category"),
-            "other_category": ("google_product_category",),
-            "in_stock": ("availability",),
-        },
-        marks=("id", "title", "link", "availability"),
-    ),
+    MERCHANT,
     Source(
         "plain catalog",
         {
@@ -88,6 +103,12 @@ CATALOG_SOURCES = (
                 "inventory",
                 "quantity",
             ),
+            "price": ("price", "unit price", "regular price", "retail price", "list price"),
+            "sale_price": ("sale price", "special price"),
+            "image": ("image", "image url", "image link", "image src", "images", "thumbnail"),
+            "description": ("description", "product description", "long description", "body"),
+            "summary": ("short description", "summary"),
+            "added": ("added", "added at", "date added", "created at", "date created", "published at"),
         },
         needs=(("sku", "product"),),
     ),

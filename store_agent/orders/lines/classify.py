@@ -5,7 +5,7 @@ import numpy as np
 from shared.arrays import NO_TIME, Flags, Floats, Integers
 from store_agent.orders import customers
 from store_agent.orders.catalog.products import Products
-from store_agent.orders.lines.groups import group, or_alone, winners
+from store_agent.orders.groups import group, or_alone, winners
 from store_agent.orders.lines.ledger import Ledger
 from store_agent.orders.lines.values import Event, Skip, Status, is_charge
 from store_agent.orders.names import MAX_ID
@@ -57,7 +57,7 @@ def judge(ledger: Ledger, products: Products, erased: customers.Erased | None) -
     # Whatever the product export lists is merchandise.
     charges = np.array([*map(is_charge, skus.spellings)])[np.where(lines.title > 0, lines.title, lines.item)]
     unlisted = [
-        products.product_of(skus.texts[sku]) not in products.by_id for sku in ledger.sku[charges].tolist()
+        products.product_of(skus.texts[sku]) not in products.ids for sku in ledger.sku[charges].tolist()
     ]
     charges[charges] = unlisted
     rule(Skip.CHARGE, charges)

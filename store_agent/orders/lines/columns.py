@@ -19,7 +19,7 @@ from store_agent.orders.names import BLANKS
 
 _WORTH_THREADS = 20_000
 _NOT_TEXTS = ("time", "updated", "order", "items")
-_ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity"}
+_ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity", "price": "price"}
 
 
 class Columns:
@@ -63,6 +63,9 @@ class Columns:
         """`each`, where the meanings come from all of the column's distinct texts at once."""
         values = meanings(self._texts.get(role, [""]))
         return values[self._arrays[role]] if role in self._texts else np.broadcast_to(values, self.size)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self._texts
 
     def _check_times(self, table: Table) -> None:
         untimed = self.numbers("time", NO_TIME) == NO_TIME

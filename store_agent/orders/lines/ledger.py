@@ -10,7 +10,7 @@ from shared import identity
 from shared.arrays import NO_TIME, Flags, Integers
 from shared.tables.table import Table
 from shared.tables.tally import Tally
-from store_agent.orders.lines.groups import filled, group, highest, or_alone
+from store_agent.orders.groups import filled, group, highest, or_alone
 from store_agent.orders.lines.read import Lines, Words
 from store_agent.orders.lines.values import REASONS, Event, Skip
 from store_agent.orders.lines.vocabulary import Names

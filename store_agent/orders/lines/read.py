@@ -43,6 +43,8 @@ class Lines:
     title: Integers
     quantity: Floats
     taken_off: Floats
+    amount: Floats
+    rating: Floats
     time: Integers
     updated: Integers
     status: Integers
@@ -101,6 +103,8 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
         title=title,
         quantity=np.where(refund, -np.abs(quantity), quantity),
         taken_off=np.abs(refunded) + np.abs(withdrawn),
+        amount=_amounts(columns, quantity),
+        rating=columns.each("rating", values.rating, np.float32),
         time=columns.numbers("time", NO_TIME),
         updated=columns.numbers("updated"),
         status=status,
@@ -110,6 +114,23 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
         referrer=referral("referrer", names.referrer_host),
         campaign=np.where(campaign > 0, campaign, referral("landing", names.landing_campaign)),
     )
+
+
+def _amounts(columns: Columns, quantity: Floats) -> Floats:
+    """What each line cost. A total that all lines of each order repeat is the order's, and is shared out."""
+    amount: Floats = columns.together("amount", values.amounts)
+    order = columns.numbers("order")
+    if "amount" in columns and (continues := (order[1:] == order[:-1]) & (order[1:] != 0)).any():
+        is_repeated = (amount[1:] == amount[:-1]) | np.isnan(amount[1:])
+        if is_repeated[continues].all():
+            opens = np.append(True, ~continues)
+            number = np.cumsum(opens) - 1
+            amount = amount[opens][number] / np.bincount(number)[number]
+            if "price" in columns:
+                amount = np.full(len(amount), np.nan)
+    if "price" in columns:
+        amount = np.where(np.isnan(amount), columns.together("price", values.amounts) * quantity, amount)
+    return amount
 
 
 def _for_whole_orders(status: Integers, order: Integers) -> Integers:

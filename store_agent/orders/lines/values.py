@@ -89,6 +89,9 @@ _BROWSING = re.compile(
     r"|user engagement"
 )
 _QUANTITY = re.compile(r"([(+-]?) *([\d.,' ]*\d)\.?(e[+-]?\d+)? *([)-]?)(?:[a-z]{1,6}\.?)?")
+_PLAIN_AMOUNT = re.compile(r"(-?[0-9]{1,15}(\.([0-9]{1,2}|[0-9]{4,}))?)?")
+_CURRENCY = re.compile(r"[A-Z]{0,3}[$\u00a3\u00a5\u20a0-\u20c0]|\b[A-Z]{3}|\b(kr|Rs|z\u0142|K\u010d|Fr)\b\.?")
+_RATING = re.compile(r"\s*(-?[0-9]{1,6}([.,][0-9]+)?)(?![0-9])")
 _GROUPED = r"[1-9]\d{{0,2}}([{0}]\d{{3}})+([^{0}]\d+)?"
 _LONGEST_QUANTITY = 40
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
@@ -128,6 +131,20 @@ def quantities(texts: Sequence[str], blank: float = 1.0) -> Floats:
         and not all(re.fullmatch(rf"\d+[{mark}]\d+", digits) for digits in written)
     ]
     return np.array([blank if is_blank(text) else quantity(text, "".join(grouping)) for text in texts])
+
+
+def amounts(texts: Sequence[str]) -> Floats:
+    """One column's sums of money, whatever their currency signs; NaN where there is none."""
+    if all(map(_PLAIN_AMOUNT.fullmatch, texts)):
+        return np.array([float(text or "nan") for text in texts])
+    return quantities([_CURRENCY.sub("", text) for text in texts], blank=math.nan)
+
+
+def rating(text: str) -> float:
+    """The number in 4, 4,5, 4/5 or '4.0 out of 5 stars', or the count of black stars; else NaN."""
+    if number := _RATING.match(text):
+        return float(number[1].replace(",", "."))
+    return text.count("\u2605") + text.count("\u2b50") + text.count("\u00bd") / 2 or math.nan
 
 
 def quantity(text: str, grouping: str = "") -> float:

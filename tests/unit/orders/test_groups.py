@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from store_agent.orders.lines.groups import group
+from store_agent.orders.groups import group
 
 EDGES = [sign * (2**bits - less) for bits in (0, 59, 60, 61, 62) for less in (0, 1) for sign in (1, 1, -1)]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shared.errors import InputError
-from store_agent.orders.assembly import MAX_TITLE
+from store_agent.orders.catalog.texts import MAX_TITLE
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import read_orders
 from tests.unit.orders.exports import SHOPIFY, bought
@@ -75,7 +75,8 @@ def test_a_draft_product_is_not_available_in_any_size(save):
 def test_a_draft_copy_does_not_take_over_its_original(save, place):
     lines = SHOPIFY_PRODUCTS.splitlines()
     lines[place:place] = ["copy,Shirt,,false,M,SH-M,,,,,draft", "old,Poster,,false,Large,,,,,,archived"]
-    assert with_catalog(save, "\n".join(lines)).item_ids.tolist() == ["mug", "poster", "shirt"]
+    orders = with_catalog(save, "\n".join(lines))
+    assert orders.item_ids[orders.sold].tolist() == ["mug", "poster", "shirt"]
 
 
 @pytest.mark.parametrize("column", ["parent_id,0", "parent,None", "group,Tops"])
@@ -90,11 +91,11 @@ def test_an_unreadable_catalog_is_not_told_to_use_the_orders_option(save):
         read_orders(save(SHOPIFY), OrderOptions(catalog=catalog))
 
 
-def test_an_unlisted_item_keeps_what_its_orders_say(save):
-    catalog = with_catalog(save, "item_id,in stock\n007,0\n").catalog
+def test_an_unlisted_item_keeps_its_title_and_is_not_available(save):
+    catalog = with_catalog(save, "item_id,in stock\n007,1\n").catalog
     assert (catalog.titles[0], catalog.available.tolist(), catalog.unlisted) == (
         "Mug",
-        [False, *[True] * 3],
+        [True, *[False] * 3],
         3,
     )
 
