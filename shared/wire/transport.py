@@ -2,7 +2,7 @@
 
 import grpc
 
-from shared.wire.address import Address
+from shared.wire.address import Address, is_loopback
 from shared.wire.certificates import Credential
 from shared.wire.limits import MAX_MESSAGE_BYTES
 
@@ -42,6 +42,6 @@ def open_channel(
     options: list[tuple[str, object]] = [*CLIENT_OPTIONS]
     if name:
         options.append(("grpc.ssl_target_name_override", name))
-    if name or Address.parse(address).is_loopback:  # gRPC would send even these to `https_proxy`
+    if name or is_loopback(Address.parse(address).host):  # gRPC would send even these to `https_proxy`
         options.append(("grpc.enable_http_proxy", 0))
     return grpc.secure_channel(f"dns:///{address}", tls, options)

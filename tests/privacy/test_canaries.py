@@ -23,9 +23,9 @@ CUSTOMER, NUMBER, SKU, TITLE = (
 )
 
 FAILING_JOB = f"""
-from collator_service.jobs import joining
+from collator_service.pipeline import join
 def fail(*_): raise KeyError({HOST!r})
-joining._recognise = fail
+join._recognise = fail
 """
 FAILING_CALL = f"""
 from collator_service.server.service import Service
