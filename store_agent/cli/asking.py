@@ -1,23 +1,20 @@
 """What the commands that read a model have in common: their flags, and how they print items."""
 
 import os
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shared.console import print_json, say
-from shared.errors import InputError
+from shared.id_lists import read_ids
 from shared.options import option
 from store_agent.recommending.options import Filters
 
 if TYPE_CHECKING:
     from store_agent.model.contents import Model
     from store_agent.recommending.answers import Explanation, Ranking, Scored
-
-_ONE_CELL = re.compile(r'(?:"((?:[^"]|"")*)"|([^,;\t]*))[,;]*')
 
 ModelOption = Annotated[Path, typer.Option("--model", metavar="FILE", help="The file that `train` wrote.")]
 CountOption = Annotated[int, typer.Option("-n", min=1, help="How many items.")]
@@ -28,31 +25,28 @@ BasketOption = Annotated[
 
 
 @dataclass(frozen=True)
-class FilterFlags:
-    repeats: bool = option(False, "Also show items already bought.")
-    allow: tuple[str, ...] = option((), "Show only this item. Repeat for several.")
+class FilterFlags(Filters):
+    """The filters, whose lists a command can also read from files."""
+
     allow_file: Path | None = option(None, "Show only the items in this file, one ID a line.")
-    deny: tuple[str, ...] = option((), "Never show this item. Repeat for several.")
     deny_file: Path | None = option(None, "Never show the items in this file, one ID a line.")
-    category: tuple[str, ...] = option((), "Show only this category. Repeat for several.")
-    deny_category: tuple[str, ...] = option((), "Never show this category. Repeat for several.")
 
     def read(self, model: "Model") -> Filters:
-        """Also says what matches nothing in the model, since a slip in a filter is otherwise unseen."""
+        """Add the files' IDs. Say what matches nothing, since a slip in a filter is otherwise unseen."""
         from store_agent.model.categories import spell
-        from store_agent.recommending.naming import find_items
+        from store_agent.recommending.filtering import find_items
 
-        allow = (*self.allow, *read_ids(self.allow_file)) if self.allow or self.allow_file else None
-        deny = (*self.deny, *read_ids(self.deny_file))
+        allow = (*(self.allow or ()), *ids_in(self.allow_file)) if self.allow_file else self.allow
+        deny = (*self.deny, *ids_in(self.deny_file))
         for kind, ids, effect in (("allowed", allow or (), "not shown"), ("denied", deny, "denied too")):
             if unknown := find_items(model, ids)[1]:
                 say(f"The model lacks {len(unknown):,} of the {kind} items.")
             if len(model.find_lookalikes(unknown)):
                 say(f"Some match but for case, leading zeros, a final .0 or commas. Those are {effect}.")
-        for name in (*self.category, *self.deny_category):
+        for name in (*(self.categories or ()), *self.deny_categories):
             if model.categories and spell(name) not in model.categories:
                 say(f"No item is in the category {name!r}.")
-        return Filters(self.repeats, allow, deny, self.category or None, self.deny_category)
+        return replace(self, allow=allow, deny=deny)
 
 
 def open_model(path: Path) -> "Model":
@@ -64,26 +58,9 @@ def open_model(path: Path) -> "Model":
     return load_model(path, mapped=True)
 
 
-def read_ids(path: Path | None) -> list[str]:
-    """The IDs in a file of one column. A header is harmless: it names no item."""
-    if path is None:
-        return []
-    from shared.decoding import reading_of
-
-    text = reading_of(path.read_bytes())
-    if text is None:
-        raise InputError(f"{path} is not a text file. Save it as UTF-8, with one item ID a line.")
-    ids = []
-    for line in filter(None, map(str.strip, str(text).splitlines())):
-        # A table read as a list would match no item, and a deny list would then fail in silence.
-        cell = _ONE_CELL.fullmatch(line)
-        if cell is None:
-            raise InputError(
-                f"{path} has more than one column. Give one item ID a line, in double quotes if it "
-                "has a comma, a semicolon or a tab."
-            )
-        ids.append(cell[2] if cell[1] is None else cell[1].replace('""', '"'))
-    return ids
+def ids_in(path: Path | None) -> list[str]:
+    """The IDs in an option's file, if it was given. A header is harmless: it names nothing."""
+    return list(read_ids(path).values()) if path else []
 
 
 def show(

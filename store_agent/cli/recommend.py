@@ -12,8 +12,8 @@ from store_agent.cli.asking import (
     FilterFlags,
     ModelOption,
     OffsetOption,
+    ids_in,
     open_model,
-    read_ids,
     show,
 )
 from store_agent.recommending.options import SearchOptions
@@ -66,7 +66,7 @@ def similar(
 ) -> None:
     """List the items most like a given one."""
     loaded = open_model(model)
-    from store_agent.recommending.similar import similar_items
+    from store_agent.recommending.recommend import similar_items
 
     answer = similar_items(loaded, item, n, offset=offset, filters=filters.read(loaded))
     show(answer, answer.items, as_json)
@@ -113,7 +113,7 @@ def rerank(
 
     answer = rerank(
         loaded,
-        [*(results or ()), *read_ids(results_file)],
+        [*(results or ()), *ids_in(results_file)],
         customer,
         session=session or (),
         clicked=clicked or (),

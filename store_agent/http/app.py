@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -24,13 +24,11 @@ from store_agent.http.guard import Guard
 from store_agent.http.live import LiveModel
 from store_agent.http.metrics import Metrics
 from store_agent.http.openapi import document
-from store_agent.http.questions import EXPORTS, FORGET, QUESTIONS, Export, Forget, Question
-from store_agent.http.reading import read
-from store_agent.http.replies import HEADERS, Forgotten, Health, Problem, reply
+from store_agent.http.parameters import Operation
+from store_agent.http.replies import HEADERS, Health, Problem, reply
+from store_agent.http.routes import EXPORTS, FORGET, QUESTIONS, Eraser
 from store_agent.recommending.answers import UnknownItemError
 
-Eraser = Callable[[Sequence[str]], int]
-"""Erases customers from the agent's state and from the model file; returns how many that held."""
 Handler = Callable[[Request], Awaitable[Response]]
 
 
@@ -40,16 +38,11 @@ def create_app(
     """An application that serves the model file, and follows it as it is replaced."""
     guard = Guard(token, rate_limit)
     service = _Service(guard, LiveModel(Path(model)), forget, document(needs_token=token is not None))
+    both = "GET", "POST"
     routes = [
-        *(
-            service.route(path, partial(service.answer, kind), "GET", "POST")
-            for path, kind in QUESTIONS.items()
-        ),
-        *(
-            service.route(path, partial(service.export, kind), "GET", "POST")
-            for path, kind in EXPORTS.items()
-        ),
-        service.route(FORGET, service.forget, "POST"),
+        *(service.route(path, partial(service.answer, asked), *both) for path, asked in QUESTIONS.items()),
+        *(service.route(path, partial(service.export, asked), *both) for path, asked in EXPORTS.items()),
+        service.route("/v1/forget", service.forget, "POST"),
         service.route("/health", service.health, "GET"),
         service.route("/metrics", service.metrics, "GET"),
         service.route("/openapi.json", service.openapi, "GET"),
@@ -89,23 +82,24 @@ class _Service:
 
         return Route(path, endpoint, methods=methods)
 
-    async def answer(self, kind: type[Question], request: Request) -> Response:
+    async def answer(self, operation: Operation, request: Request) -> Response:
         self._guard.admit(request)
-        question = await read(request, kind)
+        arguments = await operation.read(request)
         # On the event loop: handing over to a thread would cost more than the answer.
-        answer = question.answer(self._live.model)
+        answer = operation.function(self._live.model, **arguments)
         self._metrics.answers.labels(answer.basis).inc()
         return reply(answer)
 
-    async def export(self, kind: type[Export], request: Request) -> Response:
+    async def export(self, operation: Operation, request: Request) -> Response:
         self._guard.admit(request, privileged=True)
-        export = await read(request, kind)
+        arguments = await operation.read(request)
         if self._exporting.locked():
             raise HTTPException(429, "Another export is running.", {"Retry-After": "5"})
         async with self._exporting:
             # The open file outlives its folder, so nothing stays on disk if the caller hangs up.
             with scratch_folder() as folder:
-                path = await asyncio.to_thread(export.write, self._live.model, folder)
+                await asyncio.to_thread(operation.function, self._live.model, folder, **arguments)
+                (path,) = folder.iterdir()
                 file = path.open("rb")
         headers = {
             "Content-Length": str(os.fstat(file.fileno()).st_size),
@@ -115,15 +109,15 @@ class _Service:
 
     async def forget(self, request: Request) -> Response:
         self._guard.admit(request, privileged=True)
-        customers = (await read(request, Forget)).customers
+        arguments = await FORGET.read(request)
         if self._eraser is None:
             raise HTTPException(403, "This operation is off until the server is started with --state.")
         async with self._erasing:
-            erased = await asyncio.to_thread(self._eraser, customers)
+            forgotten = await asyncio.to_thread(FORGET.function, self._eraser, **arguments)
             await asyncio.to_thread(self._live.refresh)
         if self._live.stale:
             raise StateError("The model file cannot be loaded, so the previous model still serves.")
-        return reply(Forgotten(erased))
+        return reply(forgotten)
 
     async def health(self, request: Request) -> Response:
         return reply(Health("stale" if self._live.stale else "ok"))

@@ -9,6 +9,7 @@ from shared.conditions import now
 from shared.errors import StateError
 from store_agent.model.contents import Model
 from store_agent.model.file import load_model
+from store_agent.ranking.scoring import scorer_of
 
 POLL_SECONDS = 0.2
 RETRY_SECONDS = 30
@@ -53,6 +54,7 @@ class LiveModel:
     def _load(self) -> None:
         model = load_model(self.path)
         model.warm()
+        scorer_of(model).warm()
         self.model, self.loaded_at, self.stale = model, now(), False
         self.loads += 1
         events.event("model_loaded", customers=len(model.customer_ids), items=len(model.item_ids))

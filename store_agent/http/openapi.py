@@ -5,10 +5,9 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
 
-from store_agent.http.questions import EXPORTS, FORGET, QUESTIONS, Asked, Forget
-from store_agent.http.reading import parameters
+from store_agent.http.parameters import Operation
 from store_agent.http.replies import Forgotten, Health, Problem
-from store_agent.recommending.answers import Explanation, Ranking
+from store_agent.http.routes import EXPORTS, FORGET, QUESTIONS
 
 _REFUSALS = {
     "400": "The request does not fit its schema.",
@@ -26,19 +25,22 @@ _REFUSALS = {
 
 
 def document(*, needs_token: bool) -> dict[str, Any]:
-    asked: dict[str, type[Asked]] = {**QUESTIONS, **EXPORTS}
-    kinds: list[Any] = [*asked.values(), Forget, Ranking, Explanation, Health, Forgotten, Problem]
+    """The OpenAPI 3.1 document of the server."""
+    asked = QUESTIONS | EXPORTS
+    answers = {path: get_type_hints(question.function)["return"] for path, question in QUESTIONS.items()}
+    bodies = [operation.body for operation in (*asked.values(), FORGET)]
+    kinds = [*bodies, *answers.values(), Health, Forgotten, Problem]
     _, schemas = TypeAdapter.json_schemas(
         [(kind, "validation", TypeAdapter(kind)) for kind in kinds],
         ref_template="#/components/schemas/{model}",
     )
-    results = {path: _json(get_type_hints(kind.answer)["return"]) for path, kind in QUESTIONS.items()}
+    results = {path: _json(kind) for path, kind in answers.items()}
     results |= {path: {"application/octet-stream": {}} for path in EXPORTS}
     paths = {
-        path: {"get": _get(kind, results[path]), "post": _post(kind, results[path])}
-        for path, kind in asked.items()
+        path: {"get": _get(operation, results[path]), "post": _post(operation.body, results[path])}
+        for path, operation in asked.items()
     }
-    paths[FORGET] = {"post": _post(Forget, _json(Forgotten))}
+    paths["/v1/forget"] = {"post": _post(FORGET.body, _json(Forgotten))}
     paths["/health"] = {
         "get": _operation("health", "Whether the server is up.", _json(Health)) | {"security": []}
     }
@@ -55,15 +57,17 @@ def document(*, needs_token: bool) -> dict[str, Any]:
     }
 
 
-def _get(kind: type[Asked], result: dict[str, Any]) -> dict[str, Any]:
+def _get(operation: Operation, result: dict[str, Any]) -> dict[str, Any]:
+    kind = operation.body
+    required = kind.model_json_schema().get("required", ())
     listed = [
-        {"name": name, "in": "query", "required": kind.model_fields[name].is_required(), "schema": schema}
-        for name, schema in parameters(kind).items()
+        {"name": name, "in": "query", "required": name in required, "schema": schema}
+        for name, schema in operation.query.items()
     ]
     return _operation(f"get{kind.__name__}", kind.__doc__, result) | {"parameters": listed}
 
 
-def _post(kind: type[Asked], result: dict[str, Any]) -> dict[str, Any]:
+def _post(kind: type, result: dict[str, Any]) -> dict[str, Any]:
     body = {"required": True, "content": _json(kind)}
     return _operation(f"post{kind.__name__}", kind.__doc__, result) | {"requestBody": body}
 

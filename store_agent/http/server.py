@@ -13,10 +13,11 @@ from threadpoolctl import threadpool_limits
 from shared import events
 from shared.errors import InputError
 from shared.wire.address import Address
-from store_agent.http.app import Eraser, create_app
+from store_agent.http.app import create_app
 from store_agent.http.connections import BoundedConnection
 from store_agent.http.guard import is_loopback
 from store_agent.http.options import MAX_CONNECTIONS, MAX_REQUEST_SECONDS, ServeOptions
+from store_agent.http.routes import Eraser
 
 
 def serve(

@@ -61,6 +61,7 @@ class UnknownItemError(InputError):
 
 
 def describe(model: Model, items: Integers, scores: Floats) -> list[Scored]:
+    """Give each item row its ID, its score and what the catalog says."""
     ids, titles, links = model.item_ids, model.titles, model.links
     return [
         Scored(ids.item(item), score, titles[item], links[item])
@@ -69,14 +70,6 @@ def describe(model: Model, items: Integers, scores: Floats) -> list[Scored]:
 
 
 def check_page(n: int, offset: int = 0) -> None:
+    """Refuse a page that cannot exist."""
     if n < 1 or offset < 0:
         raise InputError("n must be 1 or more, and the offset 0 or more.")
-
-
-def turn_page(
-    model: Model, found: tuple[Integers, Floats], n: int, offset: int
-) -> tuple[list[Scored], int | None]:
-    """A page of the best `offset + n + 1` items, and the next offset if that last one exists."""
-    items, scores = found
-    end = offset + n
-    return describe(model, items[offset:end], scores[offset:end]), end if len(items) > end else None

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from shared.arrays import Factors, Flags, Integers
 from shared.progress import Progress, silent
-from store_agent.model import ragged
-from store_agent.model.contents import POPULAR_ROW, Model
+from store_agent.model.contents import Model
+from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import check_page
-from store_agent.recommending.naming import allowed_items
+from store_agent.recommending.filtering import allowed_items
 from store_agent.recommending.options import NO_FILTERS, Filters
 from store_agent.recommending.writing import Written, write_table
 
@@ -47,7 +46,7 @@ def _tables(model: Model, n: int, filters: Filters, progress: Progress) -> Itera
     for first in range(0, max(total, 1), step):
         progress("Recommending", first / max(total, 1))
         customers = np.arange(first, min(first + step, total))
-        items, scores, learnt = _rank(model, customers, n, allowed, filters.repeats)
+        items, scores, personal = scorer_of(model).top_of_each(customers, n, allowed, filters.repeats)
         rows, places = np.nonzero(items >= 0)
         shown = items[rows, places]
         yield pa.table(
@@ -56,26 +55,7 @@ def _tables(model: Model, n: int, filters: Filters, progress: Progress) -> Itera
                 "rank": places + 1,
                 "item_id": item_ids.take(shown),
                 "score": scores[rows, places],
-                "basis": pa.array(["popular", "customer"]).take(learnt[rows].astype(np.int8)),
+                "basis": pa.array(["popular", "customer"]).take(personal[rows].astype(np.int8)),
             }
             | {name: texts.take(shown) for name, texts in details.items()}
         )
-
-
-def _rank(
-    model: Model, customers: Integers, n: int, allowed: Flags, repeats: bool
-) -> tuple[Integers, Factors, Flags]:
-    rows = model.customer_factors[customers]
-    learnt = np.asarray(rows.any(axis=1))
-    items, scores = np.empty((len(rows), n), np.int32), np.empty((len(rows), n), np.float32)
-    for ranker, queries, chosen in (
-        (model.ranker, rows[learnt], learnt),
-        (model.popular, np.tile(POPULAR_ROW, (int(np.count_nonzero(~learnt)), 1)), ~learnt),
-    ):
-        starts, purchases = ragged.take(model.purchase_starts, customers[chosen])
-        if repeats:
-            starts = np.zeros_like(starts)
-        items[chosen], scores[chosen] = ranker.top_of_each(
-            queries, n, starts, model.purchase_items[purchases], allowed
-        )
-    return items, scores, learnt

@@ -19,14 +19,11 @@ def listed(texts: Iterable[str]) -> tuple[str, ...]:
 class Filters:
     """Which items may be shown. An item must pass all of them, and be available in the catalog."""
 
-    repeats: bool = False
-    """Also show items that the customer has bought, or has in the basket."""
-    allow: tuple[str, ...] | None = None
-    """Show only these items. An empty list allows nothing."""
-    deny: tuple[str, ...] = ()
-    categories: tuple[str, ...] | None = None
-    """Show only items of these categories. An empty list allows nothing."""
-    deny_categories: tuple[str, ...] = ()
+    repeats: bool = option(False, "Also show items that the customer has bought, or has in the basket.")
+    allow: tuple[str, ...] | None = option(None, "Show only these items. An empty list allows none.")
+    deny: tuple[str, ...] = option((), "Never show these items.")
+    categories: tuple[str, ...] | None = option(None, "Show only these categories.", name="category")
+    deny_categories: tuple[str, ...] = option((), "Never show these categories.", name="deny_category")
 
     def __post_init__(self) -> None:
         # An iterator would be spent by the first question, and then deny nothing.
@@ -40,7 +37,7 @@ NO_FILTERS = Filters()
 
 @dataclass(frozen=True)
 class SearchOptions:
-    """Each is a number from 0 to 1, apart from the half-life."""
+    """How a search is personalised. Each is a number from 0 to 1, apart from the half-life."""
 
     personal: float = option(0.7, "The profile's share of a score, against the search engine's order.")
     recency: float = option(0.5, "The session's share of the profile, against past purchases.")
@@ -60,5 +57,7 @@ DEFAULT_SEARCH = SearchOptions()
 
 
 class Side(StrEnum):
+    """Whose vectors to export."""
+
     ITEMS = "items"
     CUSTOMERS = "customers"

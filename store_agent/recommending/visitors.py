@@ -8,7 +8,7 @@ import numpy as np
 from shared.arrays import Floats, Integers
 from store_agent.model.contents import Model
 from store_agent.recommending.answers import Basis
-from store_agent.recommending.naming import NO_ITEMS, find_items
+from store_agent.recommending.filtering import NO_ITEMS, find_items
 
 
 @dataclass(slots=True)

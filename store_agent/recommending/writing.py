@@ -20,6 +20,8 @@ _WHOLE_NUMBER = r"^[-+][0-9]+$"
 
 @dataclass(frozen=True)
 class Written:
+    """What an export wrote."""
+
     rows: int
     guarded_cells: int
     """CSV cells that were given a leading apostrophe, so that a spreadsheet keeps them as text."""

@@ -18,7 +18,7 @@ from shared.parallel.map import cores
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import DEFAULT_FACTORS, TrainOptions
 from shared.recipe.training import train_alone
-from store_agent.model.ranking.batch import top_items
+from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.everyone import recommend_all
 from store_agent.recommending.recommend import recommend
 from tests.benchmarks import generated
@@ -64,8 +64,9 @@ def race(name, model, folder):
     everyone = np.arange(owned.shape[0])
     sample = np.random.default_rng(0).choice(everyone, 2000)
     model.warm()
+    scorer_of(model).warm()
 
-    ours = partial(top_items, model.customer_factors, model.item_factors, owned)
+    ours = partial(scorer_of(model).top_of_each, everyone, 10, model.item_available)
     check_exact(model, sample[:100], ours()[0][sample[:100]])
     _, setting = fastest_setting(peer, lambda: peer.recommend(sample, owned[sample]))
     theirs = with_threads(peer, setting, lambda: peer.recommend(everyone, owned))

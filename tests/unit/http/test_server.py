@@ -18,9 +18,8 @@ from store_agent.http.options import MAX_BODY_BYTES, MAX_HEAD_BYTES
 from store_agent.model.erasing import erase_customers
 from store_agent.partnership.state import AgentState
 from store_agent.recommending.options import Filters, SearchOptions
-from store_agent.recommending.recommend import recommend
+from store_agent.recommending.recommend import recommend, similar_items
 from store_agent.recommending.rerank import rerank
-from store_agent.recommending.similar import similar_items
 from store_agent.recommending.why import explain
 from tests.unit.http.running import AUTHORIZED, TOKEN, eventually, serving
 from tests.unit.model import shop
@@ -33,7 +32,7 @@ IMPATIENT = """
 import store_agent.http.options as options, store_agent.recommending.why as why
 from store_agent.cli import main
 
-def fail(model, customer, *arguments, **keywords):
+def fail(model, customer, item) -> why.Explanation:
     raise KeyError(customer)
 
 options.MAX_REQUEST_SECONDS, why.explain = 0.5, fail

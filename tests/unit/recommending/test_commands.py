@@ -11,8 +11,8 @@ from shared.errors import InputError
 from store_agent.cli import export, recommend
 from store_agent.recommending.options import Filters, SearchOptions
 from store_agent.recommending.recommend import recommend as ask
+from store_agent.recommending.recommend import similar_items
 from store_agent.recommending.rerank import rerank
-from store_agent.recommending.similar import similar_items
 from store_agent.recommending.why import explain
 from tests.unit.model import shop
 from tests.unit.model.shop import customer, sku

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from shared.errors import InputError
 from store_agent.recommending.answers import UnknownItemError
 from store_agent.recommending.options import Filters
-from store_agent.recommending.recommend import recommend
-from store_agent.recommending.similar import similar_items
+from store_agent.recommending.recommend import recommend, similar_items
 from store_agent.recommending.why import explain
 from tests.unit.model import shop
 from tests.unit.model.shop import customer, names, sku, tastes

@@ -1,4 +1,4 @@
-"""From the IDs that a caller types to the model's rows."""
+"""Finds the rows that a caller's IDs name, and the items that pass the filters."""
 
 from collections.abc import Iterable
 
@@ -8,10 +8,15 @@ from shared.arrays import Flags, Integers
 from shared.errors import InputError
 from store_agent.model.categories import spell
 from store_agent.model.contents import Model
+from store_agent.ranking.scorer import NO_ITEMS
 from store_agent.recommending.answers import UnknownItemError
 from store_agent.recommending.options import Filters, listed
 
-NO_ITEMS: Integers = np.zeros(0, np.int32)
+
+def find_customer(model: Model, raw_id: str | None) -> tuple[int | None, str | None]:
+    """A customer's row and the store's spelling of their ID. Both are None for a stranger."""
+    row = None if raw_id is None else model.find_customer(raw_id)
+    return row, None if row is None else model.customer_ids.item(row)
 
 
 def find_items(model: Model, raw_ids: Iterable[str]) -> tuple[Integers, list[str]]:
@@ -24,6 +29,7 @@ def find_items(model: Model, raw_ids: Iterable[str]) -> tuple[Integers, list[str
 
 
 def require_item(model: Model, raw_id: str) -> int:
+    """The row of the item that a question is about."""
     item = model.find_item(raw_id)
     if item is None:
         raise UnknownItemError
@@ -31,6 +37,7 @@ def require_item(model: Model, raw_id: str) -> int:
 
 
 def allowed_items(model: Model, filters: Filters) -> Flags:
+    """Which items are available and pass the filters."""
     allowed = model.item_available
     if filters.allow is not None:
         allowed = allowed & _among(model, find_items(model, filters.allow)[0])
