@@ -1,12 +1,17 @@
-"""Named arrays in an uncompressed `.npz`, read without trusting the file."""
+"""Named arrays in an `.npz`, read without trusting the file.
+
+NumPy pads every text of an array to the longest. Where that would waste much, the padded array is
+compressed for NumPy's users, and we read a JSON copy instead. So we never decompress anything.
+"""
 
 import io
+import json
 import mmap
 import struct
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +20,15 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from shared.errors import StateError
+from shared.resources import shortage
 from shared.storage.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
+_JSON_COPY = ".json"
+_MAX_PADDING = 3
+"""How many times its own length a list of texts may take when it is padded."""
+_TEXTS_AT_ONCE = 1024
 _ALIGNMENT = 64
 _LONGEST_HEADER = 4096
 _NAME_AND_EXTRA_LENGTHS = struct.Struct("<26xHH")  # a ZIP member's local header
@@ -41,20 +51,42 @@ _MALFORMED = (
 )
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    """As `numpy.savez`, but with each array at an aligned offset, so that it can be used where it lies."""
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in {"format_version": FORMAT_VERSION, **arrays}.items():
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """As `numpy.savez`, but in one step. An array of objects is a list of texts."""
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+
+        def store(name: str, array: NDArray[Any]) -> None:
+            """At an aligned offset, so that the array can be used where it lies."""
             entry = zipfile.ZipInfo(f"{name}.npy")
             header = _NAME_AND_EXTRA_LENGTHS.size + len(entry.filename) + _PADDING_EXTRA.size + _ZIP64_EXTRA
             padding = -(file.tell() + header) % _ALIGNMENT
             entry.extra = _PADDING_EXTRA.pack(_PADDING_ID, padding) + bytes(padding)
             with archive.open(entry, "w", force_zip64=True) as member:
-                npy.write_array(member, np.asarray(array), allow_pickle=False)
+                npy.write_array(member, array, allow_pickle=False)
+
+        store("format_version", np.array(FORMAT_VERSION))
+        for name, array in arrays.items():
+            if array.dtype != object:
+                store(name, array)
+                continue
+            lengths = np.fromiter(map(len, array), np.int64, len(array)) + 1
+            padded = np.dtype((np.str_, max(lengths.max(initial=0) - 1, 1)))
+            if lengths.max(initial=0) * len(array) <= _MAX_PADDING * lengths.sum():
+                store(name, array.astype(padded))
+                continue
+            store(name + _JSON_COPY, np.frombuffer(json.dumps(array.tolist()).encode(), np.uint8))
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                header = {"descr": padded.str, "fortran_order": False, "shape": array.shape}
+                npy.write_array_header_1_0(member, header)
+                for first in range(0, len(array), _TEXTS_AT_ONCE):
+                    member.write(array[first : first + _TEXTS_AT_ONCE].astype(padded).tobytes())
 
 
-def read_arrays(path: Path, names: Iterable[str], *, mapped: bool) -> dict[str, NDArray[Any]]:
-    """The named arrays, each checked against its CRC. They are views of the file's bytes."""
+def read_arrays(path: Path, wanted: Callable[[str], bool], *, mapped: bool) -> dict[str, NDArray[Any]]:
+    """The format version and the wanted arrays, each checked against its CRC. Numbers are not copied."""
     if not path.is_file():
         raise StateError(f"There is no model file at {path}. Make one with `store-agent train`.")
     with path.open("rb") as file:
@@ -64,15 +96,26 @@ def read_arrays(path: Path, names: Iterable[str], *, mapped: bool) -> dict[str, 
             else:
                 content = np.fromfile(file, np.uint8)
             with zipfile.ZipFile(file) as archive:
-                _check_version(path, _view(content, archive, "format_version"))
-                return {name: _view(content, archive, name) for name in names}
+                arrays = {"format_version": _view(content, archive, "format_version")}
+                _check_version(path, arrays["format_version"])
+                names = {member.removesuffix(".npy") for member in archive.namelist()}
+                for name in sorted(filter(wanted, {name.removesuffix(_JSON_COPY) for name in names})):
+                    copied = name + _JSON_COPY in names
+                    array = _view(content, archive, name + _JSON_COPY if copied else name)
+                    arrays[name] = _parse_texts(array) if copied else _unpadded(array)
+                return arrays
         except KeyError:
             raise damaged(path, "an array is missing") from None
-        except _MALFORMED:
+        except UnicodeError:
+            raise damaged(path, "it holds text that is not valid") from None
+        except _MALFORMED as error:
+            if shortage(error):
+                raise
             raise damaged(path, "it is not a whole, uncompressed .npz archive") from None
 
 
 def damaged(path: Path, cause: str) -> StateError:
+    """The error for a file that cannot be used."""
     return StateError(f"{path} is damaged or is not a Sidelight model: {cause}. Restore it, or train again.")
 
 
@@ -84,6 +127,20 @@ def _check_version(path: Path, version: NDArray[Any]) -> None:
             f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade Sidelight on this machine."
         )
+
+
+def _parse_texts(copy: NDArray[Any]) -> NDArray[np.object_]:
+    texts = json.loads(copy.tobytes())
+    "".join(texts).encode()  # raises unless every element is valid text
+    return np.array(texts, object)
+
+
+def _unpadded(array: NDArray[Any]) -> NDArray[Any]:
+    """A list of texts as an array of objects, and any other array as it is."""
+    if array.dtype.kind != "U":
+        return array
+    array.tobytes().decode("utf-32-le")  # raises unless it is valid text
+    return array.astype(object) if array.ndim == 1 else array
 
 
 def _view(content: NDArray[np.uint8], archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

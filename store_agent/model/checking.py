@@ -2,15 +2,13 @@
 
 import json
 import math
-import sys
-from dataclasses import fields
 
 import numpy as np
 
-from shared.arrays import Floats, Integers, Texts
-from store_agent.model.contents import Model
+from shared.arrays import Floats, Integers
+from store_agent.model.contents import LAYOUT, Model
 
-MAX_FACTORS = 1024
+MAX_COLUMNS = 1024
 LARGEST_VALUE = 1e12
 """Keeps every score within float32."""
 
@@ -22,17 +20,26 @@ def find_fault(model: Model) -> str | None:
     items = len(model.item_ids)
     holds = {
         "it has no items": items > 0,
-        f"it does not have 1 to {MAX_FACTORS} factors": 1 <= model.item_factors.shape[1] <= MAX_FACTORS,
-        "a factor is not a finite number of usable size": _within(model.item_factors, -LARGEST_VALUE)
-        and _within(model.customer_factors, -LARGEST_VALUE),
+        f"it does not have 1 to {MAX_COLUMNS} factors": 1 <= model.item_factors.shape[1] <= MAX_COLUMNS,
+        "a factor is not a finite number of usable size": all(
+            _within(rows, -LARGEST_VALUE)
+            for rows in (model.item_factors, model.customer_factors, model.site_factors)
+        ),
         "its IDs are not distinct and sorted": all(
-            (ids[1:] > ids[:-1]).all() for ids in (model.customer_keys, model.item_ids, model.referrer_names)
+            (ids[1:] > ids[:-1]).all()
+            for ids in (model.customer_keys, model.item_ids, model.referrer_names, model.site_names)
         ),
         "its purchases are not a valid table": _is_table(model.purchase_starts, model.purchase_items, items),
+        "its order lines are not a valid table": _divides(model.line_starts, len(model.line_items))
+        and _within(model.line_items, 0, items - 1)
+        and _within(model.line_orders, 0),
         "its referrals are not a valid table": _is_table(model.referral_starts, model.referral_items, items)
         and _within(model.referral_counts, 1),
         "its catalog is not a valid table": _divides(model.title_starts, len(model.title_bytes))
         and _divides(model.link_starts, len(model.link_bytes))
+        and _divides(model.image_starts, len(model.image_bytes))
+        and _divides(model.description_starts, len(model.description_bytes))
+        and _within(model.item_kinds, -1)
         and _within(model.variant_items, 0, items - 1)
         and _within(model.item_categories, 0, len(model.category_names) - 1),
         "its description is not a flat JSON object": _is_flat(model.about_json.item()),
@@ -42,29 +49,21 @@ def find_fault(model: Model) -> str | None:
 
 def _find_layout_fault(model: Model) -> str | None:
     lengths: dict[str, int] = {}
-    for member in fields(model):
-        array, axes = getattr(model, member.name), member.metadata["shape"]
-        if array.dtype.type is not member.metadata["dtype"] or not array.dtype.isnative:
-            return f"{member.name} has the wrong type"
+    for name, layout in LAYOUT.items():
+        array, axes = getattr(model, name), layout["shape"]
+        if array.dtype.type is not layout["dtype"] or not array.dtype.isnative:
+            return f"{name} has the wrong type"
         if array.ndim != len(axes):
-            return f"{member.name} has the wrong shape"
+            return f"{name} has the wrong shape"
         for axis, length in zip(axes, array.shape, strict=True):
-            name, plus_one, _ = axis.partition(" + 1")
-            if lengths.setdefault(name, length) + bool(plus_one) != length:
-                return f"{member.name} has the wrong shape"
-        if array.dtype.kind == "U" and not _is_unicode(array):
-            return f"{member.name} is not valid text"
+            counted, _, more = axis.partition(" + ")
+            if lengths.setdefault(counted, length) + int(more or 0) != length:
+                return f"{name} has the wrong shape"
+    for name, array in model.extras.items():
+        side = name.partition("_")[0]
+        if side in ("customer", "item") and array.shape[:1] != (lengths[f"{side}s"],):
+            return "an extra array has the wrong shape"
     return None
-
-
-def _is_unicode(texts: Texts) -> bool:
-    points = np.ascontiguousarray(texts).view(np.uint32)
-    highest = points.max(initial=0)
-    first_surrogate, surrogates = 0xD800, 0x800
-    return bool(
-        highest < first_surrogate
-        or (highest <= sys.maxunicode and (points - first_surrogate >= surrogates).all())
-    )
 
 
 def _within(values: Floats | Integers, low: float, high: float = LARGEST_VALUE) -> bool:

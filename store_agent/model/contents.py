@@ -1,76 +1,110 @@
 """A trained model, with all that the store needs to use it."""
 
 import json
-from collections.abc import Callable, Iterable
+import zlib
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shared.arrays import Factors, Flags, Floats, Integers, Texts
+from shared.arrays import Factors, Flags, Integers, Texts
 from shared.identity import normalize
 from store_agent.model import ragged
 from store_agent.model.archive import write_arrays
 from store_agent.model.categories import index_categories
 from store_agent.orders.names import item_name, referral_names
-from store_agent.ranking.fold_in import Folding, learn_folding, unit
-from store_agent.ranking.index import Index
+
+EXTRA = "extra_"
+"""Starts the name of each of `Model.extras` in the file."""
 
 Derived = TypeVar("Derived")
 
-POPULAR_ROW = np.ones(1, np.float32)
-"""The row to give `Model.popular`."""
-
 
 def _array(dtype: type, *shape: str) -> Any:
-    """An array of the file. Axes of the same name have the same length."""
+    """An array of the file. Axes of the same name have the same length. Objects are texts."""
     return field(metadata={"dtype": dtype, "shape": shape})
+
+
+class History(NamedTuple):
+    """Purchased lines, as aligned arrays. A guest's customer is -1."""
+
+    customer: Integers
+    item: Integers
+    time: Integers
+    order: Integers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Each field is an array of `model.npz`; docs/model-file.md describes them.
+    """The arrays of `model.npz` (see docs/model-file.md). It never changes, so threads may share it."""
 
-    A score is the dot product of a customer's row and an item's. A model never changes, and threads
-    may share it.
-    """
-
-    customer_ids: Texts = _array(np.str_, "customers")
-    customer_keys: Texts = _array(np.str_, "customers")
+    customer_ids: Texts = _array(np.object_, "customers")
+    customer_keys: Texts = _array(np.object_, "customers")
     customer_factors: Factors = _array(np.float32, "customers", "factors")
 
-    item_ids: Texts = _array(np.str_, "items")
+    item_ids: Texts = _array(np.object_, "items")
     item_factors: Factors = _array(np.float32, "items", "factors")
     item_available: Flags = _array(np.bool_, "items")
+    item_listed: Flags = _array(np.bool_, "items")
+    item_prices: Factors = _array(np.float32, "items")
+    item_added: Integers = _array(np.int64, "items")
+    item_kinds: Integers = _array(np.int32, "items")
     item_categories: Integers = _array(np.int32, "items")
-    category_names: Texts = _array(np.str_, "categories")
+    category_names: Texts = _array(np.object_, "categories")
     title_starts: Integers = _array(np.int64, "items + 1")
     title_bytes: Integers = _array(np.uint8, "title bytes")
     link_starts: Integers = _array(np.int64, "items + 1")
     link_bytes: Integers = _array(np.uint8, "link bytes")
-    variant_ids: Texts = _array(np.str_, "variants")
+    image_starts: Integers = _array(np.int64, "items + 1")
+    image_bytes: Integers = _array(np.uint8, "image bytes")
+    description_starts: Integers = _array(np.int64, "items + 1")
+    description_bytes: Integers = _array(np.uint8, "description bytes")
+    variant_ids: Texts = _array(np.object_, "variants")
     variant_items: Integers = _array(np.int32, "variants")
 
     purchase_starts: Integers = _array(np.int64, "customers + 1")
     purchase_items: Integers = _array(np.int32, "purchases")
     purchase_times: Integers = _array(np.int64, "purchases")
+    purchase_ratings: Factors = _array(np.float32, "purchases")
 
-    referrer_names: Texts = _array(np.str_, "referrers")
+    line_starts: Integers = _array(np.int64, "customers + 2")
+    line_items: Integers = _array(np.int32, "lines")
+    line_times: Integers = _array(np.int64, "lines")
+    line_orders: Integers = _array(np.int32, "lines")
+
+    referrer_names: Texts = _array(np.object_, "referrers")
     referral_starts: Integers = _array(np.int64, "referrers + 1")
     referral_items: Integers = _array(np.int32, "referrals")
     referral_counts: Factors = _array(np.float32, "referrals")
+    site_names: Texts = _array(np.object_, "sites")
+    site_factors: Factors = _array(np.float32, "sites", "factors")
 
-    phone_region: Texts = _array(np.str_)
-    about_json: Texts = _array(np.str_)
+    phone_region: NDArray[np.str_] = _array(np.str_)
+    about_json: NDArray[np.str_] = _array(np.str_)
+    model_name: NDArray[np.str_] = _array(np.str_)
+
+    extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Arrays that a feature adds, and checks itself.
+
+    One whose name starts with `customer_` or `item_` has a row for each. Erasing and updating keep it so.
+    """
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.customer_ids):,} customers and {len(self.item_ids):,} items>"
 
     def save(self, path: Path | str) -> None:
         """Replace `path` in one step with a file that only its owner can read."""
-        write_arrays(Path(path), {array.name: getattr(self, array.name) for array in fields(self)})
+        write_arrays(Path(path), arrays_of(self) | {EXTRA + name: a for name, a in self.extras.items()})
+
+    def with_extras(self, arrays: Mapping[str, NDArray[Any] | None]) -> "Model":
+        """A copy with these extra arrays. None removes one."""
+        extras = {**self.extras, **arrays}
+        return replace(self, extras={name: array for name, array in extras.items() if array is not None})
 
     def to_implicit(self) -> Any:
         """An `implicit` ALS model that gives the same scores. Its rows follow the two lists of IDs."""
@@ -94,6 +128,18 @@ class Model:
         """How and when the model was trained."""
         return dict(json.loads(self.about_json.item()))
 
+    @property
+    def name(self) -> str:
+        """A short name that tells this model from those of other runs of `train` and `update`."""
+        return str(self.model_name.item())
+
+    @property
+    def history(self) -> History:
+        """Every purchased line, customer by customer and then the guests'."""
+        customers = np.append(np.arange(len(self.customer_ids), dtype=np.int32), np.int32(-1))
+        lines = self.line_items, self.line_times, self.line_orders
+        return History(np.repeat(customers, np.diff(self.line_starts)), *lines)
+
     def find_customer(self, raw_id: str) -> int | None:
         """The row of a customer, under any spelling of their ID."""
         key = normalize(str(raw_id), self.phone_region.item() or None)
@@ -109,22 +155,14 @@ class Model:
         names = {_loosely(part) for raw_id in raw_ids for part in (raw_id, *raw_id.split(",")) if part}
         return np.array([item for name in names for item in self._lookalikes.get(name, ())], np.int32)
 
-    def referrer_row(self, raw: str) -> Floats | None:
-        """The row of a visitor from this URL, host or campaign, if any order came from there."""
-        found = (find(self.referrer_names, name) for name in referral_names(raw))
-        referrer = next((number for number in found if number is not None), None)
-        if referrer is None:
-            return None
-        if referrer not in self._referrer_rows:
-            orders = ragged.span(self.referral_starts, referrer)
-            row = self.folding.crowd(self.referral_items[orders], self.referral_counts[orders])
-            self._referrer_rows[referrer] = row
-        return self._referrer_rows[referrer]
-
     def find_referrer(self, raw: str) -> int | None:
-        """The row of the referrer that this URL, host or campaign names."""
-        found = (find(self.referrer_names, name) for name in referral_names(raw))
-        return next((number for number in found if number is not None), None)
+        """The row of the referrer that this URL, host or campaign names. Sites are numbered after them."""
+        for name in referral_names(raw):
+            if (site := find(self.site_names, name)) is not None:
+                return len(self.referrer_names) + site
+            if (referrer := find(self.referrer_names, name)) is not None:
+                return referrer
+        return None
 
     def derived(self, make: Callable[["Model"], Derived]) -> Derived:
         """What `make` builds from this model, such as an index. It is built once and freed with it."""
@@ -139,49 +177,37 @@ class Model:
         return {}
 
     def purchases_of(self, customer: int) -> Integers:
+        """The sorted items that a customer has bought."""
         return self.purchase_items[ragged.span(self.purchase_starts, customer)]
 
     def warm(self) -> None:
-        """Prepare now all that first use would, so that no later question waits for it."""
-        _ = self.titles, self.links, self.categories, self._lookalikes
-        for ranker in (self.ranker, self.popular, self.likeness):
-            ranker.warm()
-
-    @cached_property
-    def ranker(self) -> Index:
-        return Index(self.item_factors)
-
-    @cached_property
-    def popular(self) -> Index:
-        """Scores an item by the share of customers who bought it."""
-        buyers = np.bincount(self.purchase_items, minlength=len(self.item_ids))
-        return Index((buyers / max(len(self.customer_ids), 1)).astype(np.float32)[:, None])
-
-    @cached_property
-    def likeness(self) -> Index:
-        """Has a unit row for each item: the dot product of two is the correlation of their scores."""
-        return Index(unit(self.item_factors @ self.folding.spread).astype(np.float32))
-
-    @cached_property
-    def folding(self) -> Folding:
-        buyers = np.flatnonzero(np.diff(self.purchase_starts))
-        return learn_folding(self.customer_factors, self.item_factors, buyers, self.purchases_of)
+        """Prepares now all that first use would, so that no later question waits for it."""
+        _ = self.categories, self._lookalikes
 
     @cached_property
     def titles(self) -> ragged.PackedTexts:
+        """Each item's title, or ''."""
         return ragged.PackedTexts(self.title_starts, self.title_bytes)
 
     @cached_property
     def links(self) -> ragged.PackedTexts:
+        """The URL of each item's page, or ''."""
         return ragged.PackedTexts(self.link_starts, self.link_bytes)
 
     @cached_property
-    def categories(self) -> dict[str, list[int]]:
-        return index_categories(self.category_names.tolist())
+    def images(self) -> ragged.PackedTexts:
+        """The URL of each item's image, or ''."""
+        return ragged.PackedTexts(self.image_starts, self.image_bytes)
 
     @cached_property
-    def _referrer_rows(self) -> dict[int, Floats]:
-        return {}
+    def descriptions(self) -> ragged.PackedTexts:
+        """Each item's description, or ''."""
+        return ragged.PackedTexts(self.description_starts, self.description_bytes)
+
+    @cached_property
+    def categories(self) -> dict[str, list[int]]:
+        """For each name that a filter may give, the numbers of the categories that it covers."""
+        return index_categories(self.category_names.tolist())
 
     @cached_property
     def _item_rows(self) -> dict[str, int]:
@@ -197,12 +223,28 @@ class Model:
         return rows
 
 
+LAYOUT = {member.name: member.metadata for member in fields(Model) if member.metadata}
+"""The type and the axes of each array that every model has."""
+
+
+def arrays_of(model: Model) -> dict[str, NDArray[Any]]:
+    """The arrays of `LAYOUT`, by name."""
+    return {name: getattr(model, name) for name in LAYOUT}
+
+
+def named(model: Model) -> Model:
+    """A copy whose name is a checksum of its training, its stock and its purchases."""
+    checksum = 0
+    for name in ("about_json", "item_factors", "item_available", "item_prices", "title_bytes", "line_items"):
+        checksum = zlib.crc32(np.ascontiguousarray(getattr(model, name)).data, checksum)
+    return replace(model, model_name=np.array(f"{checksum:08x}"))
+
+
 def _loosely(item_id: str) -> str:
     return item_id.strip().casefold().removesuffix(".0").lstrip("0") or "0"
 
 
 def find(texts: Texts, text: str) -> int | None:
     """Where `text` lies among sorted `texts`."""
-    # Cut to the array's width first: given a longer text, NumPy would copy the whole array.
-    place = int(texts.searchsorted(np.array(text, texts.dtype)))
+    place = bisect_left(texts, text)
     return place if place < len(texts) and texts.item(place) == text else None

@@ -17,6 +17,8 @@ def erase_customers(model: Model, raw_ids: Iterable[str]) -> Model:
     found = map(model.find_customer, [raw_ids] if isinstance(raw_ids, str) else raw_ids)
     kept = np.delete(np.arange(len(model.customer_ids)), [row for row in found if row is not None])
     starts, purchases = ragged.take(model.purchase_starts, kept)
+    guests = len(model.customer_ids)
+    line_starts, lines = ragged.take(model.line_starts, np.append(kept, guests))
     return replace(
         model,
         customer_ids=model.customer_ids[kept],
@@ -25,4 +27,12 @@ def erase_customers(model: Model, raw_ids: Iterable[str]) -> Model:
         purchase_starts=starts,
         purchase_items=model.purchase_items[purchases],
         purchase_times=model.purchase_times[purchases],
+        purchase_ratings=model.purchase_ratings[purchases],
+        line_starts=line_starts,
+        line_items=model.line_items[lines],
+        line_times=model.line_times[lines],
+        line_orders=model.line_orders[lines],
+        extras={
+            name: rows[kept] if name.startswith("customer_") else rows for name, rows in model.extras.items()
+        },
     )

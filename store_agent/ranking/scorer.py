@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from store_agent.model import ragged
 from store_agent.model.contents import Model
 from store_agent.ranking.fold_in import Folding, learn_folding, unit
 from store_agent.ranking.index import Index
+from store_agent.ranking.trends import arrivals, rising
 
-Basis = Literal["customer", "basket", "referrer", "popular", "item"]
+Basis = Literal["customer", "basket", "referrer", "popular", "item", "again", "trending", "new"]
 
 NO_ITEMS: Integers = np.zeros(0, np.int32)
 ONE = np.ones(1, np.float32)
@@ -22,22 +23,54 @@ CLICKED_WEIGHT = 0.75
 REJECTED_WEIGHT = 0.15
 
 
+class Query(Protocol):
+    """A score for each item of a list."""
+
+    basis: Basis
+    owned: Integers
+    """The sorted items that the list leaves out, unless it is asked for repeats."""
+
+    def top(self, count: int, allowed: Flags, repeats: bool = False) -> tuple[Integers, Factors]:
+        """The best `count` allowed items and their scores. A longer list begins with every shorter one."""
+
+    def scores(self, items: Integers) -> Factors:
+        """The scores of these items, as `top` gives them."""
+
+
+class Shortlist:
+    """A query that lists only some sorted items. It gives the others its lowest score."""
+
+    def __init__(self, basis: Basis, items: Integers, scores: Floats) -> None:
+        self.basis, self.owned = basis, NO_ITEMS
+        self._items, self._scores = items, scores.astype(np.float32)
+        self._best = np.argsort(-self._scores, kind="stable")
+
+    def top(self, count: int, allowed: Flags, repeats: bool = False) -> tuple[Integers, Factors]:
+        for head in (self._best[: 8 * count], self._best):
+            if len(best := head[allowed[self._items[head]]][:count]) == count:
+                break
+        return self._items[best], self._scores[best]
+
+    def scores(self, items: Integers) -> Factors:
+        scores = np.full(len(items), self._scores.min(initial=0))
+        listed = np.isin(items, self._items)
+        scores[listed] = self._scores[self._items.searchsorted(items[listed])]
+        return scores
+
+
 @dataclass(slots=True)
-class Query:
-    """A score for every item: the dot product of `vector` with the item's row of `index`."""
+class DotProduct:
+    """A query that scores an item by the dot product of `vector` with its row of `index`."""
 
     basis: Basis
     index: Index
     vector: Floats
     owned: Integers
-    """The sorted items that a list leaves out, unless it is asked for repeats."""
 
     def top(self, count: int, allowed: Flags, repeats: bool = False) -> tuple[Integers, Factors]:
-        """The best `count` allowed items and their scores. A longer list begins with every shorter one."""
         return self.index.top(self.vector, count, NO_ITEMS if repeats else self.owned, allowed)
 
     def scores(self, items: Integers) -> Factors:
-        """The scores of these items, as `top` gives them."""
         return self.index.scores(self.vector, items)
 
 
@@ -62,12 +95,12 @@ class Scorer:
             if len(owned) > len(bought):
                 # Only the part that purchases explain is replaced, so what browsing gave stays.
                 row = row + self.folding.row(owned) - self.folding.row(bought)
-            return Query("customer", self._factors, row, owned)
+            return DotProduct("customer", self._factors, row, owned)
         if len(basket):
-            return Query("basket", self._factors, self.folding.row(owned), owned)
+            return DotProduct("basket", self._factors, self.folding.row(owned), owned)
         if referrer is not None:
-            return Query("referrer", self._factors, self._referrer_row(referrer), owned)
-        return Query("popular", self._popular, ONE, owned)
+            return DotProduct("referrer", self._factors, self._referrer_row(referrer), owned)
+        return DotProduct("popular", self._popular, ONE, owned)
 
     def top_of_each(
         self, customers: Integers, count: int, allowed: Flags, repeats: bool = False
@@ -103,8 +136,31 @@ class Scorer:
         """Scores an item by its correlation with `item` across customers, or else by popularity."""
         direction, itself = self.directions[item], np.array([item], np.int32)
         if direction.any():
-            return Query("item", self._likeness, direction, itself)
-        return Query("popular", self._popular, ONE, itself)
+            return DotProduct("item", self._likeness, direction, itself)
+        return DotProduct("popular", self._popular, ONE, itself)
+
+    def together(self, cart: Integers, customer: int | None = None) -> Query:
+        """Scores an item by how well it completes this cart. Only the cart's own items count as owned."""
+        if len(cart):
+            return DotProduct("basket", self._factors, self.folding.row(cart), cart)
+        return DotProduct("popular", self._popular, ONE, cart)
+
+    def again(self, customer: int | None) -> Query:
+        """Lists the customer's own purchases, those likeliest to be bought again first."""
+        bought = NO_ITEMS if customer is None else self.model.purchases_of(customer)
+        return Shortlist("again", bought, self.visitor(customer).scores(bought))
+
+    def trending(self) -> Query:
+        """Lists the items whose share of sales has risen most."""
+        return self._trending
+
+    def newest(self) -> Query:
+        """Lists items from the latest to be added or first sold. A score is minus the age in days."""
+        return self._newest
+
+    def audience(self, item: int) -> Floats:
+        """For every customer, a score of how likely they are to buy `item`."""
+        return self.model.customer_factors @ self.model.item_factors[item]
 
     def search_scores(
         self,
@@ -136,6 +192,7 @@ class Scorer:
         """Prepares now all that first use would, so that no later question waits for it."""
         for index in (self._factors, self._popular, self._likeness):
             index.warm()
+        _ = self._trending, self._newest
 
     @cached_property
     def directions(self) -> Factors:
@@ -162,7 +219,17 @@ class Scorer:
     def _likeness(self) -> Index:
         return Index(self.directions)
 
+    @cached_property
+    def _trending(self) -> Query:
+        return Shortlist("trending", *rising(self.model))
+
+    @cached_property
+    def _newest(self) -> Query:
+        return Shortlist("new", *arrivals(self.model))
+
     def _referrer_row(self, referrer: int) -> Floats:
+        if (site := referrer - len(self.model.referrer_names)) >= 0:
+            return np.asarray(self.model.site_factors[site])
         if referrer not in self._referrer_rows:
             orders = ragged.span(self.model.referral_starts, referrer)
             row = self.folding.crowd(self.model.referral_items[orders], self.model.referral_counts[orders])

@@ -8,7 +8,7 @@ import numpy as np
 from shared.recipe.holdout import rank_scores
 from shared.recipe.options import TrainOptions
 from shared.recipe.training import train_alone
-from store_agent.recommending.visitors import identify
+from store_agent.ranking.scoring import scorer_of
 from tests.benchmarks import real_sets
 from tests.benchmarks.shops import model_of
 
@@ -29,17 +29,19 @@ def measure(real, seed):
     logged = ~is_new[real.rows]
     referred = real.terms[logged].T @ holdout.training[real.rows[logged]]
     model = model_of(old, before.customer_factors, before.item_factors, referred.tocsr())
-    popularity = model.popular.factors[:, 0]
+    scorer, everything = scorer_of(model), np.arange(len(model.item_ids))
 
     def scores(**given):
-        row = identify(model, None, **given).row
-        return popularity if row is None else model.item_factors @ row
+        return scorer.visitor(None, **given).scores(everything)
 
     visited = real.terms[real.rows.searchsorted(customers)]
     rankings = [
-        [popularity] * len(customers),
-        [scores(referrer=model.referrer_names.item(rng.choice(sites))) for sites in visited.tolil().rows],
-        [scores(basket=model.item_ids[items].tolist()) for items in owned.tolil().rows],
+        [scores()] * len(customers),
+        [
+            scores(referrer=model.find_referrer(f"site{rng.choice(sites):07}.example"))
+            for sites in visited.tolil().rows
+        ],
+        [scores(basket=np.array(items, np.int32)) for items in owned.tolil().rows],
         after.customer_factors[customers] @ after.item_factors.T,
     ]
     return [rank_scores(np.array(ranking), owned, hidden).percentiles.mean() for ranking in rankings]

@@ -1,5 +1,7 @@
 """A small generated shop whose right answers are known: customer u and item i have taste u % 4 and i % 4."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -66,4 +68,5 @@ def factors(history):
 
 def model(history=None):
     history = history or orders()
-    return build_model(history, *factors(history), about={"engine": "svd", "matched": 3})
+    built = build_model(history, *factors(history), about={"engine": "svd", "matched": 3})
+    return replace(built, item_kinds=np.full_like(built.item_kinds, -1))  # so that one aisle may fill a list

@@ -1,6 +1,9 @@
+import errno
 import io
+import mmap
+import os
 import zipfile
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +14,17 @@ from hypothesis.extra import numpy as arrays
 
 from shared.errors import InputError, StateError
 from store_agent.model.building import build_model
-from store_agent.model.contents import Model
+from store_agent.model.contents import LAYOUT, arrays_of
 from store_agent.model.erasing import erase_customers
 from store_agent.model.file import count_customers, load_model
-from store_agent.recommending.recommend import recommend
+from store_agent.recommending.recommend import recommend, similar_items
 from store_agent.recommending.rerank import rerank
-from store_agent.recommending.similar import similar_items
 from tests.unit.model import shop
 
 MODEL = shop.model()
-ARRAYS = {"format_version": np.array(1)} | {array.name: getattr(MODEL, array.name) for array in fields(Model)}
+ARRAYS = {"format_version": np.array(2)} | {
+    name: array.astype(str) if array.dtype == object else array for name, array in arrays_of(MODEL).items()
+}
 
 
 @pytest.fixture
@@ -30,19 +34,20 @@ def path(tmp_path):
 
 
 def same(one, other):
-    return all(
-        np.array_equal(getattr(one, array.name), getattr(other, array.name)) for array in fields(Model)
-    )
+    np.testing.assert_equal(arrays_of(one), arrays_of(other))
+    np.testing.assert_equal(one.extras, other.extras)
+    return True
 
 
 def test_the_file_opens_with_plain_numpy_and_loads_back(path):
     with np.load(path, allow_pickle=False) as plain:
-        assert plain["format_version"] == 1
+        assert plain["format_version"] == 2
         assert (plain["customer_ids"][0], plain["item_ids"][0]) == (shop.customer(0), shop.sku(0))
         assert plain["customer_factors"].dtype == plain["item_factors"].dtype == np.float32
     assert same(load_model(path), MODEL)
     assert same(load_model(path, mapped=True), MODEL)
-    assert not any(getattr(load_model(path), array.name).flags.owndata for array in fields(Model))
+    numbers = [name for name, layout in LAYOUT.items() if layout["dtype"] is not np.object_]
+    assert not any(getattr(load_model(path), name).flags.owndata for name in numbers)
     assert load_model(str(path)).about == {"engine": "svd", "matched": 3}
     assert count_customers(path) == shop.CUSTOMERS
     assert path.stat().st_mode & 0o777 == 0o600
@@ -66,8 +71,8 @@ def test_a_missing_cut_or_newer_file_is_named(path, read):
     path.write_bytes(b"")
     with pytest.raises(StateError, match="damaged"):
         read(path)
-    np.savez(path, format_version=2)
-    with pytest.raises(StateError, match=r"version 2.*Upgrade"):
+    np.savez(path, format_version=3)
+    with pytest.raises(StateError, match=r"version 3.*Upgrade"):
         read(path)
     with pytest.raises(StateError, match="no model file"):
         read(path.with_name("other.npz"))
@@ -84,6 +89,8 @@ def test_a_missing_cut_or_newer_file_is_named(path, read):
         ("purchase_items", lambda old: old - 1, "purchases"),
         ("purchase_items", lambda old: old[::-1], "purchases"),
         ("purchase_starts", lambda old: old + 1, "purchases"),
+        ("line_items", lambda old: old + 1, "lines"),
+        ("line_starts", lambda old: old + 1, "lines"),
         ("referral_items", lambda old: old + 99, "referrals"),
         ("variant_items", lambda old: old + 99, "catalog"),
         ("customer_keys", lambda old: old[::-1], "sorted"),
@@ -161,6 +168,41 @@ def test_one_long_title_does_not_widen_the_file(path):
     assert path.stat().st_size < before + 11_000
 
 
+def test_long_ids_and_categories_cost_only_their_own_length(path):
+    history, before = shop.orders(), path.stat().st_size
+    ids = np.array([*history.customer_ids[:-1], "z" * 255], object)
+    categories = np.array(["é" * 1999, *(f"Aisle {n}" for n in range(1, shop.ITEMS))], object)
+    catalog = replace(history.catalog, categories=categories)
+    model = shop.model(replace(history, customer_ids=ids, customer_keys=ids, catalog=catalog))
+    model.save(path)
+    assert path.stat().st_size < before + 10_000
+    assert same(load_model(path), model)
+    with np.load(path, allow_pickle=False) as plain:
+        assert plain["customer_ids"].tolist() == ids.tolist()
+        assert plain["category_names"][plain["item_categories"]].tolist() == categories.tolist()
+
+
+@pytest.mark.parametrize("cause", [errno.ENOMEM, errno.EMFILE])
+def test_a_shortage_is_not_called_damage(path, monkeypatch, cause):
+    def refuse(*_, **__):
+        raise OSError(cause, os.strerror(cause))
+
+    monkeypatch.setattr(mmap, "mmap", refuse)
+    with pytest.raises(OSError, match=os.strerror(cause)):
+        load_model(path, mapped=True)
+
+
+def test_extra_arrays_are_saved_and_lose_erased_customers(path):
+    extras = {"customer_marks": np.arange(shop.CUSTOMERS), "notes": np.array(["a", "b"], object)}
+    erase_customers(MODEL.with_extras(extras), [shop.customer(0)]).save(path)
+    loaded = load_model(path)
+    np.testing.assert_equal(loaded.extras, extras | {"customer_marks": np.arange(1, shop.CUSTOMERS)})
+    assert list(loaded.with_extras({"notes": None}).extras) == ["customer_marks"]
+    MODEL.with_extras({"item_marks": np.arange(3)}).save(path)
+    with pytest.raises(StateError, match="extra array"):
+        load_model(path)
+
+
 def test_an_erased_customer_leaves_no_trace_and_the_others_keep_their_answers(path):
     traces = [spelling.encode("utf-32-le") for spelling in ("Shopper005", "shopper005")]
     traces.append(MODEL.customer_factors[5].tobytes())
@@ -169,6 +211,7 @@ def test_an_erased_customer_leaves_no_trace_and_the_others_keep_their_answers(pa
     assert not any(trace in path.read_bytes() for trace in traces)
     erased = load_model(path)
     assert len(erased.purchase_items) == len(MODEL.purchase_items) - len(MODEL.purchases_of(5))
+    assert len(erased.line_items) == len(erased.purchase_items)
     assert recommend(erased, shop.customer(5)).customer is None
     assert all(recommend(erased, shop.customer(n)) == recommend(MODEL, shop.customer(n)) for n in (4, 6, 239))
 
