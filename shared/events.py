@@ -14,10 +14,12 @@ _log = logging.getLogger("sidelight.events")
 
 
 def event(name: str, **fields: object) -> None:
+    """Log one event."""
     _log.info(name, extra={"fields": fields})
 
 
 def described(error: BaseException) -> dict[str, object]:
+    """The fields that stand for a failure in an event."""
     frames = traceback.extract_tb(error.__traceback__)
     lines = [f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames]
     return {"error": type(error).__name__, "at": lines}

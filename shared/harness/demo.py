@@ -4,6 +4,7 @@ import shlex
 import signal
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,13 +12,12 @@ import typer
 
 from shared import console
 from shared.conditions import Conditions
-from shared.errors import InputError
 from shared.harness.pairs import pair
 from shared.harness.processes import CommandError, Party, finish
 from shared.harness.sample import write_sample
 from shared.modes import DEFAULT_MIN_MATCHED, Matching, Release
 from shared.recipe.options import Method
-from shared.storage.files import scratch_folder
+from shared.storage.files import check_writable, scratch_folder
 
 GENERATED = "The data is generated, so this shows how Sidelight works and not how accurate it is."
 ADVICE = {
@@ -99,12 +99,9 @@ def _prepare(inputs: Sequence[Path], out: Path) -> None:
     """Refuse a wrong path now, and not after a long ingest."""
     for path in inputs:
         path.stat()
-    try:
+    with suppress(OSError):
         out.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(out):
-            pass
-    except OSError:
-        raise InputError(f"Cannot write into {out}. Give --out a folder that is writable.") from None
+    check_writable(out / "model.npz")
 
 
 def _show(party: Party, command: str, *arguments: object) -> None:
@@ -132,6 +129,7 @@ def _one_file_a_flag(words: Sequence[str]) -> Iterator[str]:
 
 
 def main() -> None:
+    """Run `sidelight-demo`."""
     # The scratch folder holds a copy of the logs, so it must go however the demo is told to stop.
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:

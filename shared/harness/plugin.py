@@ -24,6 +24,7 @@ DOZEN: dict[str, Any] = {
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Register the `sidelight` mark."""
     config.addinivalue_line(
         "markers", "sidelight(**options): options of `shared.harness.pair` for `sidelight_pair`"
     )

@@ -25,7 +25,7 @@ class CommandError(SidelightError):
 
 @dataclass
 class Party:
-    """Call it with a command's arguments. `--state` is implied."""
+    """One party's command. Call it with the arguments; `--state` is implied."""
 
     command: str
     state: Path
@@ -38,6 +38,7 @@ class Party:
         return finish(self.start(*arguments), check=check)
 
     def json(self, *arguments: object) -> Any:
+        """Run a command with `--json`, and parse its result."""
         return json.loads(self(*arguments, "--json").stdout)
 
     def start(

@@ -20,6 +20,8 @@ Kind = Literal["request", "reply", "error"]
 
 @dataclass(frozen=True)
 class Tapped:
+    """One message of one call."""
+
     method: str
     kind: Kind
     """A request comes from the store; a reply or an error goes to it."""
@@ -37,6 +39,8 @@ class Tapped:
 
 
 class Tap:
+    """Reads the recorded messages."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         path.touch()
@@ -47,12 +51,15 @@ class Tap:
         return [Tapped(method, kind, bytes.fromhex(content)) for method, kind, content in records]
 
     def to_store(self) -> list[Tapped]:
+        """The replies and errors."""
         return [tapped for tapped in self.messages() if tapped.kind != "request"]
 
     def to_collator(self) -> list[Tapped]:
+        """The requests."""
         return [tapped for tapped in self.messages() if tapped.kind == "request"]
 
     def clear(self) -> None:
+        """Drop what has been recorded so far."""
         self.path.write_text("")
 
 

@@ -23,8 +23,7 @@ DRAFT_PREFIX, DRAFT_SUFFIX = ".sidelight-", ".part"
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Yield a mode-0600 file that takes the place of `path` only if the block ends without an error."""
-    if path.exists() and not path.is_file():  # as root, a rename would replace even /dev/null
-        raise InputError(f"{path} is a folder or a device. Give the name of a file.")
+    _refuse_all_but_files(path)
     target = path.resolve() if path.exists() else path  # or a link's target would keep the old content
     try:
         with _draft(target.parent) as (file, draft):
@@ -41,8 +40,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 def check_writable(path: Path) -> None:
     """Raise InputError unless a file can be written at `path`. Call it before the work, not after."""
-    if path.exists() and not path.is_file():  # as root, a rename would replace even /dev/null
-        raise InputError(f"{path} is a folder or a device. Give the name of a file.")
+    _refuse_all_but_files(path)
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist. Create it, or name another.")
     try:
@@ -128,6 +126,11 @@ def _draft(folder: Path) -> Iterator[tuple[IO[bytes], Path]]:
                     return
             finally:
                 _discard(Path(name))
+
+
+def _refuse_all_but_files(path: Path) -> None:
+    if path.exists() and not path.is_file():  # as root, a rename would replace even /dev/null
+        raise InputError(f"{path} is a folder or a device. Give the name of a file.")
 
 
 def _temporary_folder() -> Path:

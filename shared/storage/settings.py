@@ -15,6 +15,7 @@ HostPort = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
 
 
 def settings_text(state: Path) -> str:
+    """The text of the settings file, or nothing if there is none."""
     path = state / SETTINGS
     try:
         return path.read_text("utf-8-sig") if path.exists() else ""
@@ -23,10 +24,13 @@ def settings_text(state: Path) -> str:
 
 
 class PartySettings(BaseSettings):
+    """The base of each party's settings."""
+
     model_config = SettingsConfigDict(env_prefix="SIDELIGHT_", extra="forbid", frozen=True)
 
     @classmethod
     def load(cls, state: Path) -> Self:
+        """Read the file and the environment. Raises InputError, naming the first wrong setting."""
         path = state / SETTINGS
         try:
             return cls(**tomllib.loads(settings_text(state)))
@@ -47,4 +51,5 @@ class PartySettings(BaseSettings):
     def settings_customise_sources(
         cls, settings_cls: type[BaseSettings], *_: Any, **sources: PydanticBaseSettingsSource
     ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Let the environment override the file."""
         return sources["env_settings"], sources["init_settings"]

@@ -17,11 +17,13 @@ SETTINGS = "settings.toml"
 
 
 class DamagedStampError(StateError):
-    pass
+    """The file that gives a directory's format cannot be read."""
 
 
 @dataclass(frozen=True)
 class Format:
+    """The kind and version of a state directory."""
+
     kind: str
     version: int
     made_by: str
@@ -51,6 +53,7 @@ class Format:
         return bool(ready)
 
     def require(self, state: Path) -> None:
+        """Raise StateError unless `state` is a complete directory of this format."""
         if not self.exists(state):
             raise StateError(f"{state} holds no {self.kind} state. Run `{self.made_by}` first.")
 
@@ -73,6 +76,7 @@ class Format:
         self.stamp(state)
 
     def stamp(self, state: Path, *, ready: bool = True) -> None:
+        """Mark `state` as being of this format, and as complete or not."""
         stamp = {"kind": self.kind, "version": self.version, "ready": ready}
         write_private(state / STAMP, json.dumps(stamp).encode())
 

@@ -108,7 +108,7 @@ def test_the_demo_takes_several_files_with_odd_columns_and_writes_a_model_and_a_
     ("arguments", "message"),
     [
         (["--orders", "a.csv", "--logs", "b.csv"], "No such file or directory: a.csv."),
-        (["--out", os.devnull], f"Cannot write into {os.devnull}. Give --out a folder that is writable."),
+        (["--out", os.devnull], f"The folder {os.devnull} does not exist. Create it, or name another."),
     ],
 )
 def test_the_demo_names_a_wrong_path_before_it_starts(tmp_path, arguments, message):
