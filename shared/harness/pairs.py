@@ -26,6 +26,8 @@ File = Path | str
 
 
 class Pair:
+    """A running collator and the stores that have joined it. `pair` makes one."""
+
     def __init__(
         self,
         directory: Path,
@@ -81,6 +83,7 @@ class Pair:
         write_private(clock, str(float(clock.read_text()) + days * DAY).encode())
 
     def start_collator(self, *, wait: bool = True) -> None:
+        """Start the server on the pair's port and, with `wait`, return once it listens."""
         if self.server and self.server.poll() is None:
             raise ValueError("The collator is running. Call stop_collator() or kill_collator() first.")
         with self.collator_log.open("a") as log:
@@ -163,7 +166,7 @@ def pair(
     release: str = "cohort",
     matching: str = "blind",
     min_matched: int = DEFAULT_MIN_MATCHED,
-    shared_ids: bool = True,
+    shared_ids: bool = False,
     invite_options: Sequence[object] = (),
     settings: Mapping[str, object] = {},
     before_join: Callable[[Pair], object] = lambda _: None,
@@ -191,7 +194,7 @@ def pair(
         conditions = Conditions(least_cohort, least_support, collator_seed, clock_file)
         running = Pair(folder, conditions, store_seed, min_matched, tapped=tap)
         stack.callback(running._close)
-        terms = ["--release", release, "--matching", matching, *["--shared-ids"] * shared_ids]
+        terms = ["--release", release, "--matching", matching, *(["--shared-ids"] if shared_ids else [])]
         running._set_up(
             [logs] if isinstance(logs, File) else logs, settings, [*terms, *invite_options], before_join
         )
@@ -199,6 +202,7 @@ def pair(
 
 
 def free_port() -> int:
+    """A loopback port that nothing listens on now."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])

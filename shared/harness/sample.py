@@ -4,8 +4,10 @@ import csv
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
+
+from shared.conditions import DAY, now
+from shared.utc import format_utc
 
 INTERESTS = (
     "baking", "camping", "chess", "cycling", "fishing", "gardening",
@@ -13,12 +15,14 @@ INTERESTS = (
 )  # fmt: skip
 WARES = ("starter kit", "handbook", "travel case", "gift set", "tool roll", "poster", "journal", "stand")
 PEOPLE_PER_INTEREST = 6
-START = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp())
-SPAN = 60 * 86_400
+SPAN = 60 * DAY
+"""The rows lie in the days before today, so that none is too old for the collator to keep."""
 
 
 @dataclass(frozen=True)
 class Sample:
+    """The two generated files, and the customers' IDs."""
+
     orders: Path
     logs: Path
     customers: list[str]
@@ -26,7 +30,7 @@ class Sample:
 
 def write_sample(directory: Path | str, people: int = 2000, *, seed: int = 0) -> Sample:
     """Write `orders.csv` and `logs.csv` for `people` people, whom both parties know."""
-    rng = random.Random(seed)
+    rng, start = random.Random(seed), now() // DAY * DAY - SPAN
     interests = INTERESTS[: max(2, people // PEOPLE_PER_INTEREST)]
     variety = min(40, 4 + people // 50)
     weights = [1 / (rank + 2) for rank in range(variety)]
@@ -39,7 +43,7 @@ def write_sample(directory: Path | str, people: int = 2000, *, seed: int = 0) ->
             (
                 own if rng.random() < 0.75 else rng.choice(interests),
                 rank,
-                datetime.fromtimestamp(START + rng.randrange(SPAN), UTC).isoformat(),
+                format_utc(start + rng.randrange(SPAN)),
             )
             for rank in rng.choices(range(variety), weights, k=count)
         ]
