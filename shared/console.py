@@ -41,6 +41,10 @@ PhoneRegionOption = Annotated[
 StateOption = Annotated[
     Path, typer.Option("--state", envvar="SIDELIGHT_STATE", metavar="DIR", help="The state directory.")
 ]
+OptionalState = Annotated[
+    Path | None,
+    typer.Option("--state", envvar="SIDELIGHT_STATE", metavar="DIR", help="The state directory, if any."),
+]
 
 
 def application(description: str) -> typer.Typer:
