@@ -1,63 +1,47 @@
-"""What each release lets training see of the matched customers."""
+"""What each release means. Code that depends on a release asks this table, and never compares names."""
 
 from dataclasses import dataclass
 
-import numpy as np
-from scipy.sparse import csr_array
-
-from collator_service.browsing import Browsing, Timeline
-from collator_service.editions.table import NO_TERM, CohortTable
-from collator_service.embedding import fit_space
-from shared import conditions
-from shared.arrays import Integers
-from shared.recipe.options import Signal
-from shared.recipe.score_features import Profiles
+from shared.errors import StateError
+from shared.modes import Release
 
 
 @dataclass(frozen=True)
-class ExactSide:
-    """Each person's own hosts, queries and topics."""
+class Rules:
+    """What one release allows."""
 
-    rows: Integers
-    """The matched customers' row numbers, distinct and sorted."""
-    browsing: Browsing
-    timelines: dict[Signal, Timeline]
-    """Rows count within `rows`, as those of `browsing` do."""
+    trains_on_rows: bool
+    """Whether the trainer is handed people's own hosts, queries and topics. If not, it gets only draws."""
+    audits_before_delivery: bool
+    """Whether the audit may withhold a model. It reads raw rows, so its refusal tells a store about them."""
+    limits_factors: bool
+    """Whether the number of factors is tied to `min_matched`, since more factors carry more browsing."""
+    allows_timelines: bool
+    """Whether a store may ask for the `last` imputations."""
+    allows_sites: bool
+    """Whether the operator may let a store ask for the rows of sites."""
 
-    def terms(self) -> Browsing:
-        return self.browsing
 
-    def profiles(self, terms: Browsing, seed: int) -> dict[Signal, Profiles]:
-        return fit_space(terms, seed).profiles(terms)
+RULES = {
+    Release.COHORT: Rules(
+        trains_on_rows=False,
+        audits_before_delivery=False,
+        limits_factors=False,
+        allows_timelines=False,
+        allows_sites=False,
+    ),
+    Release.EXACT: Rules(
+        trains_on_rows=True,
+        audits_before_delivery=True,
+        limits_factors=True,
+        allows_timelines=True,
+        allows_sites=True,
+    ),
+}
 
 
-@dataclass(frozen=True)
-class CohortSide:
-    """The cohort table and each person's draw."""
-
-    rows: Integers
-    """The matched customers' row numbers, distinct and sorted."""
-    table: CohortTable
-    draws: Integers
-
-    def nodes(self) -> Integers:
-        """Each customer's group. A store with few people gets few groups, or a group would name a person."""
-        groups = len(self.rows) // conditions.current().least_cohort
-        return self.table.level(groups)[self.draws]
-
-    def terms(self) -> Browsing:
-        """Where a method needs a person's terms, their group's typical ones stand in."""
-        nodes, browsing = self.nodes(), {}
-        for signal, typical in self.table.typical.items():
-            cells = np.nonzero(typical != NO_TERM)
-            ones = np.ones(len(cells[0]), np.float32)
-            shape = (len(typical), typical.max() + 1)
-            by_node = csr_array((ones, (cells[0].astype(np.int32), typical[cells])), shape=shape)
-            browsing[signal] = by_node[nodes]
-        return browsing
-
-    def profiles(self, terms: Browsing, seed: int) -> dict[Signal, Profiles]:
-        nodes, means = self.nodes(), self.table.profiles
-        return {
-            signal: Profiles(means[signal].places[nodes], means[signal].activity[nodes]) for signal in terms
-        }
+def rules_of(release: Release) -> Rules:
+    """The rules of a release. One that the table lacks is refused, so it can never get anyone's browsing."""
+    if release not in RULES:
+        raise StateError(f"This collator does not know the release '{release}'. Invite the store again.")
+    return RULES[release]

@@ -17,7 +17,8 @@ CREATE TABLE findings (
     linked REAL,
     linked_alone REAL,
     host_auc REAL,
-    host_auc_alone REAL
+    host_auc_alone REAL,
+    worst TEXT  -- JSON
 );
 CREATE TABLE traffic (
     partner TEXT NOT NULL REFERENCES partners ON DELETE CASCADE,
@@ -29,6 +30,12 @@ CREATE TABLE traffic (
 );
 CREATE UNIQUE INDEX traffic_rows ON traffic (partner, coalesce(job, ''), message);
 CREATE INDEX traffic_of_job ON traffic (job)"""
+
+
+def add_worst_column(db: sqlite3.Connection) -> None:
+    """Migrate from version 0, which also recorded an audit without any rows as one that found nothing."""
+    db.execute("ALTER TABLE findings ADD worst TEXT")
+    db.execute("UPDATE findings SET people = 0 WHERE linked = 0 AND host_auc = 0.5 AND host_auc_alone = 0.5")
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,9 @@ class AuditLog:
 
     def record_findings(self, job: JobId, findings: Findings) -> None:
         with transaction(self._path, write=True) as db:
-            db.execute("INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?)", (job, *astuple(findings)))
+            db.execute(
+                "INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, NULL)", (job, *astuple(findings))
+            )
 
     def record_traffic(self, partner: str, job: JobId | None, traffic: Mapping[str, Traffic]) -> None:
         """The handshake and the matching count towards the job whose upload follows them."""
@@ -70,7 +79,7 @@ class AuditLog:
     def findings(self, job: JobId) -> Findings | None:
         with transaction(self._path) as db:
             row = db.execute("SELECT * FROM findings WHERE job = ?", (job,)).fetchone()
-        return Findings(*row[1:]) if row else None
+        return Findings(*row[1:-1]) if row else None
 
     def traffic(self, job: JobId) -> dict[str, Traffic]:
         with transaction(self._path) as db:

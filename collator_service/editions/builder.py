@@ -74,6 +74,11 @@ class Editions:
             self._catch_up()
             self.ledger.forget(people, identifiers)
 
+    def withdraw(self) -> int | None:
+        """End the current edition, because rows that shaped it were purged. Returns its number, if any."""
+        with self._alone():
+            return self.ledger.withdraw()
+
     def _build(self) -> None:
         from collator_service.editions.cohorts import build_cohorts
         from collator_service.editions.draws import draw

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from shared import conditions
 from shared.arrays import Integers
+from shared.modes import EPSILON
 from shared.storage.sqlite import transaction
 
 SCHEMA = """
@@ -21,7 +22,10 @@ CREATE TABLE editions (
     number INTEGER PRIMARY KEY,
     built REAL NOT NULL,
     population INTEGER NOT NULL,
-    cohorts INTEGER NOT NULL  -- 0 for an edition whose draws were lost
+    cohorts INTEGER NOT NULL,  -- 0 once the edition has ended, and its draws are gone
+    epsilon INTEGER NOT NULL,
+    served INTEGER NOT NULL DEFAULT 0,  -- whether any store's job has been handed a draw
+    withdrawn INTEGER NOT NULL DEFAULT 0  -- whether `purge` ended it
 );
 CREATE TABLE parts (name TEXT PRIMARY KEY, arrays BLOB NOT NULL);
 CREATE TABLE draws (person INTEGER PRIMARY KEY, cohort INTEGER NOT NULL, drawn REAL NOT NULL);
@@ -30,7 +34,8 @@ CREATE TABLE held (
     identifier BLOB PRIMARY KEY, cohort INTEGER NOT NULL, drawn REAL NOT NULL
 ) WITHOUT ROWID;
 CREATE TABLE caught_up (revision INTEGER NOT NULL, merges INTEGER NOT NULL, time REAL NOT NULL);
-INSERT INTO caught_up VALUES (-1, 0, 0)"""
+INSERT INTO caught_up VALUES (-1, 0, 0);
+PRAGMA user_version = 1"""
 
 NO_DRAW = -1
 
@@ -57,6 +62,18 @@ class CaughtUp:
     revision: int
     merges: int
     time: float
+
+
+def _end_fine_cohorts(db: sqlite3.Connection) -> None:
+    """Version 0 had up to 300 cohorts at epsilon 8. They are deleted, but their epsilon still counts."""
+    db.execute("ALTER TABLE editions ADD epsilon INTEGER NOT NULL DEFAULT 8")
+    db.execute("ALTER TABLE editions ADD served INTEGER NOT NULL DEFAULT 0")
+    db.execute("ALTER TABLE editions ADD withdrawn INTEGER NOT NULL DEFAULT 0")
+    db.execute("UPDATE editions SET served = 1, cohorts = 0")
+    _clear(db)
+
+
+MIGRATIONS = {0: _end_fine_cohorts}
 
 
 class Ledger:
@@ -94,7 +111,8 @@ class Ledger:
         with transaction(self.path, write=True) as db:
             _clear(db)
             db.execute(
-                "INSERT INTO editions VALUES (NULL, ?, ?, ?)", (conditions.now(), len(people), cohorts)
+                "INSERT INTO editions (built, population, cohorts, epsilon) VALUES (?, ?, ?, ?)",
+                (conditions.now(), len(people), cohorts, EPSILON),
             )
             for name, arrays in parts.items():
                 np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
@@ -137,7 +155,23 @@ class Ledger:
         with transaction(self.path, write=True) as db:
             _clear(db)
             if not db.execute("UPDATE editions SET cohorts = 0").rowcount:
-                db.execute("INSERT INTO editions VALUES (1, ?, 0, 0)", (conditions.now(),))
+                db.execute("INSERT INTO editions VALUES (1, ?, 0, 0, ?, 1, 0)", (conditions.now(), EPSILON))
+
+    def withdraw(self) -> int | None:
+        """End the current edition, because rows that shaped it were purged. Returns its number, if any."""
+        with transaction(self.path, write=True) as db:
+            edition = _latest(db)
+            db.execute(
+                "UPDATE editions SET cohorts = 0, withdrawn = 1 WHERE number = ? AND cohorts",
+                (edition and edition.number,),
+            )
+            _clear(db)
+        return edition.number if edition and edition.cohorts else None
+
+    def draw_of(self, person: int) -> dict[str, int] | None:
+        """One person's edition and cohort, or None if they have no draw."""
+        edition, _, (label,) = self.read(np.array([person]))
+        return {"edition": edition.number, "cohort": int(label) + 1} if edition and label != NO_DRAW else None
 
     def is_holding(self) -> bool:
         with transaction(self.path) as db:

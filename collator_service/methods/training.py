@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from collator_service.browsing import Timeline
 from collator_service.embedding import only
 from collator_service.methods import imputation
-from collator_service.releases import CohortSide, ExactSide
+from collator_service.methods.sides import CohortSide, ExactSide
 from shared import conditions
 from shared.arrays import Factors, Flags, Integers
 from shared.factorization import Cells

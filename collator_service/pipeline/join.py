@@ -9,10 +9,10 @@ from collator_service.editions.cohorts import CohortTable
 from collator_service.editions.ledger import NO_DRAW
 from collator_service.jobs.records import Outcome, Request
 from collator_service.logs.store import LogStore
+from collator_service.methods.sides import CohortSide, ExactSide
 from collator_service.partners.matches import UNMATCHED, Matches
 from collator_service.partners.registry import Partner
 from collator_service.refusals import RefuseError
-from collator_service.releases import CohortSide, ExactSide
 from collator_service.state import State
 from shared import conditions
 from shared.arrays import Integers

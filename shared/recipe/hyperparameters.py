@@ -40,7 +40,9 @@ RANGES = {
     **{f"{signal} weight": SIGNAL_WEIGHT for signal in Signal},
     **{f"blend of {part}": BLEND_WEIGHT for part in BLEND},
 }
-"""The least and the greatest value of each number, in order. None of them changes the work of a job."""
+"""Each setting's name, and its least and greatest value. None of them changes the work of a job."""
+VERSION_1_COUNT = 25
+"""Version 1 saved the first so many of `RANGES` without names, so a new setting goes at the end."""
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,31 @@ class Settings:
     """The weight of each part of a score, in the order of `BLEND`."""
 
     def to_numbers(self) -> tuple[float, ...]:
+        """Every setting, in the order of `RANGES`."""
         return (self.confidence, self.regularization, *self.signal_weights, *self.blend)
+
+    def to_dict(self) -> dict[str, float]:
+        """Every setting under its name in `RANGES`, which is how settings are sent and saved."""
+        return dict(zip(RANGES, self.to_numbers(), strict=True))
+
+    @classmethod
+    def from_dict(cls, named: Mapping[str, float]) -> Self:
+        """Settings from anywhere. An unknown name is ignored, and a missing one takes its default."""
+        numbers = []
+        for name, default in cls().to_dict().items():
+            number, (least, greatest) = named.get(name, default), RANGES[name]
+            if not least <= number <= greatest:
+                raise ValueError(f"The {name} must be between {least} and {greatest}.")
+            numbers.append(float(number))
+        confidence, regularization, *rest = numbers
+        return cls(confidence, regularization, tuple(rest[: len(Signal)]), tuple(rest[len(Signal) :]))
 
     @classmethod
     def from_numbers(cls, numbers: Sequence[float]) -> Self:
-        """The inverse of `to_numbers`, for numbers from anywhere."""
-        if len(numbers) != len(RANGES):
-            raise ValueError(f"Settings are {len(RANGES)} numbers, not {len(numbers)}.")
-        for (name, (least, greatest)), number in zip(RANGES.items(), numbers, strict=True):
-            if not least <= number <= greatest:
-                raise ValueError(f"The {name} must be between {least} and {greatest}.")
-        confidence, regularization, *rest = map(float, numbers)
-        return cls(confidence, regularization, tuple(rest[: len(Signal)]), tuple(rest[len(Signal) :]))
+        """Settings from the unnamed list in which version 1 of the state saved them."""
+        if len(numbers) != VERSION_1_COUNT:
+            raise ValueError(f"Settings are {VERSION_1_COUNT} numbers, not {len(numbers)}.")
+        return cls.from_dict(dict(zip(RANGES, numbers, strict=False)))
 
     def browsing_weights(self) -> dict[str, float]:
         return {signal.value: weight for signal, weight in zip(Signal, self.signal_weights, strict=True)}

@@ -11,8 +11,8 @@ import numpy as np
 
 from collator_service.editions.clustering import cluster, membership
 from collator_service.embedding import fit_space
+from collator_service.methods.sides import ExactSide
 from collator_service.methods.training import train
-from collator_service.releases import ExactSide
 from shared.recipe.holdout import rank_hidden
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Imputation, Method, Preset, Signal, TrainOptions

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from collator_service.browsing import Timeline
 from collator_service.editions.cohorts import build_cohorts, random_share
-from collator_service.releases import CohortSide, ExactSide
+from collator_service.methods.sides import CohortSide, ExactSide
 from shared import conditions
 from shared.recipe.holdout import Ranks, hide_one
 from shared.recipe.options import Signal

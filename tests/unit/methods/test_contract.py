@@ -5,8 +5,8 @@ import pytest
 
 from collator_service.browsing import Timeline
 from collator_service.editions.cohorts import build_cohorts
+from collator_service.methods.sides import CohortSide, ExactSide
 from collator_service.methods.training import train
-from collator_service.releases import CohortSide, ExactSide
 from shared import conditions
 from shared.recipe.hyperparameters import RANGES, Settings
 from shared.recipe.options import EXTRA_COLUMNS, Engine, Imputation, Method, Preset, Signal, TrainOptions

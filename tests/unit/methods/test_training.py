@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 from collator_service.browsing import Timeline
 from collator_service.editions.cohorts import build_cohorts
 from collator_service.methods import training
+from collator_service.methods.sides import CohortSide, ExactSide
 from collator_service.methods.training import train
-from collator_service.releases import CohortSide, ExactSide
 from shared.recipe import expansion
 from shared.recipe.holdout import hide_one, rank_hidden
 from shared.recipe.hyperparameters import Settings
