@@ -3,7 +3,8 @@
 import typer
 
 import collator_service as api
-from shared.console import IdArguments, PhoneRegionOption, StateOption, read_ids, showing_progress
+from shared.console import IdArguments, PhoneRegionOption, StateOption, showing_progress
+from shared.id_lists import read_ids
 
 commands = typer.Typer()
 
@@ -11,7 +12,7 @@ commands = typer.Typer()
 @commands.command()
 def forget(state: StateOption, ids: IdArguments, phone_region: PhoneRegionOption = None) -> None:
     """Erase people from the logs, caches and draws, and keep them out of every later ingest."""
-    given = read_ids(ids)
+    given = list(read_ids(ids).values())
     with showing_progress() as progress:
         known = api.Collator(state).forget(given, phone_region=phone_region, progress=progress)
     print(f"People erased: {known:,}. IDs blocked from later logs: {len(given):,}.")

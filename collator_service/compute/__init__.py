@@ -6,9 +6,10 @@ from typing import Protocol, TypeVar
 
 from collator_service.settings import CollatorSettings
 from shared.errors import InputError
-from shared.parallel.map import ParallelMap, cores, serial_map
+from shared.parallel.map import ParallelMap, serial_map
 from shared.parallel.worker import StatefulWorker, Worker
 from shared.progress import Progress
+from shared.resources import cores
 
 Result = TypeVar("Result")
 

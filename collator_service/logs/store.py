@@ -6,7 +6,6 @@ DuckDB is imported only by the methods that touch rows.
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,10 +13,9 @@ import numpy as np
 
 from collator_service.logs.options import DenyList, LinkOptions, LogOptions
 from collator_service.logs.reports import Forgotten, IngestReport, LinkReport, Summary, Vocabulary
-from collator_service.logs.storage import people as directory
-from collator_service.logs.storage import seen_files
+from collator_service.logs.storage import identifiers, seen_files
+from collator_service.logs.storage.identifiers import ASKED, listed
 from collator_service.logs.storage.manifest import Manifest, has_expired, revision
-from collator_service.logs.storage.people import ASKED, listed
 from shared.arrays import NO_TIME, Flags, Integers
 from shared.conditions import DAY, now
 from shared.errors import InputError
@@ -26,6 +24,7 @@ from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
 from shared.recipe.options import Signal
 from shared.tables.inputs import Inputs, expand
+from shared.utc import format_utc
 
 if TYPE_CHECKING:
     from collator_service.browsing import Browsing, Timeline
@@ -74,7 +73,7 @@ class LogStore:
         inputs, denied = expand(sources), Denied(deny)
         with self._manifest.writing("ingest", progress) as db:
             expires = now() + retention_days * DAY
-            blocked = frozenset(directory.blocked(db))
+            blocked = frozenset(identifiers.blocked(db))
             within_files = progress if parallel_map is serial_map else silent  # it cannot travel to a worker
             rules = Rules(
                 options, denied, blocked, public_hosts(link_hosts), self._manifest.scratch, within_files
@@ -83,7 +82,7 @@ class LogStore:
             done.read(inputs, rules)
             done.store(self._manifest)
         tally = done.tally
-        until = datetime.fromtimestamp(expires, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if tally.used else None
+        until = format_utc(expires) if tally.used else None
         counts = tally.used, len(done.people), tally.skipped, tally.read, tally.first
         return IngestReport(*counts, done.signals, done.untimed, self.population(), until)
 
@@ -120,7 +119,7 @@ class LogStore:
     def people_of(self, serials: Numbers) -> Integers:
         """Whose each identifier is today, or -1. An earlier number of a person works as a serial."""
         with self._manifest.reading() as db:
-            return directory.people_of(db, serials)
+            return identifiers.people_of(db, serials)
 
     def link_tokens(self, hosts: Collection[str]) -> dict[bytes, int]:
         """The person of each `sl_id` value logged on these hosts, unless two people were seen with it."""
@@ -145,12 +144,12 @@ class LogStore:
         before = np.inf if first_seen_before is None else max(first_seen_before, NO_TIME + 1)
         with self._manifest.reading() as db:
             live = "people WHERE expires > ? AND first_seen < ?"
-            return np.sort(directory.columns(db, ["person"], live, now(), before)[0])
+            return np.sort(identifiers.columns(db, ["person"], live, now(), before)[0])
 
     def has_rows(self, people: Numbers) -> Flags:
         with self._manifest.reading() as db:
             live = f"people WHERE person IN {ASKED} AND expires > ?"
-            return np.isin(people, directory.columns(db, ["person"], live, listed(people), now())[0])
+            return np.isin(people, identifiers.columns(db, ["person"], live, listed(people), now())[0])
 
     def merges(self, after: int) -> list[tuple[int, int, int]]:
         """Sequence number, absorbed person and surviving person, in order."""
@@ -194,13 +193,13 @@ class LogStore:
 
     def forget_digests(self, digests: Iterable[bytes], *, progress: Progress = silent) -> Forgotten:
         with self._manifest.writing("forget", progress) as db:
-            forgotten = directory.block(db, list(digests))
+            forgotten = identifiers.block(db, list(digests))
             self._erase_rows(db, forgotten, progress)
         return forgotten
 
     def blocked(self) -> list[bytes]:
         with self._manifest.reading() as db:
-            return directory.blocked(db)
+            return identifiers.blocked(db)
 
     def purge(self, deny: DenyList, *, progress: Progress = silent) -> int:
         """Delete the rows that this deny-list would have kept out, and return how many."""

@@ -89,7 +89,7 @@ def test_the_cluster_does_the_heavy_work_and_gives_the_same_model(
     model = load_model(on_cluster.train(sample.orders, "--trials", 6))
     assert np.array_equal(model.customer_factors, on_one_machine.customer_factors)
     assert np.array_equal(model.item_factors, on_one_machine.item_factors)
-    for module in ("logs.staging", "editions.cohorts", "partners.blinds", "methods.training"):
+    for module in ("logs.ingest.staging", "editions.cohorts", "partners.blinds", "methods.training"):
         assert loaded_by_workers(cluster[1], f"collator_service.{module}")
 
 

@@ -4,13 +4,13 @@ import io
 
 import pytest
 
-from shared.console import read_ids
 from shared.errors import InputError
+from shared.id_lists import read_ids
 
 
 def piped(monkeypatch, content):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
-    return read_ids(["-"])
+    return list(read_ids(["-"]).values())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -1,6 +1,6 @@
 """What becomes of each distinct ID, URL front, query and topic, as one number.
 
-A verdict is a place in a list of people or of terms, or else negative: the code of a skip.
+A code is an index into a list of people or of terms, or else negative: the code of a skip.
 """
 
 import hashlib
@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from collator_service.logs.buffers import Numbers, Texts, arrow, save
-from collator_service.logs.distinct import Column, Memo
+from collator_service.logs.ingest.buffers import Numbers, Texts, arrow, save
+from collator_service.logs.ingest.distinct import Column, Memo
 from collator_service.logs.reports import CODES, Skip
 from collator_service.logs.sources import STAND_IN
 from collator_service.logs.terms import hosts, queries
@@ -28,28 +28,28 @@ def key_of(text: bytes) -> int:
     return int.from_bytes(hashlib.sha256(text).digest()[:8]) >> 1
 
 
-class People:
+class PersonEncoder:
     def __init__(self, phone_region: str | None, blocked: Collection[bytes]) -> None:
         self._region, self._blocked = phone_region, blocked
-        self.places: dict[bytes, int] = {}
+        self.indexes: dict[bytes, int] = {}
         """By digest, since one person's ID may be spelled in several ways."""
         self.is_contact: list[bool] = []
         self._memo = Memo()
 
     def of(self, column: Column) -> Integers:
-        return self._memo.apply(self._judge, column)
+        return self._memo.apply(self._encode, column)
 
-    def _judge(self, raw: str) -> int:
+    def _encode(self, raw: str) -> int:
         if (key := normalize(raw, self._region)) is None or STAND_IN.match(key):
-            verdict = CODES[Skip.NO_PERSON]
+            code = CODES[Skip.NO_PERSON]
         elif (digest := identifier(key)) in self._blocked:
-            verdict = CODES[Skip.FORGOTTEN]
-        elif (verdict := self.places.setdefault(digest, len(self.places))) == len(self.is_contact):
+            code = CODES[Skip.FORGOTTEN]
+        elif (code := self.indexes.setdefault(digest, len(self.indexes))) == len(self.is_contact):
             self.is_contact.append(is_contact(key))
-        return verdict
+        return code
 
 
-class Terms:
+class TermEncoder:
     """A list of one signal's terms. A term that is spelled in several ways is in it several times."""
 
     def __init__(self, signal: Signal, denied: Denied, file: Path) -> None:
@@ -64,16 +64,16 @@ class Terms:
         return self._memo.size > _MAX_REMEMBERED_BYTES
 
     def of(self, column: Column) -> Integers:
-        verdicts = self._memo.apply(self._judge, column)
+        codes = self._memo.apply(self._encode, column)
         self.keys.extend(np.fromiter(map(key_of, self._new), np.int64, len(self._new)))
         self._texts.extend(self._new)
         self._new.clear()
-        return verdicts
+        return codes
 
     def save(self) -> None:
         save(self.file, {"key": arrow(self.keys.values), "text": self._texts.arrow()})
 
-    def _judge(self, raw: str) -> int:
+    def _encode(self, raw: str) -> int:
         text = self._spell(raw) or Skip.EMPTY
         if isinstance(text, Skip):
             return CODES[text]

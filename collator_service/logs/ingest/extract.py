@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import duckdb
 import pyarrow
 
-from collator_service.logs.buffers import numbers
-from collator_service.logs.distinct import Column
+from collator_service.logs.ingest.buffers import numbers
+from collator_service.logs.ingest.distinct import Column
 from collator_service.logs.sources import NO_VALUE, SQUID
 from collator_service.logs.terms import hosts, queries
 from shared.arrays import NO_TIME, Integers
@@ -45,7 +45,7 @@ class Batch:
     """Of the rows' content, whatever their order. A new DuckDB may change it, which costs one overlap."""
 
 
-class Cut:
+class Extractor:
     def __init__(self, table: Table, order: times.DateOrder | None, with_tokens: bool) -> None:
         self._table = table
         cells = _cells(table)

@@ -16,10 +16,9 @@ from contextlib import contextmanager, nullcontext
 import numpy as np
 
 from collator_service.logs.ingest.staging import Chunk, Rules, Staged, stage
-from collator_service.logs.ingest.write import Filing, file, grouped
+from collator_service.logs.ingest.write import PartPlan, grouped, write_part
 from collator_service.logs.reports import Skip
-from collator_service.logs.storage import people as directory
-from collator_service.logs.storage import seen_files
+from collator_service.logs.storage import identifiers, seen_files
 from collator_service.logs.storage.manifest import Manifest, add_part
 from shared.conditions import now
 from shared.parallel.map import ParallelMap, serial_map
@@ -35,7 +34,7 @@ class Ingest:
     def __init__(
         self, db: sqlite3.Connection, expires: float, progress: Progress, parallel_map: ParallelMap
     ) -> None:
-        self._db, self._expires, self._progress, self._spread = db, expires, progress, parallel_map
+        self._db, self._expires, self._progress, self._parallel_map = db, expires, progress, parallel_map
         self._chunks: list[Chunk] = []
         self.tally = Tally()
         self.people: set[int] = set()
@@ -50,24 +49,28 @@ class Ingest:
                 self._skip(earlier, str(given))
             else:
                 unread.append((given, stamps))
-        stages = self._spread(functools.partial(stage, rules), [given for given, _ in unread])
+        stages = self._parallel_map(functools.partial(stage, rules), [given for given, _ in unread])
         for done, ((_, stamps), staged) in enumerate(zip(unread, stages, strict=True), 1):
-            if self._spread is not serial_map:
+            if self._parallel_map is not serial_map:
                 self._progress("Reading the files", done / len(unread))
             self._take(staged, stamps)
 
     def store(self, manifest: Manifest) -> None:
         self._progress("Storing", 0.0)
-        filings = [Filing(group, manifest.new_part(self._expires)) for group in grouped(self._chunks)]
-        with _threads() if self._spread is serial_map else nullcontext(self._spread) as parallel_map:
-            for done, (filing, counts) in enumerate(
-                zip(filings, parallel_map(file, filings), strict=True), 1
+        plans = [PartPlan(group, manifest.new_part(self._expires)) for group in grouped(self._chunks)]
+        with (
+            _threads()
+            if self._parallel_map is serial_map
+            else nullcontext(self._parallel_map) as parallel_map
+        ):
+            for done, (plan, counts) in enumerate(
+                zip(plans, parallel_map(write_part, plans), strict=True), 1
             ):
-                add_part(self._db, filing.part, counts)
+                add_part(self._db, plan.part, counts)
                 self.signals = {signal: count + counts[signal] for signal, count in self.signals.items()}
-                for chunk in filing.chunks:  # on some disks this is slow, so it overlaps with the next parts
+                for chunk in plan.chunks:  # on some disks this is slow, so it overlaps with the next parts
                     chunk.rows.unlink()
-                self._progress("Storing", done / len(filings))
+                self._progress("Storing", done / len(plans))
 
     def _take(self, staged: Staged, stamps: seen_files.Stamps) -> None:
         moved = stamps.moved(staged.fingerprint)
@@ -82,15 +85,15 @@ class Ingest:
         seen_files.record_stamps(self._db, (stamps.untouched, moved), stored)
         if stored.expires <= now():
             return
-        people = np.full(staged.people, directory.NOBODY)
-        people[staged.present] = present = directory.enrol(self._db, staged.digests, staged.is_contact)
+        people = np.full(staged.people, identifiers.NOBODY)
+        people[staged.present] = present = identifiers.enrol(self._db, staged.digests, staged.is_contact)
         # Also from a repeated file, since the link join may have been turned on after its first ingest.
-        tokens = ((host, value, int(people[place])) for host, value, place in staged.tokens)
-        directory.record_tokens(self._db, tokens, stored.expires)
+        tokens = ((host, value, int(people[index])) for host, value, index in staged.tokens)
+        identifiers.record_tokens(self._db, tokens, stored.expires)
         if not earlier:
             seen_files.record_rows(self._db, staged.fingerprint, stored)
             # A time in the future would put off a newcomer's draw until then.
-            directory.record_rows(
+            identifiers.record_rows(
                 self._db, present, np.minimum(staged.first_seen, int(now())), stored.expires
             )
             np.save(staged.people_file, people)

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute
 
-from collator_service.logs.buffers import Numbers, arrow, numbers, save
-from collator_service.logs.ingest.encode import People, Terms, key_of
-from collator_service.logs.ingest.extract import Batch, Cut, Irregular
+from collator_service.logs.ingest.buffers import Numbers, arrow, numbers, save
+from collator_service.logs.ingest.encode import PersonEncoder, TermEncoder, key_of
+from collator_service.logs.ingest.extract import Batch, Extractor, Irregular
 from collator_service.logs.options import LogOptions, named_columns
 from collator_service.logs.reports import CODES, Skip
 from collator_service.logs.sources import LOGS
@@ -47,17 +47,17 @@ class Chunk:
     """The used rows of one batch."""
 
     rows: Path
-    """A file of columns: person, time, and each signal of `terms`. People and terms are places in lists."""
+    """A file of columns: person, time, and each signal of `terms`. People and terms are indexes in lists."""
     count: int
     terms: dict[Signal, Path]
     """Where the list of each signal's terms is saved."""
     people: Path
-    """Where the caller saves the person at each place."""
+    """Where the caller saves the person at each index."""
 
 
 @dataclass(frozen=True)
 class Staged:
-    """A file's `people` are numbered by place. `digests` and what follows it describe those `present`."""
+    """A file's `people` are numbered by index. `digests` and what follows it describe those `present`."""
 
     label: str
     fingerprint: str
@@ -68,12 +68,12 @@ class Staged:
     people_file: Path
     people: int
     present: Integers
-    """The places that have a used row."""
+    """The indexes that have a used row."""
     digests: list[bytes]
     is_contact: list[bool]
     first_seen: Integers
     tokens: set[tuple[str, bytes, int]]
-    """Host, value and place."""
+    """Host, value and index."""
 
 
 def stage(rules: Rules, given: Input) -> Staged:
@@ -84,13 +84,13 @@ def stage(rules: Rules, given: Input) -> Staged:
             space, given, LOGS, named, options.encoding, sheet=options.sheet, progress=rules.progress
         ) as table,
     ):
-        cut = Cut(table, options.date_order, bool(rules.link_hosts))
+        extractor = Extractor(table, options.date_order, bool(rules.link_hosts))
         try:
-            return _Stage(table, rules).run(cut)
+            return _Stage(table, rules).run(extractor)
         except Irregular:
             # A scan by the table itself moves it to a tidy copy, or says what is wrong with the file.
             table.scan(lambda rows: f"SELECT count(COLUMNS(*)) FROM {rows}")
-        return _Stage(table, rules).run(cut)
+        return _Stage(table, rules).run(extractor)
 
 
 class _Stage:
@@ -98,8 +98,8 @@ class _Stage:
         self._table, self._rules = table, rules
         self._folder = Path(tempfile.mkdtemp(dir=rules.scratch))
         self._people_file = self._folder / "people.npy"
-        self._people = People(rules.options.phone_region, rules.blocked)
-        self._terms: dict[Signal, Terms] = {}
+        self._people = PersonEncoder(rules.options.phone_region, rules.blocked)
+        self._terms: dict[Signal, TermEncoder] = {}
         self._link_hosts = {key_of(host.encode()): host for host in rules.link_hosts}
         self._tokens: set[tuple[str, bytes, int]] = set()
         self._first_seen = Numbers(np.int64)
@@ -108,31 +108,32 @@ class _Stage:
         self._chunks: list[Chunk] = []
         self._read = self._untimed = self._checksum = 0
 
-    def run(self, cut: Cut) -> Staged:
+    def run(self, extractor: Extractor) -> Staged:
         report = functools.partial(self._rules.progress, f"Reading {self._table.label}")
-        with closing(cut.batches(report)) as batches:
+        with closing(extractor.batches(report)) as batches:
             for batch in batches:
                 self._add(batch)
         for terms in self._terms.values():
             terms.save()
         tally, used = Tally(), self._read - self._skipped.total()
         tally.add(self._table, used=used, skipped=self._skipped, first=self._first_skipped)
-        digests = list(self._people.places)
+        digests = list(self._people.indexes)
         # In the order of their digests, the directory's index is walked once and not at random.
         present = np.argsort(np.frombuffer(b"".join(digests), ">u8")[::4].astype(np.uint64))
         present = present[self._first_seen.values[present] != _NEVER]
         first_seen = self._first_seen.values[present]
+        region = self._rules.options.phone_region
         return Staged(
             self._table.label,
-            f"{self._read} {self._checksum % 2**64} {' '.join(cut.kinds)} {self._rules.options.phone_region}",
+            f"{self._read} {self._checksum % 2**64} {' '.join(extractor.kinds)} {region}",
             tally,
             self._untimed,
             self._chunks,
             self._people_file,
             len(digests),
             present,
-            [digests[place] for place in present.tolist()],
-            [self._people.is_contact[place] for place in present.tolist()],
+            [digests[index] for index in present.tolist()],
+            [self._people.is_contact[index] for index in present.tolist()],
             np.where(first_seen == _UNTIMED, NO_TIME, first_seen),
             self._tokens,
         )
@@ -142,23 +143,25 @@ class _Stage:
         if "other_host" in batch.texts:
             other = self._terms[Signal.HOST].of(batch.texts["other_host"])
             terms[Signal.HOST] = _better_host(terms[Signal.HOST], other)
-        places = _row_verdicts(self._people.of(batch.texts["person"]), terms)
-        self._first_seen.extend(np.full(len(self._people.places) - len(self._first_seen.values), _NEVER))
-        used = places >= 0
-        self._count_skips(places, np.flatnonzero(~used))
+        indexes = _row_codes(self._people.of(batch.texts["person"]), terms)
+        self._first_seen.extend(np.full(len(self._people.indexes) - len(self._first_seen.values), _NEVER))
+        used = indexes >= 0
+        self._count_skips(indexes, np.flatnonzero(~used))
         if "token" in batch.texts:
-            self._keep_tokens(batch.texts["token"].texts, places, terms[Signal.HOST])
+            self._keep_tokens(batch.texts["token"].texts, indexes, terms[Signal.HOST])
         if used.any():
-            self._keep_rows(places[used], batch.times[used], {s: terms[s][used] for s in terms})
-        self._read += len(places)
+            self._keep_rows(indexes[used], batch.times[used], {s: terms[s][used] for s in terms})
+        self._read += len(indexes)
         self._checksum += batch.checksum
 
-    def _terms_of(self, signal: Signal) -> Terms:
+    def _terms_of(self, signal: Signal) -> TermEncoder:
         """New queries never stop coming, so a list that is full is put away and another begun."""
         if signal in self._terms and self._terms[signal].is_full:
             self._terms.pop(signal).save()
         if signal not in self._terms:
-            self._terms[signal] = Terms(signal, self._rules.denied, self._folder / f"{self._read}.{signal}")
+            self._terms[signal] = TermEncoder(
+                signal, self._rules.denied, self._folder / f"{self._read}.{signal}"
+            )
         return self._terms[signal]
 
     def _count_skips(self, codes: Integers, skipped: Integers) -> None:
@@ -167,22 +170,22 @@ class _Stage:
                 self._skipped[skip.value] += len(records)
                 self._first_skipped.setdefault(skip.value, self._read + int(records[0]))
 
-    def _keep_tokens(self, values: pyarrow.Array, places: Integers, hosts: Integers) -> None:
+    def _keep_tokens(self, values: pyarrow.Array, indexes: Integers, hosts: Integers) -> None:
         has_token = numbers(pyarrow.compute.binary_length(values)) > 0
-        rows = np.flatnonzero(has_token & (places >= 0) & (hosts >= 0))
+        rows = np.flatnonzero(has_token & (indexes >= 0) & (hosts >= 0))
         keys, found = self._terms[Signal.HOST].keys.values[hosts[rows]], values.take(arrow(rows))
-        for key, value, place in zip(keys.tolist(), found.to_pylist(), places[rows].tolist(), strict=True):
+        for key, value, index in zip(keys.tolist(), found.to_pylist(), indexes[rows].tolist(), strict=True):
             if host := self._link_hosts.get(key):
-                self._tokens.add((host, bytes.fromhex(value), place))
+                self._tokens.add((host, bytes.fromhex(value), index))
 
-    def _keep_rows(self, places: Integers, times: Integers, terms: Mapping[Signal, Integers]) -> None:
-        columns = [("person", places), ("time", times), *terms.items()]
+    def _keep_rows(self, indexes: Integers, times: Integers, terms: Mapping[Signal, Integers]) -> None:
+        columns = [("person", indexes), ("time", times), *terms.items()]
         save(
             file := self._folder / f"{self._read}.rows", {name: arrow(each) for name, each in columns}, "lz4"
         )
         lists = {signal: self._terms[signal].file for signal in terms}
-        self._chunks.append(Chunk(file, len(places), lists, self._people_file))
-        np.minimum.at(self._first_seen.values, places, np.where(times == NO_TIME, _UNTIMED, times))
+        self._chunks.append(Chunk(file, len(indexes), lists, self._people_file))
+        np.minimum.at(self._first_seen.values, indexes, np.where(times == NO_TIME, _UNTIMED, times))
         self._untimed += int(np.count_nonzero(times == NO_TIME))
 
 
@@ -193,9 +196,9 @@ def _better_host(of_url: Integers, other: Integers) -> Integers:
     return np.where(says_more & ~is_settled, other, of_url)
 
 
-def _row_verdicts(people: Integers, terms: Mapping[Signal, Integers]) -> Integers:
+def _row_codes(people: Integers, terms: Mapping[Signal, Integers]) -> Integers:
     """A row is used if it has a person and any term. One denied term keeps out the whole row."""
-    denied = np.any([verdicts == CODES[Skip.DENIED] for verdicts in terms.values()], axis=0)
-    has_term = np.any([verdicts >= 0 for verdicts in terms.values()], axis=0)
+    denied = np.any([codes == CODES[Skip.DENIED] for codes in terms.values()], axis=0)
+    has_term = np.any([codes >= 0 for codes in terms.values()], axis=0)
     no_term = terms.get(Signal.HOST, CODES[Skip.EMPTY])
     return np.select([people < 0, denied, has_term], [people, CODES[Skip.DENIED], people], no_term)

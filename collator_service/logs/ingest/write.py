@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow
 
-from collator_service.logs.buffers import Texts, arrow, load, numbers
+from collator_service.logs.ingest.buffers import Texts, arrow, load, numbers
 from collator_service.logs.ingest.staging import Chunk
 from collator_service.logs.storage import parts
 from collator_service.logs.storage.manifest import Part
@@ -24,7 +24,7 @@ _TERM_LIST = pyarrow.schema({"key": pyarrow.int64(), "text": pyarrow.large_strin
 
 
 @dataclass(frozen=True)
-class Filing:
+class PartPlan:
     chunks: list[Chunk]
     part: Part
 
@@ -48,20 +48,19 @@ def grouped(chunks: Iterable[Chunk]) -> list[list[Chunk]]:
     return groups
 
 
-def file(filing: Filing) -> dict[str, int]:
+def write_part(plan: PartPlan) -> dict[str, int]:
     """Write the part, and return its number of rows by signal."""
-    ends = itertools.accumulate(chunk.count for chunk in filing.chunks)
+    ends = itertools.accumulate(chunk.count for chunk in plan.chunks)
     loaded = [
-        _Loaded(c, load(c.rows), slice(end - c.count, end))
-        for c, end in zip(filing.chunks, ends, strict=True)
+        _Loaded(c, load(c.rows), slice(end - c.count, end)) for c, end in zip(plan.chunks, ends, strict=True)
     ]
     terms = {signal: _Terms(loaded, signal) for signal in Signal}
     used = pyarrow.concat_tables(each.used() for each in terms.values())
-    return parts.write(filing.part, _sorted_rows(loaded, terms), used)
+    return parts.write(plan.part, _sorted_rows(loaded, terms), used)
 
 
 class _Terms:
-    """One signal's lists of terms, end to end, and each row's place in them."""
+    """One signal's lists of terms, end to end, and each row's index in them."""
 
     def __init__(self, loaded: list[_Loaded], signal: Signal) -> None:
         self._signal = signal
@@ -69,25 +68,25 @@ class _Terms:
         self._lists = [load(path) for path in paths]
         starts = dict(zip(paths, itertools.accumulate(map(len, self._lists), initial=1), strict=False))
         self._keys = np.concatenate([[0], *(numbers(listed["key"]) for listed in self._lists)])
-        self._places = np.zeros(loaded[-1].span.stop, np.int32)
+        self._indexes = np.zeros(loaded[-1].span.stop, np.int32)
         """From 1, and 0 for a row without this signal."""
         for chunk, columns, span in loaded:
             if signal in chunk.terms:
-                places = numbers(columns[signal])
-                self._places[span] = np.where(places < 0, 0, places + starts[chunk.terms[signal]])
+                indexes = numbers(columns[signal])
+                self._indexes[span] = np.where(indexes < 0, 0, indexes + starts[chunk.terms[signal]])
 
     def keys(self, rows: Integers) -> pyarrow.Array:
-        places = self._places.take(rows)
-        return arrow(self._keys.take(places), places > 0)
+        indexes = self._indexes.take(rows)
+        return arrow(self._keys.take(indexes), indexes > 0)
 
     def used(self) -> pyarrow.Table:
         """No others: a list also has the terms of rows that were denied, or whose person was forgotten."""
         is_used = np.zeros(len(self._keys), bool)
-        is_used[self._places] = True
-        places = np.flatnonzero(is_used[1:])
+        is_used[self._indexes] = True
+        indexes = np.flatnonzero(is_used[1:])
         if len(self._lists) > 1:
-            places = np.sort(places[np.unique(self._keys[1:][places], return_index=True)[1]])
-        terms = pyarrow.Table.from_batches(self._lists, _TERM_LIST).take(arrow(places))
+            indexes = np.sort(indexes[np.unique(self._keys[1:][indexes], return_index=True)[1]])
+        terms = pyarrow.Table.from_batches(self._lists, _TERM_LIST).take(arrow(indexes))
         signal = Texts([self._signal.encode()]).arrow().take(arrow(np.zeros(len(terms), np.int8)))
         return terms.add_column(0, "signal", signal)
 

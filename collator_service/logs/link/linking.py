@@ -38,13 +38,13 @@ class _Reader:
         self._digests = bytearray()
         self._is_contact = bytearray()
         self.pair_rows = array("q")
-        self.verdicts = array("b")
+        self.codes = array("b")
         """For each row, the code of why it would be skipped if it gave no pair."""
         self.unused: Counter[str] = Counter()
 
     def add(self, row: Sequence[str | None]) -> None:
         if not (own := normalize(row[0] or "", self._own_region)) or STAND_IN.match(own):
-            self.verdicts.append(CODES[Skip.NO_PERSON])
+            self.codes.append(CODES[Skip.NO_PERSON])
             return
         skip, digest, kinds = Skip.NO_CONTACT, identifier(own), (is_contact(own), True)
         for contact in self._keys(row[1:]):
@@ -55,8 +55,8 @@ class _Reader:
             else:
                 self._digests += digest + identifier(contact)
                 self._is_contact.extend(kinds)
-                self.pair_rows.append(len(self.verdicts))
-        self.verdicts.append(CODES[skip])
+                self.pair_rows.append(len(self.codes))
+        self.codes.append(CODES[skip])
 
     def pairs(self) -> merging.Pairs:
         digests, first, ends = np.unique(
@@ -83,23 +83,23 @@ def link(
                 space, given, ID_TABLES, named_columns(options), options.encoding, sheet=options.sheet
             )
             with ExitStack() as this_table:
-                table, start = this_table.enter_context(opening), len(reader.verdicts)
+                table, start = this_table.enter_context(opening), len(reader.codes)
                 _read(table, reader, progress)
                 # It stays open for the tally's line numbers, but must not put its name on a later error.
                 tables.callback(this_table.pop_all().close)
-            spans.append((table, slice(start, len(reader.verdicts))))
+            spans.append((table, slice(start, len(reader.codes))))
 
         progress("Joining people", 0.0)
         outcome = merging.join(db, reader.pairs(), options.most_sharers)
-        verdicts, rows = np.array(reader.verdicts), np.array(reader.pair_rows)
+        codes, rows = np.array(reader.codes), np.array(reader.pair_rows)
         kept = np.ones(len(rows), bool)
         for skip, refused in outcome.refused.items():
-            verdicts[rows[refused]] = CODES[skip]
+            codes[rows[refused]] = CODES[skip]
             reader.unused[skip.value] += int(refused.sum())
             kept &= ~refused
-        verdicts[rows[kept]] = _USED
+        codes[rows[kept]] = _USED
         for table, span in spans:
-            _count(tally, table, verdicts[span])
+            _count(tally, table, codes[span])
     return LinkReport(
         tally.used,
         outcome.people,
@@ -124,11 +124,11 @@ def _read(table: Table, reader: _Reader, progress: Progress) -> None:
             reader.add(row)
 
 
-def _count(tally: Tally, table: Table, verdicts: Integers) -> None:
-    records = {skip.value: np.flatnonzero(verdicts == code) for skip, code in CODES.items()}
+def _count(tally: Tally, table: Table, codes: Integers) -> None:
+    records = {skip.value: np.flatnonzero(codes == code) for skip, code in CODES.items()}
     tally.add(
         table,
-        used=int((verdicts == _USED).sum()),
+        used=int((codes == _USED).sum()),
         skipped={reason: len(found) for reason, found in records.items()},
         first={reason: int(found[0]) for reason, found in records.items() if len(found)},
     )

@@ -13,8 +13,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from collator_service.logs.reports import Forgotten, Skip
-from collator_service.logs.storage import people as directory
-from collator_service.logs.storage.people import ASKED, NOBODY, listed
+from collator_service.logs.storage import identifiers
+from collator_service.logs.storage.identifiers import ASKED, NOBODY, listed
 from shared.arrays import Flags, Integers
 
 IDENTIFIERS_PER_SHARER = 4
@@ -27,12 +27,12 @@ class Pairs:
     """Distinct."""
     is_contact: Flags
     own: Integers
-    """For each pair, the place in `digests` of the collator's ID."""
+    """For each pair, the index in `digests` of the collator's ID."""
     contact: Integers
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Joined:
     refused: dict[Skip, Flags]
     """For each reason, the pairs that it alone kept out."""
     people: int
@@ -40,8 +40,8 @@ class Outcome:
     forgotten: Forgotten
 
 
-def join(db: sqlite3.Connection, pairs: Pairs, most_sharers: int) -> Outcome:
-    known = directory.find(db, pairs.digests)
+def join(db: sqlite3.Connection, pairs: Pairs, most_sharers: int) -> Joined:
+    known = identifiers.find(db, pairs.digests)
     # The identifiers of one known person are one vertex. Known people come first, in ascending order.
     people = np.unique(known[known != NOBODY])
     vertices = len(people) + np.count_nonzero(known == NOBODY)
@@ -59,16 +59,16 @@ def join(db: sqlite3.Connection, pairs: Pairs, most_sharers: int) -> Outcome:
     too_large = np.bincount(group_of_vertex, sizes) > most_sharers * IDENTIFIERS_PER_SHARER
     tangled = ~shared & too_large[group[pairs.own]]
 
-    blocked = set(directory.blocked(db))
+    blocked = set(identifiers.blocked(db))
     is_erased = np.zeros(groups, bool)
     is_erased[group[[digest in blocked for digest in pairs.digests]]] = True
     erased = ~shared & ~tangled & is_erased[group[pairs.own]]
-    forgotten = directory.block(db, [pairs.digests[at] for at in _ends(pairs, erased)])
+    forgotten = identifiers.block(db, [pairs.digests[at] for at in _ends(pairs, erased)])
 
-    places = _ends(pairs, ~(shared | tangled | erased))
-    merged = _unite(db, pairs, places, known[places], group[places])
+    indexes = _ends(pairs, ~(shared | tangled | erased))
+    merged = _unite(db, pairs, indexes, known[indexes], group[indexes])
     refused = {Skip.SHARED: shared, Skip.TANGLED: tangled, Skip.FORGOTTEN: erased}
-    return Outcome(refused, len(np.unique(group[places])), merged, forgotten)
+    return Joined(refused, len(np.unique(group[indexes])), merged, forgotten)
 
 
 def _widely_shared(db: sqlite3.Connection, pairs: Pairs, vertex: Integers, most: int) -> Flags:
@@ -84,7 +84,7 @@ def _widely_shared(db: sqlite3.Connection, pairs: Pairs, vertex: Integers, most:
 
 
 def _identifier_counts(db: sqlite3.Connection, people: Integers) -> NDArray[np.intp]:
-    (owners,) = directory.columns(db, ["person"], f"identifiers WHERE person IN {ASKED}", listed(people))
+    (owners,) = identifiers.columns(db, ["person"], f"identifiers WHERE person IN {ASKED}", listed(people))
     return np.unique(owners, return_counts=True)[1]
 
 
@@ -92,23 +92,23 @@ def _ends(pairs: Pairs, chosen: Flags) -> Integers:
     return np.union1d(pairs.own[chosen], pairs.contact[chosen])
 
 
-def _unite(db: sqlite3.Connection, pairs: Pairs, places: Integers, known: Integers, group: Integers) -> int:
+def _unite(db: sqlite3.Connection, pairs: Pairs, indexes: Integers, known: Integers, group: Integers) -> int:
     """Give each group's identifiers to its oldest person, and return how many others that absorbs."""
     is_new = known == NOBODY
-    serials = directory.last_serial(db) + 1 + np.arange(np.count_nonzero(is_new))
+    serials = identifiers.last_serial(db) + 1 + np.arange(np.count_nonzero(is_new))
     numbers = known.copy()
     numbers[is_new] = serials
     oldest = np.full(len(pairs.digests), np.iinfo(np.int64).max)
     np.minimum.at(oldest, group, numbers)
     person = oldest[group]
 
-    new = places[is_new]
+    new = indexes[is_new]
     digests = (pairs.digests[at] for at in new)
     rows = zip(
         map(int, serials), digests, map(bool, pairs.is_contact[new]), map(int, person[is_new]), strict=True
     )
-    directory.add(db, rows)
+    identifiers.add(db, rows)
     absorbed = ~is_new & (known != person)
     merges = sorted(set(zip(known[absorbed].tolist(), person[absorbed].tolist(), strict=True)))
-    directory.merge(db, merges)
+    identifiers.merge(db, merges)
     return len(merges)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from collator_service.logs.storage import parts
-from collator_service.logs.storage import people as directory
+from collator_service.logs.storage import identifiers, parts
+from collator_service.logs.storage.identifiers import ASKED, listed
 from collator_service.logs.storage.manifest import Manifest, Part, add_part
-from collator_service.logs.storage.people import ASKED, listed
 from collator_service.logs.terms.deny import Denied
 from shared.progress import Progress
 from shared.recipe.options import Signal
@@ -79,9 +78,9 @@ def _rewrite(manifest: Manifest, db: sqlite3.Connection, space: Workspace, part:
 
 def _recount(manifest: Manifest, db: sqlite3.Connection, space: Workspace, numbers: list[int]) -> None:
     """People who lost rows may now expire sooner, or have no rows left."""
-    people = np.unique(directory.people_of(db, numbers))
-    places, filed = directory.filed_under(db, people)
-    space.load("affected", {"person": filed, "today": people[places]})
+    people = np.unique(identifiers.people_of(db, numbers))
+    indexes, filed = identifiers.filed_under(db, people)
+    space.load("affected", {"person": filed, "today": people[indexes]})
     db.execute(f"UPDATE people SET expires = 0 WHERE person IN {ASKED}", (listed(people),))
     for part in manifest.parts(db):
         left = space.run(

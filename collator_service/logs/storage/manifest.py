@@ -4,7 +4,6 @@ A part's files never change. A writer holds the one lock, writes new files, and 
 committing one SQLite transaction; whatever the manifest then does not name is deleted. Readers take no lock.
 """
 
-import fcntl
 import os
 import shutil
 import sqlite3
@@ -14,14 +13,14 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from collator_service.logs.storage import people, seen_files
+from collator_service.logs.storage import identifiers, seen_files
 from shared.conditions import now
 from shared.errors import SidelightError, StateError
 from shared.progress import Progress, silent
 from shared.recipe.options import Signal
 from shared.storage import sqlite
 from shared.storage.clock import Clock
-from shared.storage.files import sync
+from shared.storage.files import BusyError, locked, sync
 
 FORMAT_VERSION = 1
 
@@ -35,7 +34,7 @@ CREATE TABLE parts (
     host INTEGER NOT NULL, query INTEGER NOT NULL, topic INTEGER NOT NULL  -- rows by signal
 );
 {seen_files.SCHEMA};
-{people.SCHEMA}
+{identifiers.SCHEMA}
 """
 
 Answer = TypeVar("Answer")
@@ -109,18 +108,10 @@ class Manifest:
         self, command: str, progress: Progress = silent, *, wait: bool = True
     ) -> Iterator[sqlite3.Connection]:
         """The one writer's transaction. The system frees the lock of a process that is killed."""
-        (path := self.folder / "writer.lock").touch(mode=0o600)
-        with path.open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if not wait:
-                    raise
-                progress(f"Waiting for {path.read_text() or 'another command'} to finish", 0.0)
-                fcntl.flock(lock, fcntl.LOCK_EX)
+        holder, busy = f"`collator {command}` (process {os.getpid()})", None if wait else "The logs are busy."
+        with locked(self.folder / "writer.lock", busy=busy, holder=holder, progress=progress):
             self._sweep()
             try:
-                path.write_text(f"`collator {command}` (process {os.getpid()})")
                 self.scratch.mkdir(mode=0o700)
                 with sqlite.transaction(self.database, write=True) as db:
                     db.execute("PRAGMA cache_size = -131072")
@@ -132,10 +123,9 @@ class Manifest:
                         sync(self.parts_folder)
             finally:
                 self._sweep()
-                lock.truncate(0)
 
     def tidy(self) -> None:
-        with suppress(BlockingIOError), self.writing("serve", wait=False):
+        with suppress(BusyError), self.writing("serve", wait=False):
             pass
 
     def parts(self, db: sqlite3.Connection, signal: Signal | None = None) -> list[Part]:

@@ -4,7 +4,6 @@ rows    person, time, host, query, topic    A row of a log. The last three are k
 terms   signal, key, text                   What those keys stand for, so that a term can be denied later.
 """
 
-import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,8 +14,8 @@ import pyarrow.parquet
 
 from collator_service.logs.storage.manifest import Part
 from shared.errors import StateError
-from shared.parallel.map import cores
 from shared.recipe.options import Signal
+from shared.resources import cores, memory, shortage
 from shared.storage.files import sync
 from shared.tables.formats.rows import path_literal
 from shared.tables.workspace import Workspace, workspace
@@ -31,12 +30,13 @@ _MEGABYTES_PER_CORE = 250
 @contextmanager
 def engine(scratch: Path | None) -> Iterator[Workspace]:
     """DuckDB, whose errors may quote a row, so none is passed on."""
+    megabytes = min(max(_MIN_MEGABYTES, _MEGABYTES_PER_CORE * cores()), memory() // 2_000_000)
     try:
-        with workspace(f"{max(_MIN_MEGABYTES, _MEGABYTES_PER_CORE * cores())}MB", scratch) as space:
+        with workspace(f"{megabytes}MB", scratch) as space:
             yield space
     except duckdb.Error as error:
-        if any(sign in str(error) for sign in ("No space left", "Could not write", "Could not fsync")):
-            raise OSError(errno.ENOSPC, "The logs cannot be written; the disk may be full") from None
+        if lack := shortage(error):
+            raise OSError(lack.value) from None
         raise StateError("A file of the log store is missing or damaged. Restore it from a backup.") from None
 
 

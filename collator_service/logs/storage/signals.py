@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from collator_service.browsing import Browsing, Timeline
 from collator_service.logs.reports import Vocabulary
-from collator_service.logs.storage import people as directory
+from collator_service.logs.storage import identifiers
 from collator_service.logs.storage.manifest import Manifest
 from collator_service.logs.storage.parts import parquet
 from shared.arrays import Integers
@@ -38,7 +38,7 @@ class Snapshot:
             for signal, rows in self._rows_of(people[start : start + _PEOPLE_AT_ONCE]).items():
                 self._space.run(
                     f"INSERT INTO support SELECT '{signal}', key, count(*) "
-                    f"FROM (SELECT DISTINCT place, key FROM {rows}) GROUP BY key"
+                    f"FROM (SELECT DISTINCT row_index, key FROM {rows}) GROUP BY key"
                 )
         common = f"GROUP BY key HAVING sum(people) >= {least_people:d} ORDER BY key"
         return {
@@ -52,7 +52,9 @@ class Snapshot:
         for signal in Signal:
             cells = _NONE
             if signal in events:
-                cells = np.sort(self._fetch(f"SELECT DISTINCT (place << 32) | term FROM {events[signal]}")[0])
+                cells = np.sort(
+                    self._fetch(f"SELECT DISTINCT (row_index << 32) | term FROM {events[signal]}")[0]
+                )
             starts = np.searchsorted(cells, np.arange(len(people) + 1) << 32)
             matrices[signal] = csr_array(
                 (np.ones(len(cells), np.float32), cells.astype(np.int32), starts.astype(np.int32)),
@@ -63,12 +65,12 @@ class Snapshot:
     def timelines(self, people: Integers, vocabulary: Vocabulary) -> dict[Signal, Timeline]:
         timelines = dict.fromkeys(Signal, Timeline(_NONE, _NONE, _NONE))
         for signal, events in self._events_of(people, vocabulary).items():
-            timed = f"SELECT DISTINCT place, term, time FROM {events} WHERE time NOT NULL"
-            timelines[signal] = Timeline(*self._fetch(f"{timed} ORDER BY place, time, term"))
+            timed = f"SELECT DISTINCT row_index, term, time FROM {events} WHERE time NOT NULL"
+            timelines[signal] = Timeline(*self._fetch(f"{timed} ORDER BY row_index, time, term"))
         return timelines
 
     def _events_of(self, people: Integers, vocabulary: Vocabulary) -> dict[Signal, str]:
-        """`_rows_of`, cut to the vocabulary, with `term` for a key's place in it."""
+        """`_rows_of`, cut to the vocabulary, with `term` for a key's index in it."""
         events = {}
         for signal, rows in self._rows_of(people).items():
             if len(keys := vocabulary.get(signal, _NONE)):
@@ -77,15 +79,15 @@ class Snapshot:
         return events
 
     def _rows_of(self, people: Integers) -> dict[Signal, str]:
-        """For each signal that has rows, SQL for (place in `people`, key, time)."""
-        places, numbers = directory.filed_under(self._db, np.asarray(people, np.int64))
+        """For each signal that has rows, SQL for (row_index in `people`, key, time)."""
+        indexes, numbers = identifiers.filed_under(self._db, np.asarray(people, np.int64))
         if not len(numbers):
             return {}
-        self._space.load("asked", {"place": places, "person": numbers})
+        self._space.load("asked", {"row_index": indexes, "person": numbers})
         # The range lets DuckDB pass over the row groups of everybody else.
         near = f"person BETWEEN {numbers.min()} AND {numbers.max()}"
         return {
-            signal: f"""(SELECT place, {signal} AS key, time FROM {files} JOIN asked USING (person)
+            signal: f"""(SELECT row_index, {signal} AS key, time FROM {files} JOIN asked USING (person)
                 WHERE {near} AND {signal} NOT NULL)"""
             for signal, files in self._files.items()
         }

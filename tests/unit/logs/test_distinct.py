@@ -3,7 +3,7 @@ import pyarrow
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collator_service.logs.distinct import Column, Memo
+from collator_service.logs.ingest.distinct import Column, Memo
 
 BATCHES = st.lists(st.lists(st.integers(0, 40), min_size=1), max_size=5)
 

@@ -17,7 +17,8 @@ from tests.unit.logs import contents
 
 KILLED_AT = """
 import os, signal, sys
-from collator_service.logs import directory, erasure, ingest, manifest, store
+from collator_service.logs import store
+from collator_service.logs.storage import identifiers, manifest
 
 def die(*arguments):
     if {when}:
@@ -42,7 +43,7 @@ def kill(folder, command, where, when="True"):
 
 
 @pytest.mark.parametrize(
-    "where", ["directory.record_rows", "manifest.sync"], ids=["staged", "all but committed"]
+    "where", ["identifiers.record_rows", "manifest.sync"], ids=["staged", "all but committed"]
 )
 def test_a_killed_ingest_leaves_the_store_as_it_was(store, folder, write, where):
     before, log = contents.state(folder), write("user_id,host", "bob,b.com", "cat,b.com")

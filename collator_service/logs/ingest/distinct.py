@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow
 import pyarrow.compute
 
-from collator_service.logs.buffers import Numbers, Texts, arrow, numbers
+from collator_service.logs.ingest.buffers import Numbers, Texts, arrow, numbers
 from shared.arrays import Integers
 from shared.conditions import secret
 

@@ -54,9 +54,9 @@ def columns(db: sqlite3.Connection, names: Sequence[str], tables: str, *paramete
 
 def people_of(db: sqlite3.Connection, serials: Sequence[int] | Integers) -> Integers:
     tables = "json_each(?) CROSS JOIN identifiers ON serial = value"
-    places, found = columns(db, ("key", "person"), tables, listed(serials))
+    indexes, found = columns(db, ("key", "person"), tables, listed(serials))
     people = np.full(len(serials), NOBODY, np.int64)
-    people[places] = found
+    people[indexes] = found
     return people
 
 
@@ -65,9 +65,9 @@ def find(db: sqlite3.Connection, digests: Sequence[bytes]) -> Integers:
     people = np.full(len(digests), NOBODY, np.int64)
     if last_serial(db):
         lookup = "SELECT person FROM identifiers WHERE digest = ?"
-        for place, digest in enumerate(digests):
+        for index, digest in enumerate(digests):
             if found := db.execute(lookup, (digest,)).fetchone():
-                people[place] = found[0]
+                people[index] = found[0]
     return people
 
 
@@ -113,14 +113,14 @@ def merge(db: sqlite3.Connection, pairs: Sequence[tuple[int, int]]) -> None:
 
 
 def filed_under(db: sqlite3.Connection, people: Integers) -> tuple[Integers, Integers]:
-    """Pairs of a place in `people` and a number under which that person's rows may be filed."""
-    places = np.arange(len(people))
+    """Pairs of a index in `people` and a number under which that person's rows may be filed."""
+    indexes = np.arange(len(people))
     if db.execute("SELECT 1 FROM merges LIMIT 1").fetchone() is None:
-        return places, people
+        return indexes, people
     tables = """json_each(?) CROSS JOIN identifiers ON person = value
         WHERE serial = person OR serial IN (SELECT absorbed FROM merges)"""
-    places_found, numbers = columns(db, ("key", "serial"), tables, listed(people))
-    return places_found, numbers
+    found, numbers = columns(db, ("key", "serial"), tables, listed(people))
+    return found, numbers
 
 
 def blocked(db: sqlite3.Connection) -> list[bytes]:
