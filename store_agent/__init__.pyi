@@ -18,6 +18,6 @@ from .recommending.exporting import export_implicit as export_implicit
 from .recommending.options import Filters as Filters
 from .recommending.options import SearchOptions as SearchOptions
 from .recommending.recommend import recommend as recommend
+from .recommending.recommend import similar_items as similar_items
 from .recommending.rerank import rerank as rerank
-from .recommending.similar import similar_items as similar_items
 from .recommending.why import explain as explain
