@@ -7,16 +7,12 @@ import duckdb
 
 from shared.errors import InputError, LimitError
 from shared.progress import Progress, silent
+from shared.resources import shortage
 from shared.tables.formats.rows import Faults, Rows
 from shared.tables.limits import TOO_LONG
 from shared.tables.workspace import Result, Workspace
 
-_NOT_THE_FILES_FAULT = (
-    duckdb.OutOfMemoryException,
-    duckdb.BinderException,
-    duckdb.CatalogException,
-    duckdb.ParserException,
-)
+_NOT_THE_FILES_FAULT = (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException)
 
 
 class Table:
@@ -28,6 +24,7 @@ class Table:
             role: rows.match.header[place].strip() for role, place in rows.match.positions.items()
         }
         """The name of the column that was found for each role."""
+        self.header = [name.strip() for name in rows.match.header]
         self.roles = frozenset(rows.cells)
         """The roles that may have values."""
         self._rows = rows
@@ -71,16 +68,16 @@ class Table:
         except _NOT_THE_FILES_FAULT:
             raise
         except duckdb.Error as error:
-            if self._rows.mended is None:
+            if self._rows.mended is None or shortage(error):
                 raise unreadable(error) from None
         self._rows = self._rows.mended(lambda done: report(stage, done))
         return self._fetch(query, progress)
 
 
 def unreadable(error: duckdb.Error) -> Exception:
-    """DuckDB's own message quotes the row, so it is never passed on."""
-    if "No space left" in str(error):
-        return OSError(28, "No space left on device")
+    """Why DuckDB could not read a file. Its own message quotes the row, so it is never passed on."""
+    if shortage(error):
+        return error  # `workspace` names what ran out
     if "Maximum line size" in str(error):
         return LimitError(TOO_LONG)
     return InputError("It is damaged or cut short. Export or copy it again.")

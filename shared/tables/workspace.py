@@ -1,6 +1,9 @@
 """A DuckDB connection with a private folder for whatever does not fit in memory."""
 
+import errno
 import itertools
+import math
+import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
@@ -10,12 +13,13 @@ from typing import Any, TypeVar
 import duckdb
 import numpy as np
 
-from shared.errors import LimitError
-from shared.parallel.map import cores
 from shared.progress import Progress, silent
+from shared.resources import Shortage, cores, memory, shortage
 from shared.storage.files import scratch_folder
 
 _SECONDS_BETWEEN_REPORTS = 0.2
+_SHARE_OF_MEMORY = 0.6
+_ERROR_CODES = {Shortage.DISK: errno.ENOSPC, Shortage.MEMORY: errno.ENOMEM, Shortage.FILES: errno.EMFILE}
 
 Result = TypeVar("Result")
 
@@ -72,8 +76,12 @@ class Workspace:
 
 
 @contextmanager
-def workspace(memory: str | None = None, parent: Path | None = None) -> Iterator[Workspace]:
-    """The folder is made in `parent`, or the system's temporary folder, with mode 0700, and removed after."""
+def workspace(megabytes: float | str = math.inf, parent: Path | None = None) -> Iterator[Workspace]:
+    """Open a workspace that keeps within `megabytes` and within this process's cores and memory.
+
+    Its folder is made in `parent`, or the system's temporary folder, with mode 0700, and removed after.
+    """
+    megabytes = float(str(megabytes).removesuffix("MB"))
     with scratch_folder(parent) as folder:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
@@ -82,7 +90,7 @@ def workspace(memory: str | None = None, parent: Path | None = None) -> Iterator
             "python_enable_replacements": False,
             "temp_directory": f"{folder}/spill",
             "threads": cores(),
-            **({"memory_limit": memory} if memory else {}),
+            "memory_limit": f"{min(megabytes, _SHARE_OF_MEMORY * memory() / 1e6):.0f}MB",
         }
         with closing(duckdb.connect(config=config)) as db:
             db.execute(
@@ -90,5 +98,7 @@ def workspace(memory: str | None = None, parent: Path | None = None) -> Iterator
             )
             try:
                 yield Workspace(db, folder.resolve())
-            except duckdb.OutOfMemoryException:
-                raise LimitError("Reading ran out of memory or of temporary disk space. Free some.") from None
+            except duckdb.Error as error:
+                if lack := shortage(error):
+                    raise OSError(_ERROR_CODES[lack], os.strerror(_ERROR_CODES[lack])) from None
+                raise
