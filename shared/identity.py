@@ -1,7 +1,8 @@
 """The one set of rules by which both parties spell a person's ID.
 
-E-mail addresses and phones follow UID2. Any change to what these functions return needs a new
-`RULES_VERSION`: parties that normalise differently match almost nobody, and get no error.
+E-mail addresses and phones follow UID2. A change to the key of an address, phone or hash needs a new
+`RULES_VERSION`: parties that normalise differently match almost nobody, and get no error. Any other change
+must leave the former key within reach of `known_keys`.
 """
 
 import binascii
@@ -11,25 +12,19 @@ import unicodedata
 from typing import NewType
 
 from shared.errors import InputError
+from shared.placeholders import NOBODY, STAND_IN
 
 RULES_VERSION = 1
 
 Identifier = NewType("Identifier", bytes)
 """32 bytes that stand for a key. Anyone can compute them from a guess, so they are as secret as the ID."""
 
-_NOBODY = frozenset(
-    {"", "-", "--", "?", "\\n", "#n/a", "n/a", "na", "<na>", "nan", "nil", "none", "null", "undefined"}
-    | {"(none)", "(not set)", "(null)", "anonymous", "guest", "unknown", "0", "-1"}
-    | {"guest customer", "guest user", "no customer", "not set", "cash", "cash customer", "cash sale"}
-    | {f"walk{gap}in{noun}" for gap in ("", " ", "-") for noun in ("", " customer")}
-    | {"0" * length for length in range(2, 21)}
-    | {"00000000-0000-0000-0000-000000000000", hashlib.sha256(b"").hexdigest()}
-)
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"))
 _TEXT_GUARD = re.compile(r"""="(.*)"|'([-+=@\d].*)""")
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s.]+(?:\.[^@\s.]+)+")
 _WRAPPED_ADDRESS = re.compile(r"[^<>]*<([^<>]+)>|mailto:(.+)")
 _HEX_HASH = re.compile(r"[0-9a-f]{64}")
+_PREFIXED_HASH = re.compile(r"[0\\][xX][0-9a-fA-F]{64}")  # as SQL Server and PostgreSQL print bytes
 _BASE64_HASH = re.compile(r"[A-Za-z0-9+/]{43}=")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)[.,]00?")
@@ -48,11 +43,25 @@ def normalize(raw: str, phone_region: str | None = None) -> str | None:
 
     Bare digits are a customer number, unless `phone_region` (such as 'US') says where they are dialled.
     """
+    if (key := _key(raw, phone_region)) is None or STAND_IN.match(key):
+        return None
+    return normalize(key[2:]) if len(key) == 66 and _PREFIXED_HASH.fullmatch(key) else key
+
+
+def known_keys(raw: str, phone_region: str | None = None) -> list[str]:
+    """The key of `raw`, and then any other under which an earlier release stored or erased that person.
+
+    Earlier releases took a hash with a prefix for an opaque ID, and a stand-in for somebody's address.
+    """
+    return [key for key in dict.fromkeys([normalize(raw, phone_region), _key(raw, phone_region)]) if key]
+
+
+def _key(raw: str, phone_region: str | None) -> str | None:
     text = cell_text(raw)
     lower = text.lower()
     if "@" in text:
         return _address(lower)
-    if lower in _NOBODY:
+    if lower in NOBODY:
         return None
     if len(text) >= 36:
         if _BASE64_HASH.fullmatch(text):
@@ -61,7 +70,7 @@ def normalize(raw: str, phone_region: str | None = None) -> str | None:
     if not text.isdigit() and (number := _WHOLE_FLOAT.fullmatch(text) or _THOUSANDS.fullmatch(text)):
         if number.re is _WHOLE_FLOAT and int(number[1]) > 2**53:
             raise _digits_lost()
-        return normalize(number[1].replace(",", ""), phone_region)
+        return _key(number[1].replace(",", ""), phone_region)
     if text.isdigit() and not phone_region:
         return text
     return _phone(lower, phone_region) or text

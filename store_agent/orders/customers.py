@@ -34,7 +34,8 @@ def spelling(raw: str, key: str) -> str:
 def fault(raw: str, key: str | None, erased: Erased | None) -> Skip | None:
     if not key:
         return Skip.NO_CUSTOMER
-    if erased and erased(key):
+    # Only a hash can have had another key, and the region does not bear on that.
+    if erased and any(map(erased, identity.known_keys(raw) if identity.kind(key) == "hash" else [key])):
         return Skip.ERASED
     return Skip.LONG_ID if len(raw) > MAX_ID and len(spelling(raw, key)) > MAX_ID else None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import parse_qs, urlsplit
 
 from shared.identity import cell_text
+from shared.placeholders import NEVER_A_NAME, is_blank
 
 MAX_ID = 255
 """Characters in a customer's or item's ID. IDs are kept in arrays as wide as the longest."""
@@ -12,22 +13,14 @@ MAX_ID = 255
 CAMPAIGN = "campaign:"
 """Starts a campaign's name among referrer hosts."""
 
-BLANKS = frozenset(
-    {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", "\\n", "(not set)", "(none)", "(direct)"}
-)
 _WHOLE_FLOAT = re.compile(r"(0|[1-9][0-9]{0,14})\.0|")
 _HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d][\w-]+")
-
-
-def is_blank(text: str) -> bool:
-    """Whether a cell is some program's way to write nothing."""
-    return text.strip().lower() in BLANKS
 
 
 def item_name(raw: str) -> str:
     """An item's ID, or '' for none. It is text: 007, 7, NA and 1e5 are four items."""
     name = cell_text(raw)
-    return "" if name in ("NULL", "\\N", "#N/A", "(not set)") else name
+    return "" if name in NEVER_A_NAME else name
 
 
 def without_float_marks(skus: Sequence[str]) -> Sequence[str]:

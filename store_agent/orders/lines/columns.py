@@ -10,12 +10,12 @@ from pyarrow import compute
 
 from shared.arrays import NO_TIME, Integers
 from shared.errors import InputError
-from shared.parallel.map import cores
+from shared.placeholders import BLANKS
+from shared.resources import cores
 from shared.tables import times
 from shared.tables.dates import DateOrder
 from shared.tables.table import Table
 from shared.tables.workspace import literal
-from store_agent.orders.names import BLANKS
 
 _WORTH_THREADS = 20_000
 _NOT_TEXTS = ("time", "updated", "order", "items")

@@ -9,7 +9,7 @@ from enum import IntEnum, auto
 import numpy as np
 
 from shared.arrays import Floats, Integers
-from store_agent.orders.names import is_blank
+from shared.placeholders import is_blank
 
 
 class Skip(IntEnum):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shared.errors import InputError
-from shared.identity import RULES_VERSION, check_region, identifier, is_contact, normalize
+from shared.identity import RULES_VERSION, check_region, identifier, is_contact, known_keys, normalize
 
 DIGEST = hashlib.sha256(b"user@example.com").digest()
 
@@ -47,6 +47,13 @@ RULES = {
         (base64.b64encode(DIGEST).decode(), None, DIGEST.hex()),
         *((blank, None, None) for blank in ("", " ", "NULL", "(not set)", "0", "0.0", "-", "NA", "Guest")),
         *((guest, None, None) for guest in ("00000", "Walk-in Customer", "CASH")),
+        *((prefix + DIGEST.hex().upper(), None, DIGEST.hex()) for prefix in ("0x", "0X", "\\x")),
+        *((f"{name}@shop.example", None, None) for name in ("NoReply", "no-reply-b2b", "orders.donotreply")),
+        *((stand_in, None, None) for stand_in in ("noemail7@a.org", "deleted@site.invalid", "+10000000000")),
+        *(
+            (f"{name}@a.org", None, f"{name}@a.org")
+            for name in ("na", "bruno.reply", "nomailer", "guesthouse")
+        ),
         ("17850\0\0", None, "17850"),
         (hashlib.sha256(b"").hexdigest(), None, None),
     ]
@@ -63,6 +70,12 @@ def test_lost_digits_are_refused_without_the_id(raw):
     with pytest.raises(InputError, match="lost digits") as caught:
         normalize(raw.replace("23457", "98765"))
     assert "98765" not in str(caught.value)
+
+
+def test_keys_that_were_stored_under_earlier_rules_stay_within_reach():
+    assert known_keys(f" 0x{DIGEST.hex().upper()}") == [DIGEST.hex(), f"0x{DIGEST.hex().upper()}"]
+    assert known_keys("NoReply@a.org") == ["noreply@a.org"]
+    assert (known_keys("A@a.org"), known_keys("NULL")) == (["a@a.org"], [])
 
 
 def test_a_hashed_contact_matches_the_plain_one():
