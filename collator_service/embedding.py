@@ -65,7 +65,9 @@ def fit_space(browsing: Browsing, seed: int) -> Space:
     uncentred = Space(columns, by_signal, dict.fromkeys(browsing, np.zeros(DIMENSIONS, np.float32))).profiles(
         browsing
     )
-    return Space(columns, by_signal, {signal: part.places.mean(axis=0) for signal, part in uncentred.items()})
+    return Space(
+        columns, by_signal, {signal: part.embedding.mean(axis=0) for signal, part in uncentred.items()}
+    )
 
 
 def only(terms: csr_array, columns: Integers) -> csr_array:

@@ -111,7 +111,7 @@ def _build(count: int, least: int, seed: int, browsing: Browsing) -> Cohorts:
         merges,
         {
             signal: Profiles(
-                nodes @ (cohorts @ part.places) / sizes[:, None], nodes @ (cohorts @ part.activity) / sizes
+                nodes @ (cohorts @ part.embedding) / sizes[:, None], nodes @ (cohorts @ part.activity) / sizes
             )
             for signal, part in profiles.items()
         },
@@ -121,7 +121,7 @@ def _build(count: int, least: int, seed: int, browsing: Browsing) -> Cohorts:
 
 
 def _points(profiles: dict[Signal, Profiles]) -> Factors:
-    return unit(np.sum([part.places[:, :STRONGEST] for part in profiles.values()], axis=0))
+    return unit(np.sum([part.embedding[:, :STRONGEST] for part in profiles.values()], axis=0))
 
 
 def _typical(nodes: csr_array, counts: csr_array, sizes: Floats) -> Integers:

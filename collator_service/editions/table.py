@@ -39,7 +39,7 @@ class CohortTable:
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {
             "merges": self.merges,
-            **{f"places_{signal}": self.profiles[signal].places for signal in Signal},
+            **{f"places_{signal}": self.profiles[signal].embedding for signal in Signal},
             **{f"activity_{signal}": self.profiles[signal].activity for signal in Signal},
             **{f"typical_{signal}": self.typical[signal] for signal in Signal},
         }

@@ -1,39 +1,38 @@
-"""What each release lets training see of the matched customers."""
+"""The trainer's only input from the collator's side: people's own browsing, or one label for each."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from collator_service.browsing import Browsing, Timeline
 from collator_service.editions.table import NO_TERM, CohortTable
-from collator_service.embedding import fit_space
+from collator_service.embedding import fit_space, only
 from shared import conditions
 from shared.arrays import Integers
 from shared.recipe.options import Signal
+from shared.recipe.plan import Plan
 from shared.recipe.score_features import Profiles
+
+PAPER_SUPPORT = {Signal.HOST: (15, 400), Signal.QUERY: (5, 2000)}
+"""The fewest and the most matched customers of a term, from section IV-A of the paper."""
 
 
 @dataclass(frozen=True)
-class ExactSide:
-    """Each person's own hosts, queries and topics."""
+class Seen:
+    """The matched customers' browsing, as the methods read it."""
 
-    rows: Integers
-    """The matched customers' row numbers, distinct and sorted."""
-    browsing: Browsing
-    timelines: dict[Signal, Timeline]
-    """Rows count within `rows`, as those of `browsing` do."""
-
-    def terms(self) -> Browsing:
-        return self.browsing
-
-    def profiles(self, terms: Browsing, seed: int) -> dict[Signal, Profiles]:
-        return fit_space(terms, seed).profiles(terms)
+    terms: Browsing = field(default_factory=dict)
+    """Matched customers by terms, for each signal that has any."""
+    profiles: dict[Signal, Profiles] = field(default_factory=dict)
+    timelines: dict[Signal, Timeline] = field(default_factory=dict)
+    """Their rows count among all customers, and their columns are those of `terms`."""
 
 
 @dataclass(frozen=True)
 class CohortSide:
-    """The cohort table and each person's draw."""
+    """Each matched customer's draw, and nothing else that comes from browsing."""
 
     rows: Integers
     """The matched customers' row numbers, distinct and sorted."""
@@ -41,23 +40,53 @@ class CohortSide:
     draws: Integers
 
     def nodes(self) -> Integers:
-        """Each customer's group. A store with few people gets few groups, or a group would name a person."""
-        groups = len(self.rows) // conditions.current().least_cohort
-        return self.table.level(groups)[self.draws]
+        return self.table.level(len(self.rows) // conditions.current().least_cohort)[self.draws]
 
-    def terms(self) -> Browsing:
-        """Where a method needs a person's terms, their group's typical ones stand in."""
-        nodes, browsing = self.nodes(), {}
-        for signal, typical in self.table.typical.items():
+    def see(self, signals: Sequence[Signal], plan: Plan) -> Seen:
+        """A group's typical terms and means stand in for a person's own."""
+        nodes, seen = self.nodes(), Seen()
+        for signal in signals:
+            typical, means = self.table.typical[signal], self.table.profiles[signal]
             cells = np.nonzero(typical != NO_TERM)
-            ones = np.ones(len(cells[0]), np.float32)
-            shape = (len(typical), typical.max() + 1)
-            by_node = csr_array((ones, (cells[0].astype(np.int32), typical[cells])), shape=shape)
-            browsing[signal] = by_node[nodes]
-        return browsing
+            ones, shape = np.ones(len(cells[0]), np.float32), (len(typical), typical.max() + 1)
+            terms = csr_array((ones, (cells[0].astype(np.int32), typical[cells])), shape=shape)[nodes]
+            if len(columns := _supported(terms, signal, plan)):
+                seen.terms[signal] = only(terms, columns)
+                seen.profiles[signal] = Profiles(means.embedding[nodes], means.activity[nodes])
+        return seen
 
-    def profiles(self, terms: Browsing, seed: int) -> dict[Signal, Profiles]:
-        nodes, means = self.nodes(), self.table.profiles
-        return {
-            signal: Profiles(means[signal].places[nodes], means[signal].activity[nodes]) for signal in terms
-        }
+
+@dataclass(frozen=True)
+class ExactSide:
+    """Each matched customer's own hosts, queries and topics."""
+
+    rows: Integers
+    """The matched customers' row numbers, distinct and sorted."""
+    browsing: Browsing
+    timelines: dict[Signal, Timeline]
+    """Their rows count within `rows`, as those of `browsing` do."""
+
+    def see(self, signals: Sequence[Signal], plan: Plan) -> Seen:
+        """The terms of these signals that enough matched customers share."""
+        terms, timelines = {}, {}
+        for signal in signals:
+            if signal in self.browsing and len(columns := _supported(self.browsing[signal], signal, plan)):
+                terms[signal] = only(self.browsing[signal], columns)
+                timelines[signal] = self._timeline(signal, columns)
+        profiles = fit_space(terms, plan.seed).profiles(terms) if terms and plan.blends else {}
+        return Seen(terms, profiles, timelines)
+
+    def _timeline(self, signal: Signal, columns: Integers) -> Timeline:
+        nothing = self.rows[:0]
+        events = self.timelines.get(signal, Timeline(nothing, nothing, nothing))
+        kept = np.isin(events.columns, columns)
+        return Timeline(
+            self.rows[events.rows[kept]], np.searchsorted(columns, events.columns[kept]), events.times[kept]
+        )
+
+
+def _supported(terms: csr_array, signal: Signal, plan: Plan) -> Integers:
+    """The columns that enough matched customers share, and under the paper's preset not too many."""
+    fewest, most = PAPER_SUPPORT.get(signal, (0, np.inf)) if plan.follows_paper else (0, np.inf)
+    support = np.bincount(terms.indices, minlength=terms.shape[1])
+    return np.flatnonzero((support >= max(fewest, conditions.current().least_support)) & (support <= most))

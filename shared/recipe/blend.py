@@ -1,4 +1,4 @@
-"""Weighing the parts of a score on hidden purchases, and folding them into two factor matrices."""
+"""Weighing the parts of a score on hidden purchases, and compressing them into two factor matrices."""
 
 from collections.abc import Callable, Sequence
 
@@ -57,7 +57,7 @@ def item_scales(view: View, blend: Sequence[float]) -> Factors:
     return scales
 
 
-def fold(views: Sequence[View], blend: Sequence[float], factors: int) -> tuple[Factors, Factors]:
+def compress(views: Sequence[View], blend: Sequence[float], factors: int) -> tuple[Factors, Factors]:
     """Two matrices, at most `factors` wide, whose product is nearest to the weighted sum of the views.
 
     Side by side the views are L and R, and the scores L R'. If L'L = A A' and R'R = B B', then the

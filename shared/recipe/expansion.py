@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from shared.arrays import Factors, Flags
 from shared.factorization import Block, Cells, factorize
 from shared.recipe.hyperparameters import Settings
-from shared.recipe.options import Engine, Preset, Signal, TrainOptions
-from shared.recipe.score_features import Profiles
+from shared.recipe.options import Signal
+from shared.recipe.plan import Plan
 
 ITERATIONS = 10
 GROWTH = 0.7
@@ -20,68 +20,51 @@ CUSTOMER_PADDING, COLUMN_PADDING = 2, 3
 
 @dataclass(frozen=True)
 class Expansion:
-    """How purchases become factors. Without `terms` it is the store-only model."""
+    """The `Factorizer` that adds browsing as columns. Without `terms` it is the store-only model."""
 
-    options: TrainOptions
-    seed: int
+    plan: Plan
     terms: dict[Signal, Cells] = field(default_factory=dict)
-    """Customers by terms, for each signal that has any."""
-    profiles: dict[Signal, Profiles] = field(default_factory=dict)
-    """What each of those signals adds to a customer's profile. It is zero for the unmatched."""
+    reads_weights: bool = True
 
-    @property
-    def plain(self) -> bool:
-        """Whether the factors are delivered as they are: the paper's, or those that give probabilities."""
-        return self.options.preset == Preset.PAPER or self.options.engine == Engine.BAYES
-
-    @property
-    def by_frequency(self) -> bool:
-        """Whether each row and column has a ridge of its own, which only our solver can do."""
-        return self.options.engine == Engine.ALS and not self.plain
-
-    def profile(self, settings: Settings) -> Profiles | None:
-        used = [self.profiles[signal] for signal in settings.signals]
-        if not used:
-            return None
-        return Profiles(np.sum([p.places for p in used], axis=0), np.sum([p.activity for p in used], axis=0))
-
-    def embed(self, purchases: csr_array, settings: Settings, kept: Flags | None) -> tuple[Factors, Factors]:
-        """Customer and item factors. In a trial, `kept` says which of all purchases these are."""
-        bought = Cells(purchases)
+    def factorize(
+        self, purchases: csr_array, settings: Settings, kept: Flags | None = None
+    ) -> tuple[Factors, Factors]:
+        """Factorise the purchases beside a block of columns for each signal that has a weight."""
+        plan, bought = self.plan, Cells(purchases)
         alpha = self._alpha(bought, settings)
         ridge = alpha * settings.regularization
         load, buyers = purchases.sum(axis=1) + CUSTOMER_PADDING, purchases.sum(axis=0) + COLUMN_PADDING
-        if not self.by_frequency:
+        if not plan.ridge_per_row:
             ridge *= float(load.mean() * buyers.mean()) ** (GROWTH / 2)
 
         blocks = []
         for signal, weight in settings.signals.items():
             cells = self.terms[signal]
-            if self.options.preset == Preset.PAPER:
+            if plan.follows_paper:
                 blocks.append(Block(cells, alpha, ridge))
                 continue
             # How many purchases one cell of this signal is worth.
             worth = weight * purchases.nnz * float(cells.rows.mean()) / cells.by_row.nnz
-            growth = (np.diff(cells.by_column.indptr) + COLUMN_PADDING) ** GROWTH if self.by_frequency else 1
+            growth = (np.diff(cells.by_column.indptr) + COLUMN_PADDING) ** GROWTH if plan.ridge_per_row else 1
             own_alpha = self._alpha(cells, settings)
             blocks.append(Block(cells, own_alpha, ridge * worth * growth, worth * alpha / own_alpha))
             load = load + worth * np.diff(cells.by_row.indptr)
 
         return factorize(
             bought,
-            factors=self.options.factors,
+            factors=plan.factors,
             alpha=alpha,
             regularization=ridge,
             iterations=ITERATIONS,
             blocks=blocks,
-            engine=self.options.engine,
-            seed=self.seed,
-            row_regularization=ridge * load**GROWTH if self.by_frequency else None,
-            column_regularization=ridge * buyers**GROWTH if self.by_frequency else None,
+            engine=plan.engine,
+            seed=plan.seed,
+            row_regularization=ridge * load**GROWTH if plan.ridge_per_row else None,
+            column_regularization=ridge * buyers**GROWTH if plan.ridge_per_row else None,
         )
 
     def _alpha(self, cells: Cells, settings: Settings) -> float:
         """The weight of a cell at which all cells together weigh `confidence` times all blanks."""
-        if self.options.engine == Engine.BAYES:  # It draws as many blanks as there are cells.
+        if self.plan.is_bayesian:  # It draws as many blanks as there are cells.
             return 1.0
         return 1 + settings.confidence * int(cells.rows.sum()) * cells.shape[1] / max(cells.by_row.nnz, 1)

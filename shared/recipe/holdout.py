@@ -23,6 +23,8 @@ Count: TypeAlias = Annotated[int, types.int64]
 
 @dataclass(frozen=True)
 class Holdout:
+    """Purchases split into those to train on and one hidden item for each test customer."""
+
     training: csr_array
     """The purchases without the hidden ones, in the same shape."""
     customers: Integers
@@ -35,6 +37,8 @@ class Holdout:
 
 @dataclass(frozen=True)
 class Ranks:
+    """Where a model ranked the hidden items."""
+
     ahead: Floats
     """For each hidden item, how many rivals score higher. A tie counts half."""
     rivals: Integers
@@ -48,6 +52,8 @@ class Ranks:
 
 @dataclass(frozen=True)
 class Listed(Ranks):
+    """The ranks of the hidden items, together with each customer's top items."""
+
     lists: Integers
     """Each customer's best k unbought items, by score and then by number; `NO_ITEM` where fewer remain."""
 
@@ -95,18 +101,6 @@ def rank_products(
     targets = scored(factors[items]).diagonal().copy()
     tiles = (scored(factors[first : first + TILE_ITEMS]) for first in range(0, len(factors), TILE_ITEMS))
     return _rank(tiles, targets, owned, items, k)
-
-
-def rank_hidden(customer_factors: Floats, item_factors: Floats, holdout: Holdout) -> Ranks:
-    """Rank every hidden item by the dot products of two factor matrices."""
-    owned, factors = holdout.training[holdout.customers], np.ascontiguousarray(item_factors, np.float32)
-    ahead, rivals = np.empty(len(holdout.items)), np.empty(len(holdout.items), np.int64)
-    for start in range(0, len(ahead), TILE_CUSTOMERS):
-        part = slice(start, start + TILE_CUSTOMERS)
-        rows = customer_factors[holdout.customers[part]]
-        ranks = rank_products(rows, factors, owned[part], holdout.items[part])
-        ahead[part], rivals[part] = ranks.ahead, ranks.rivals
-    return Ranks(ahead, rivals)
 
 
 def _rank(tiles: Iterable[Factors], targets: Factors, owned: csr_array, items: Integers, k: int) -> Listed:
@@ -167,10 +161,10 @@ def _sift(
                 reached |= stretch[at] > floor
             for at in range(len(stretch) if reached else 0):
                 if stretch[at] > floor:
-                    place = k - 1
-                    while place and listed[row, place - 1] < stretch[at]:
-                        listed[row, place] = listed[row, place - 1]
-                        lists[row * k + place] = lists[row * k + place - 1]
-                        place -= 1
-                    listed[row, place], lists[row * k + place] = stretch[at], first + start + at
+                    index = k - 1
+                    while index and listed[row, index - 1] < stretch[at]:
+                        listed[row, index] = listed[row, index - 1]
+                        lists[row * k + index] = lists[row * k + index - 1]
+                        index -= 1
+                    listed[row, index], lists[row * k + index] = stretch[at], first + start + at
                     floor = listed[row, k - 1]

@@ -47,6 +47,8 @@ VERSION_1_COUNT = 25
 
 @dataclass(frozen=True)
 class Settings:
+    """The hyperparameters of one model."""
+
     confidence: float = 0.3
     """How much all purchases together weigh against all blanks."""
     regularization: float = 0.42
@@ -84,6 +86,7 @@ class Settings:
         return cls.from_dict(dict(zip(RANGES, numbers, strict=False)))
 
     def browsing_weights(self) -> dict[str, float]:
+        """Each signal's weight, under the signal's name."""
         return {signal.value: weight for signal, weight in zip(Signal, self.signal_weights, strict=True)}
 
     def weighing(self, weights: Mapping[Signal, float]) -> Self:

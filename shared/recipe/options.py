@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Self
 
+from shared.factorization.options import EXTRA_COLUMNS as EXTRA_COLUMNS
+from shared.factorization.options import Engine as Engine
 from shared.options import option
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-EXTRA_COLUMNS = 2
-"""A model of `factors` factors has exactly this many more columns, for biases."""
 
 DEFAULT_FACTORS, DENSE_FACTORS = 64, 128
 DENSE_PURCHASES = 15
@@ -19,36 +18,40 @@ DEFAULT_TRIALS = 5
 
 
 class Signal(StrEnum):
+    """A kind of term that a collator logs."""
+
     HOST = "host"
     QUERY = "query"
     TOPIC = "topic"
 
 
 class Method(StrEnum):
+    """How browsing enters the factorisation: the paper's Algorithm 1 or Algorithm 2."""
+
     EXPAND = "expand"
     IMPUTE = "impute"
 
 
 class Imputation(StrEnum):
+    """The paper's four ways to choose the item that a term stands for."""
+
     PROBS_ALL = "probs-all"
     PROBS_LAST = "probs-last"
     NO_PROB_ALL = "no-prob-all"
     NO_PROB_LAST = "no-prob-last"
 
 
-class Engine(StrEnum):
-    ALS = "als"
-    IMPLICIT = "implicit"
-    BAYES = "bayes"
-
-
 class Preset(StrEnum):
+    """Our tuned recipe, or the paper's plain algorithms."""
+
     TUNED = "tuned"
     PAPER = "paper"
 
 
 @dataclass(frozen=True)
 class TrainOptions:
+    """The options of a training job. The defaults suit every store."""
+
     method: Method = option(Method.EXPAND, "Add browsing as columns, or as imputed purchases.")
     imputation: Imputation = option(Imputation.PROBS_ALL, "The imputation function of --method impute.")
     engine: Engine = option(Engine.ALS, "The solver.")

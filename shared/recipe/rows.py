@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Factors
 from shared.factorization.native.jit import Indices, Matrix, Offsets, compiled
-from shared.factorization.native.simd import take_ticket
-from shared.factorization.native.threads import crew, cut
-from shared.parallel.map import cores
+from shared.factorization.native.simd import fetch_and_increment
+from shared.factorization.native.threads import kernel_threads, partition
+from shared.resources import cores
 
 
 def unit(rows: Factors) -> Factors:
@@ -26,8 +26,10 @@ def summed(cells: csr_array, rows: Factors) -> Factors:
         raise ValueError("The matrix needs one column for each row.")
     sums = np.zeros((cells.shape[0], rows.shape[1]), np.float32)
     pattern = cells.indptr.astype(np.int64), cells.indices.astype(np.int32, copy=False)
-    with crew(cores(), (0, 0)) as run:
-        run(_adder(), cut(np.diff(cells.indptr)), *pattern, np.ascontiguousarray(rows, np.float32), sums)
+    with kernel_threads(cores(), (0, 0)) as run:
+        run(
+            _adder(), partition(np.diff(cells.indptr)), *pattern, np.ascontiguousarray(rows, np.float32), sums
+        )
     return sums
 
 
@@ -43,7 +45,7 @@ def _adder() -> Callable[..., None]:
         sums: Matrix,
     ) -> None:
         for _ in range(len(cuts)):
-            part = take_ticket(tickets)
+            part = fetch_and_increment(tickets)
             if part >= len(cuts) - 1:
                 break
             for row in range(cuts[part], cuts[part + 1]):

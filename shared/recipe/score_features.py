@@ -4,6 +4,7 @@ Least squares gives rows whose length follows their number of purchases, which s
 one. So tastes are compared by cosine, and popularity is put back as parts of its own.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from shared.arrays import Factors, Floats
 from shared.recipe.rows import summed, unit
 
 MAP_RIDGE = 0.002
-"""For each customer, in the regression from places in the space of browsing to tastes."""
+"""The ridge for each customer, in the regression from embeddings of browsing to baskets."""
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,23 @@ class View:
 class Profiles:
     """Browsing in brief, one row for each person."""
 
-    places: Factors
-    """People who browse alike have places in the same direction."""
+    embedding: Factors
+    """People who browse alike have rows that point the same way."""
     activity: Floats
     """The number of terms browsed."""
 
 
 def read(
-    purchases: csr_array, customers: Factors, items: Factors, profiles: Profiles | None
+    purchases: csr_array, customers: Factors, items: Factors, profiles: Sequence[Profiles]
 ) -> tuple[list[View], list[View]]:
-    """The two views that become a model's extra columns, and those that share its factors."""
+    """The two views that become a model's extra columns, and those that share its factors.
+
+    `profiles` has an entry for each signal in use. docs/method/training.md describes every part.
+    """
     buyers_of = purchases.T.tocsr()
     load, count = purchases.sum(axis=1), purchases.sum(axis=0)
     one, log_load, log_count = np.ones_like(count), np.log1p(load), np.log1p(count)
+    votes = 1 / np.sqrt(load + 1)[:, None]  # Someone who buys much says less about each item.
 
     def among_buyers(values: Floats) -> Floats:
         means: Floats = buyers_of @ values / np.maximum(count, 1)
@@ -62,9 +67,9 @@ def read(
     strengths, axes = np.linalg.eigh((customers.T @ customers + items.T @ items).astype(np.float64))
     strengths = np.clip(strengths / max(strengths[-2:][0], 1e-30), 0, 1).astype(np.float32)
     customers, items = customers @ axes.astype(np.float32), items @ axes.astype(np.float32)
-    tastes, appeals = unit(customers), unit(items)
-    baskets = unit(summed(purchases, appeals / np.sqrt(count + 1)[:, None]))
-    crowds = unit(summed(buyers_of, tastes / np.sqrt(load + 1)[:, None]))
+    unit_customers, unit_items = unit(customers), unit(items)
+    baskets = unit(summed(purchases, unit_items / np.sqrt(count + 1)[:, None]))
+    buyer_means = unit(summed(buyers_of, unit_customers * votes))
 
     # `shares` gives each customer one vote in all, as a test of one purchase per customer does.
     biases = {
@@ -75,32 +80,39 @@ def read(
     biases |= {
         "buyers' purchases": among_buyers(log_load),
         "buyers' other items": among_buyers(purchases @ log_count / np.maximum(load, 1)),
-        "agreement": agreement(tastes),
+        "agreement": agreement(unit_customers),
         "agreement of baskets": agreement(baskets),
     }
     views = [
         View(customers, items, {"plain": one}),
         View(
-            tastes,
-            appeals,
+            unit_customers,
+            unit_items,
             {"fine": one, "fine by buyers": log_count, "fine by agreement": biases["agreement"]},
         ),
         View(unit(customers * strengths), unit(items * strengths), {"broad": one}),
-        View(baskets, crowds, {"neighbours": one}),
+        View(baskets, buyer_means, {"neighbours": one}),
     ]
-    if profiles is not None:
-        places, known = unit(profiles.places), profiles.activity > 0
-        activity = np.log1p(profiles.activity)
+    if profiles:
+        browsing = unit(np.sum([part.embedding for part in profiles], axis=0))
+        activity = np.log1p(np.sum([part.activity for part in profiles], axis=0))
+        known = activity > 0
         activity[known] -= activity[known].mean()
-        audiences = unit(summed(buyers_of, places / np.sqrt(load + 1)[:, None]))
-        ridge = MAP_RIDGE * max(known.sum(), 1) * np.eye(places.shape[1])
-        to_baskets = np.linalg.solve(places.T @ places + ridge, places.T @ baskets).astype(np.float32)
+        audiences = unit(summed(buyers_of, browsing * votes))
+        to_baskets = _regress(browsing, baskets, MAP_RIDGE * max(known.sum(), 1))
         biases["buyers' activity"] = among_buyers(activity) * count / (count + 2)
         views += [
-            View(places, audiences, {"browsing": one, "browsing by buyers": log_count}),
-            View(places, appeals @ to_baskets.T, {"browsing mapped": one}),
+            View(browsing, audiences, {"browsing": one, "browsing by buyers": log_count}),
+            View(browsing, unit_items @ to_baskets.T, {"browsing mapped": one}),
             View(unit(summed(purchases, audiences)), audiences, {"browsing of neighbours": one}),
             View(activity[:, None], one[:, None], {"buyers by activity": log_count - log_count.mean()}),
         ]
     everyone = np.ones((len(load), 1), np.float32)
     return [View(everyone, one[:, None], biases), View(log_load[:, None], one[:, None], by_purchases)], views
+
+
+def _regress(inputs: Factors, targets: Factors, ridge: float, weights: Floats | float = 1.0) -> Factors:
+    """Weighted ridge regression: (X' W X + ridge I)^-1 X' W Y."""
+    weighted = (inputs * weights).T
+    gram = weighted @ inputs + ridge * np.eye(inputs.shape[1])
+    return np.linalg.solve(gram, weighted @ targets).astype(np.float32)

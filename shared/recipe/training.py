@@ -1,4 +1,4 @@
-"""Tune, then train."""
+"""The entry to training: tune the settings, then fit the model."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,16 @@ from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
 from shared.recipe.expansion import Expansion
 from shared.recipe.hyperparameters import Settings
-from shared.recipe.model import fit_model
-from shared.recipe.options import Preset, TrainOptions
+from shared.recipe.model import Recipe
+from shared.recipe.options import TrainOptions
+from shared.recipe.plan import Plan
 from shared.recipe.tuning import tune
 
 
 @dataclass(frozen=True)
 class Trained:
+    """A model, and the settings with which it was fitted."""
+
     customer_factors: Factors
     item_factors: Factors
     """Both are `factors + EXTRA_COLUMNS` wide. A score is the dot product of two rows."""
@@ -32,32 +35,33 @@ def train_alone(
     parallel_map: ParallelMap = serial_map,
 ) -> Trained:
     """The store-only model. It is tuned unless `settings` are given."""
-    return train_with(
-        Expansion(options.sized_for(purchases), seed), purchases, settings, progress, parallel_map
-    )
+    plan = Plan.of(options, purchases, seed)
+    return train_with(Recipe(plan, Expansion(plan)), purchases, settings, progress, parallel_map)
 
 
 def train_with(
-    method: Expansion,
+    recipe: Recipe,
     purchases: csr_array,
     settings: Settings | None,
     progress: Progress,
     parallel_map: ParallelMap,
 ) -> Trained:
+    """Fit a recipe. It is tuned first unless `settings` are given."""
+    plan = recipe.plan
     if settings is None:
         # Every step is reported, tried or not, so that the reports say nothing about the data.
-        steps = [step / (2 * method.options.trials) for step in range(2 * method.options.trials)] + [1.0]
+        steps = [step / (2 * plan.trials) for step in range(2 * plan.trials)] + [1.0]
 
         def reach(done: float) -> None:
             while steps and steps[0] <= done:
                 progress("tuning", steps.pop(0))
 
         reach(0.0)
-        settings = tune(method, purchases, reach, parallel_map)
+        settings = tune(recipe, purchases, reach, parallel_map)
         reach(1.0)
-    paper = method.options.preset == Preset.PAPER
-    settings = settings.weighing({s: 1.0 if paper else settings.signals.get(s, 0.0) for s in method.terms})
+    weights = {s: 1.0 if plan.follows_paper else settings.signals.get(s, 0.0) for s in recipe.method.terms}
+    settings = settings.weighing(weights)
     progress("training", 0.0)
-    customers, items = fit_model(method, purchases, settings)
+    customers, items = recipe.fit(purchases, settings)
     progress("training", 1.0)
     return Trained(customers, items, settings)

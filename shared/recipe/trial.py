@@ -7,10 +7,11 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Floats, Integers
 from shared.factorization.native.threads import one_blas_thread
-from shared.recipe import blend, score_features
-from shared.recipe.expansion import Expansion
+from shared.recipe import blend
 from shared.recipe.holdout import Holdout, hide_one
 from shared.recipe.hyperparameters import BLEND, Settings
+from shared.recipe.model import Recipe
+from shared.recipe.score_features import View
 
 HIDDEN = 8000
 """So many hidden purchases are enough. A small store reaches them by several folds, if at all."""
@@ -24,13 +25,15 @@ GROUP = 8
 
 @dataclass(frozen=True)
 class Fold:
+    """Some hidden purchases, and the items that they are ranked against."""
+
     holdout: Holdout
     rivals: Integers
     """A sample of items for each group of test customers."""
     votes: Floats
     """Test customers by rivals: equal shares of one, and zero for a rival that the customer bought."""
 
-    def gaps(self, view: score_features.View) -> list[Floats]:
+    def gaps(self, view: View) -> list[Floats]:
         """For each part, test customers by rivals: how far the rival scores above the hidden item."""
         customers, hidden = self.holdout.customers, self.holdout.items
         groups = view.customers[np.resize(customers, (len(self.rivals), GROUP))]
@@ -44,7 +47,9 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Trial:
+    """How well one choice of settings ranked the hidden purchases."""
+
     settings: Settings
     """With the blend that the trial learnt."""
     percentiles: Floats
@@ -52,6 +57,7 @@ class Outcome:
 
     @property
     def mpr(self) -> float:
+        """The mean percentile rank. Lower is better."""
         return float(self.percentiles.mean())
 
 
@@ -76,13 +82,14 @@ def make_folds(purchases: csr_array, seed: int) -> list[Fold]:
     return folds
 
 
-def run_trial(method: Expansion, folds: list[Fold], settings: Settings) -> Outcome:
+def run_trial(recipe: Recipe, folds: list[Fold], settings: Settings) -> Trial:
+    """Fit every fold with these settings, learn the blend, and rank the hidden purchases."""
     with one_blas_thread():
-        measured = [_measure(method, fold, settings) for fold in folds]
+        measured = [_measure(recipe, fold, settings) for fold in folds]
         parts = list(measured[0])
         gaps = np.concatenate([list(by_part.values()) for by_part in measured], axis=1)
         votes = np.concatenate([fold.votes for fold in folds])
-        if method.plain:
+        if not recipe.plan.blends:
             scores = gaps[0]
         else:
             # Each half of the customers is judged by the weights that the other half taught. Otherwise the
@@ -95,15 +102,11 @@ def run_trial(method: Expansion, folds: list[Fold], settings: Settings) -> Outco
             scores = np.where(odd[:, None], by_even, by_odd)
             learnt = BLEND | dict(zip(parts, taught.mean(axis=0).tolist(), strict=True))
             settings = replace(settings, blend=tuple(learnt.values()))
-    return Outcome(settings, ((np.sign(scores) + 1) / 2 * votes).sum(axis=1))
+    return Trial(settings, ((np.sign(scores) + 1) / 2 * votes).sum(axis=1))
 
 
-def _measure(method: Expansion, fold: Fold, settings: Settings) -> dict[str, Floats]:
-    purchases = fold.holdout.training
-    customers, items = method.embed(purchases, settings, fold.holdout.kept)
-    if method.plain:
-        readings = [score_features.View(customers, items, {"whole": np.ones(len(items), np.float32)})]
-    else:
-        biases, tastes = score_features.read(purchases, customers, items, method.profile(settings))
-        readings = biases + tastes
-    return {part: gaps for view in readings for part, gaps in zip(view.parts, fold.gaps(view), strict=True)}
+def _measure(recipe: Recipe, fold: Fold, settings: Settings) -> dict[str, Floats]:
+    biases, views = recipe.views(fold.holdout.training, settings, fold.holdout.kept)
+    return {
+        part: gaps for view in biases + views for part, gaps in zip(view.parts, fold.gaps(view), strict=True)
+    }

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.parallel.map import ParallelMap
-from shared.recipe.expansion import Expansion
 from shared.recipe.hyperparameters import CONFIDENCE, REGULARIZATION, SIGNAL_WEIGHT, Settings
-from shared.recipe.options import Engine, Method, Preset, Signal
-from shared.recipe.trial import Fold, Outcome, make_folds, run_trial
+from shared.recipe.model import Recipe
+from shared.recipe.options import Signal
+from shared.recipe.trial import Fold, Trial, make_folds, run_trial
 
 FIRST_WEIGHT = 0.5
 BROWSING_ERRORS = 2.0
@@ -28,35 +28,34 @@ Axis = Callable[[Settings, float], Settings]
 
 
 def tune(
-    method: Expansion, purchases: csr_array, reach: Callable[[float], None], parallel_map: ParallelMap
+    recipe: Recipe, purchases: csr_array, reach: Callable[[float], None], parallel_map: ParallelMap
 ) -> Settings:
     """The best settings that a fixed number of trials finds. `reach` is told the fraction that is done."""
-    folds, trials = make_folds(purchases, method.seed), method.options.trials
+    plan, method = recipe.plan, recipe.method
+    folds, trials = make_folds(purchases, plan.seed), plan.trials
     if not folds or not trials:
         return Settings()
-    trial = partial(run_trial, method, folds)
+    trial = partial(run_trial, recipe, folds)
 
-    def search(start: Settings, axes: Sequence[Axis], halves_done: int) -> Outcome:
+    def search(start: Settings, axes: Sequence[Axis], halves_done: int) -> Trial:
         """Step along each axis in turn for as long as that helps, then again with shorter steps."""
         (best,), tried = parallel_map(trial, [start]), [_point(start)]
         for step, axis in product(STEPS, axes):
             while len(tried) < trials:
                 reach((halves_done + len(tried) / trials) / 2)
                 around = [axis(best.settings, -step), axis(best.settings, step)]
-                new = [settings for settings in around if _point(settings) not in tried][
-                    : trials - len(tried)
-                ]
+                untried = [settings for settings in around if _point(settings) not in tried]
+                new = untried[: trials - len(tried)]
                 if not new:
                     break
                 tried += map(_point, new)
-                challenger = min(parallel_map(trial, new), key=lambda outcome: outcome.mpr)
+                challenger = min(parallel_map(trial, new), key=lambda result: result.mpr)
                 if _gains(challenger, best, folds, STEP_ERRORS):
                     best = challenger
         return best
 
-    # The Bayesian engine infers its own ridge and confidence.
-    axes = () if method.options.engine == Engine.BAYES else (_ridge, _confidence)
-    if method.options.preset == Preset.PAPER:
+    axes = () if plan.is_bayesian else (_ridge, _confidence)
+    if plan.follows_paper:
         return search(Settings().weighing(dict.fromkeys(method.terms, 1.0)), axes, 1).settings
 
     alone = search(Settings(), axes, 0)
@@ -64,17 +63,16 @@ def tune(
         return alone.settings
     sizes = {signal: cells.by_row.nnz**0.5 for signal, cells in method.terms.items()}
     weights = {signal: FIRST_WEIGHT * size / sum(sizes.values()) for signal, size in sizes.items()}
-    expands = method.options.method == Method.EXPAND  # Imputation reads only whether a signal is in use.
-    joined = search(alone.settings.weighing(weights), (_weights, *axes) if expands else axes, 1)
+    joined = search(alone.settings.weighing(weights), (_weights, *axes) if method.reads_weights else axes, 1)
     for signal in sorted(sizes, key=sizes.__getitem__) if len(sizes) > 1 else ():
         without, heavier = parallel_map(trial, [_one_weight(joined.settings, signal, by) for by in (0, 3)])
-        joined = min(joined, heavier, key=lambda outcome: outcome.mpr)
+        joined = min(joined, heavier, key=lambda result: result.mpr)
         if not _gains(joined, without, folds, BROWSING_ERRORS):
             joined = without
     return (joined if _gains(joined, alone, folds, BROWSING_ERRORS) else alone).settings
 
 
-def _gains(richer: Outcome, simpler: Outcome, folds: list[Fold], standard_errors: float) -> bool:
+def _gains(richer: Trial, simpler: Trial, folds: list[Fold], standard_errors: float) -> bool:
     """A paired test. A customer's purchases in different folds are not independent, so they count as one."""
     customers = np.concatenate([fold.holdout.customers for fold in folds])
     gains = np.bincount(customers, simpler.percentiles - richer.percentiles)[np.unique(customers)]

@@ -11,11 +11,12 @@ import numpy as np
 
 from collator_service.audit.attacks import attack
 from collator_service.methods.training import train
-from shared.recipe.holdout import Ranks, rank_hidden
+from shared.recipe.holdout import Ranks
 from shared.recipe.options import TrainOptions
 from shared.recipe.training import train_alone
 from tests.benchmarks.peers import peers
 from tests.benchmarks.real_sets import NAMES, TEST_SEEDS, gain, load, pooled, print_table, sides
+from tests.hidden import rank_hidden
 
 RELEASES = ("exact", "cohort")
 MIN_STORE = 100

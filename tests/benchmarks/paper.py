@@ -13,11 +13,11 @@ from collator_service.editions.clustering import cluster, membership
 from collator_service.embedding import fit_space
 from collator_service.methods.sides import ExactSide
 from collator_service.methods.training import train
-from shared.recipe.holdout import rank_hidden
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Imputation, Method, Preset, Signal, TrainOptions
 from shared.recipe.rows import unit
 from tests.benchmarks.real_sets import NAMES, TEST_SEEDS, gain, load, only, print_table
+from tests.hidden import rank_hidden
 
 COVERAGES = (1, 0.5, 0.2, 0.05)
 TOPICS = 63

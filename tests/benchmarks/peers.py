@@ -14,8 +14,9 @@ from implicit.cpu.als import AlternatingLeastSquares
 from irspack import IALSRecommender
 from scipy.sparse import csr_matrix, hstack
 
-from shared.recipe.holdout import Ranks, rank_hidden
+from shared.recipe.holdout import Ranks
 from tests.benchmarks.real_sets import TEST_SEEDS, VALIDATION_SEED, ones, pooled
+from tests.hidden import rank_hidden
 
 CACHE = Path(".cache/peers")
 TRIALS = {32: 24, 128: 10}

@@ -7,14 +7,16 @@ from threadpoolctl import threadpool_limits
 
 from collator_service.browsing import Timeline
 from collator_service.editions.cohorts import build_cohorts
-from collator_service.methods import training
+from collator_service.methods import sides
 from collator_service.methods.sides import CohortSide, ExactSide
 from collator_service.methods.training import train
 from shared.recipe import expansion
-from shared.recipe.holdout import hide_one, rank_hidden
+from shared.recipe.holdout import hide_one
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Imputation, Method, Preset, Signal, TrainOptions
+from shared.recipe.plan import Plan
 from shared.recipe.training import train_alone
+from tests.hidden import rank_hidden
 from tests.unit.recipe.shops import browsing, by_taste, matrix
 
 OPTIONS = TrainOptions(factors=8, trials=1)
@@ -48,8 +50,8 @@ def test_algorithm_1_on_an_example_worked_by_hand(monkeypatch):
                 | 0 0 1 |    block's larger singular value, the golden ratio g, with u = (g, 1, 0) and
                 | 0 1 0 |    v = (1, 0, g), both over sqrt(1 + g^2). Item 0 scores g u / (1 + g^2).
     """
-    monkeypatch.setattr(training, "PAPER_SUPPORT", {})
-    monkeypatch.setattr(training.conditions, "_current", training.conditions.Conditions(least_support=1))
+    monkeypatch.setattr(sides, "PAPER_SUPPORT", {})
+    monkeypatch.setattr(sides.conditions, "_current", sides.conditions.Conditions(least_support=1))
     monkeypatch.setattr(expansion, "ITERATIONS", 60)
     logs = ExactSide(np.arange(3), browsing(host=matrix([[1], [1], [0]])), {})
     options = TrainOptions(preset=Preset.PAPER, factors=1)
@@ -62,10 +64,11 @@ def test_algorithm_1_on_an_example_worked_by_hand(monkeypatch):
 
 def test_the_paper_preset_keeps_the_papers_support():
     supports = np.array([4, 5, 14, 15, 400, 401, 2000, 2001])
-    terms, paper = matrix(np.arange(2001)[:, None] < supports), TrainOptions(preset=Preset.PAPER)
-    assert supports[training._supported(terms, Signal.HOST, paper)].tolist() == [15, 400]
-    assert supports[training._supported(terms, Signal.QUERY, paper)].tolist() == supports[1:-1].tolist()
-    assert supports[training._supported(terms, Signal.HOST, OPTIONS)].tolist() == supports[1:].tolist()
+    terms = matrix(np.arange(2001)[:, None] < supports)
+    paper, tuned = (Plan.of(TrainOptions(preset=preset), terms, 0) for preset in (Preset.PAPER, Preset.TUNED))
+    assert supports[sides._supported(terms, Signal.HOST, paper)].tolist() == [15, 400]
+    assert supports[sides._supported(terms, Signal.QUERY, paper)].tolist() == supports[1:-1].tolist()
+    assert supports[sides._supported(terms, Signal.HOST, tuned)].tolist() == supports[1:].tolist()
 
 
 @pytest.mark.parametrize("release", ["exact", "cohort"])
@@ -150,5 +153,7 @@ def test_training_imports_nothing_that_reaches_logs():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     outside = {name for name in loaded if name.startswith("collator_service.") and ".methods" not in name}
-    assert outside == {f"collator_service.{name}" for name in ("browsing", "editions", "editions.table")}
+    assert outside == {
+        f"collator_service.{name}" for name in ("browsing", "embedding", "editions", "editions.table")
+    }
     assert not {"duckdb", "sqlite3"} & set(loaded)

@@ -24,13 +24,13 @@ def test_learning_finds_the_part_that_predicts_and_drops_the_one_that_does_not(m
     assert np.allclose(weights, [1, 0], atol=0.1)
 
 
-def test_folding_gives_the_truncated_svd_of_the_weighted_sum():
+def test_compressing_gives_the_truncated_svd_of_the_weighted_sum():
     scale = RNG.random(20, np.float32)
     views = [View(normal(30, 4), normal(20, 4), {part: scale}) for part in ("fine", "broad")]
     scores = sum(BLEND[part] * v.customers @ v.items.T * scale for v in views for part in v.parts)
     u, values, vt = np.linalg.svd(scores)
     for factors in (3, 8):
-        customers, items = blend.fold(views, tuple(BLEND.values()), factors)
+        customers, items = blend.compress(views, tuple(BLEND.values()), factors)
         assert np.allclose(customers @ items.T, u[:, :factors] * values[:factors] @ vt[:factors], atol=1e-3)
 
 

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shared.recipe.holdout import NO_ITEM, hide_one, rank_hidden, rank_products, rank_scores
+from shared.recipe.holdout import NO_ITEM, hide_one, rank_products, rank_scores
+from tests.hidden import rank_hidden
 from tests.unit.recipe.shops import matrix
 
 

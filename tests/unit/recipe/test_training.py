@@ -5,11 +5,12 @@ import pytest
 from scipy.sparse import hstack
 
 from shared.recipe import score_features
-from shared.recipe.holdout import hide_one, rank_hidden
+from shared.recipe.holdout import hide_one
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Preset, TrainOptions
 from shared.recipe.training import train_alone
 from shared.recipe.trial import make_folds
+from tests.hidden import rank_hidden
 from tests.unit.recipe.shops import by_taste, matrix, one_core  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("one_core")
@@ -80,7 +81,7 @@ def test_agreement_tells_a_niche_from_a_staple_but_not_how_many_bought_it():
     rarities = matrix(np.eye(400, 20))
     purchases = hstack([PURCHASES, staples, rarities], format="csr")
     customers = np.eye(4, dtype=np.float32)[tastes]
-    (biases, _), _ = score_features.read(purchases, customers, purchases.T @ customers, None)
+    (biases, _), _ = score_features.read(purchases, customers, purchases.T @ customers, [])
     niche, staple, rare = np.split(biases.parts["agreement"], [80, 120])
     assert niche.mean() > staple.mean() + 0.3
     assert rare == pytest.approx(0, abs=1e-5)
