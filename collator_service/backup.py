@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from collator_service import journal
 from collator_service.editions.builder import Editions, identified_people
 from collator_service.editions.ledger import Ledger
 from collator_service.jobs.queue import Queue
@@ -24,10 +25,11 @@ from collator_service.partners.registry import Registry
 from collator_service.rights import erase_traces
 from collator_service.settings import CollatorSettings
 from collator_service.state import FORMAT, State
+from collator_service.upgrade import migrate, upgrade_state
 from shared.errors import InputError, StateError
 from shared.storage import sqlite
-from shared.storage.files import replacing, scratch_folder, sync, write_private
-from shared.storage.state_dir import SETTINGS, STAMP, DamagedStampError, contents, locked
+from shared.storage.files import locked, replacing, scratch_folder, sync, write_private
+from shared.storage.state_dir import SETTINGS, STAMP, DamagedStampError, contents
 
 HISTORY = "backups.txt"
 """A random line for each backup. A state that lacks a backup's last line does not descend from it."""
@@ -70,12 +72,14 @@ def restore(state: State, source: Path) -> Restored:
                     f"{state.root} holds other files, another collator, or a state from before this backup. "
                     "Restore into a new directory."
                 )
+            upgrade_state(draft)
+            migrate(state, sqlite.is_sound)  # what is kept of an older state must be in today's format too
             _keep_denials(state, draft)
             kept = {"kept_partners": _keep_partners(state, draft), "kept_draws": _keep_draws(state, draft)}
             untold = json.loads((state.root / UNTOLD).read_bytes()) if (state.root / UNTOLD).exists() else {}
             result = Restored(**{name: now and untold.get(name, True) for name, now in kept.items()})
             write_private(draft.root / UNTOLD, json.dumps(asdict(result)).encode())
-            for name in (SETTINGS, HISTORY):
+            for name in (SETTINGS, HISTORY, journal.FILE):
                 if (state.root / name).exists():
                     (draft.root / name).unlink(missing_ok=True)
             for path in [*draft.root.rglob("*"), draft.root]:
@@ -89,7 +93,7 @@ def restore(state: State, source: Path) -> Restored:
 
 def _copy(state: State, copy: State) -> None:
     copy.partners.mkdir(mode=0o700)
-    for name in (STAMP, SETTINGS, HISTORY, state.authority.name):
+    for name in (STAMP, SETTINGS, HISTORY, journal.FILE, state.authority.name):
         if (state.root / name).exists():
             shutil.copy(state.root / name, copy.root)
     sqlite.copy(state.registry, copy.registry)
@@ -155,7 +159,7 @@ def _keep_partners(live: State, draft: State) -> bool:
     for partner in registry.all():
         Matches(partner.folder).create()
         if sqlite.is_sound((current := Matches(live.partners / partner.id)).path):
-            Matches(partner.folder).raise_total(current.matched_total())
+            Matches(partner.folder).keep_counts(current)
     return survives
 
 
@@ -194,8 +198,8 @@ def _move_into_place(state: State) -> None:
 def _move(entry: Path, target: Path) -> None:
     if target.is_dir():
         shutil.rmtree(target)
-    for journal in ("wal", "shm"):
-        target.with_name(f"{target.name}-{journal}").unlink(missing_ok=True)
+    for suffix in ("wal", "shm"):
+        target.with_name(f"{target.name}-{suffix}").unlink(missing_ok=True)
     entry.replace(target)
 
 

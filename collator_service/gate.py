@@ -22,6 +22,7 @@ from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal, Stage, to_wire
 from shared.wire.contract import FACTOR_TYPE, check_reply
 from shared.wire.limits import CHUNK_BYTES
+from shared.wire.settings import settings_to_wire
 
 _STATUS = {
     Refusal.COLLATOR_FAILED: grpc.StatusCode.INTERNAL,
@@ -30,6 +31,7 @@ _STATUS = {
     Refusal.INVITE_USED: grpc.StatusCode.UNAUTHENTICATED,
     Refusal.MALFORMED: grpc.StatusCode.INVALID_ARGUMENT,
     Refusal.NO_SUCH_JOB: grpc.StatusCode.NOT_FOUND,
+    Refusal.BUSY: grpc.StatusCode.RESOURCE_EXHAUSTED,
     Refusal.DISK_FULL: grpc.StatusCode.RESOURCE_EXHAUSTED,
 } | {refusal: grpc.StatusCode.RESOURCE_EXHAUSTED for refusal in Refusal if refusal.startswith("max_")}
 
@@ -70,6 +72,7 @@ def terms(granted: Terms, identifiers: int) -> pb.Terms:
         min_matched=granted.min_matched,
         max_factors=granted.max_factors,
         identifiers=identifiers,
+        allow_sites=granted.allow_sites,
     )
 
 
@@ -90,16 +93,17 @@ def step(stage: Stage, percent: int) -> pb.JobStatus:
 
 
 def final_status(job: Job) -> pb.JobStatus:
-    outcome = pb.Outcome(
-        matched=job.outcome.matched,
-        cap_reached=job.outcome.cap_reached,
-        edition=job.outcome.edition,
-        tuned=job.outcome.tuned,
-        settings=job.outcome.settings,
+    """How a job ended. A refusal gives no count, which would say whether the collator knows someone."""
+    outcome = pb.Outcome(cap_reached=job.outcome.cap_reached)
+    if job.refusal:
+        return pb.JobStatus(stage=pb.STAGE_FAILED, refusal=to_wire(job.refusal), outcome=outcome)
+    outcome.matched, outcome.edition, outcome.tuned = (
+        job.outcome.matched,
+        job.outcome.edition,
+        job.outcome.tuned,
     )
-    return pb.JobStatus(
-        stage=to_wire(_STAGES[job.state]), refusal=job.refusal and to_wire(job.refusal), outcome=outcome
-    )
+    outcome.settings.extend(settings_to_wire(job.outcome.settings))
+    return pb.JobStatus(stage=pb.STAGE_DONE, outcome=outcome)
 
 
 def job_list(jobs: list[Job]) -> pb.JobList:
@@ -116,15 +120,24 @@ def job_list(jobs: list[Job]) -> pb.JobList:
     )
 
 
-def write_factors(file: IO[bytes], request: Request, customers: Factors, items: Factors) -> None:
-    """Write a result: one finite row for each customer and item of the upload, and no row for a host."""
+def write_factors(
+    file: IO[bytes], request: Request, customers: Factors, items: Factors, sites: Factors | None = None
+) -> None:
+    """Write a result: one finite row for each customer, item and site of the upload, and no other."""
     width = request.options.factors + EXTRA_COLUMNS
-    for factors, rows in ((customers, request.customers), (items, request.items)):
+    sites = np.empty((0, width), np.float32) if sites is None else sites
+    for factors, rows in (
+        (customers, request.customers),
+        (items, request.items),
+        (sites, len(request.sites)),
+    ):
         if factors.shape != (rows, width) or factors.dtype != np.float32 or not np.isfinite(factors).all():
             raise ValueError("factors of the wrong shape, or not finite")
         file.write(np.ascontiguousarray(factors, FACTOR_TYPE).data)
 
 
-def factor_chunks(file: IO[bytes]) -> Iterator[pb.FactorChunk]:
+def factor_chunks(file: IO[bytes], skip: int) -> Iterator[pb.FactorChunk]:
+    """A result that `write_factors` wrote, without its first `skip` values."""
+    file.seek(skip * FACTOR_TYPE.itemsize)
     while values := file.read(CHUNK_BYTES):
         yield pb.FactorChunk(values=values)

@@ -17,12 +17,13 @@ from collator_service.partners.terms import Terms
 from collator_service.refusals import RefuseError
 from shared.arrays import NO_TIME, Integers
 from shared.identity import RULES_VERSION
-from shared.modes import Matching, Release
-from shared.recipe.hyperparameters import Settings
+from shared.modes import Matching
 from shared.recipe.options import Engine, Imputation, Method, Preset, Signal, TrainOptions
 from shared.wire import PROTOCOL_VERSION, hashing, limits, payload
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal, from_wire
+from shared.wire.contract import FACTOR_TYPE
+from shared.wire.settings import settings_from_wire
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 Kind = TypeVar("Kind", bound=Message)
 
 MAX_SIGNING_REQUEST_BYTES = 2048
-MAX_HEADER_BYTES = 4096
+MAX_HEADER_BYTES = 16_384
 MAX_SECONDS = 2**40
 
 
@@ -48,7 +49,9 @@ def message(kind: type[Kind], content: bytes | None) -> Kind:
 
 
 def versions(theirs: pb.Versions) -> None:
-    _require(theirs.protocol == PROTOCOL_VERSION, Refusal.PROTOCOL_VERSION)
+    # A store of version 1 knows no other code for this.
+    _require(1 < theirs.protocol <= PROTOCOL_VERSION, Refusal.PROTOCOL_VERSION)
+    _require(theirs.protocol == PROTOCOL_VERSION, Refusal.STORE_TOO_OLD)
     _require(theirs.identity_rules == RULES_VERSION, Refusal.IDENTITY_RULES)
 
 
@@ -85,9 +88,15 @@ def evaluated_points(page: pb.EvaluatedPage) -> bytes:
     return page.proof_and_points
 
 
-def job_id(reference: pb.JobRef) -> JobId:
+def job_id(reference: pb.JobRef | pb.DownloadRequest) -> JobId:
     _require(len(reference.job) == limits.ID_BYTES)
     return JobId(reference.job.hex())
+
+
+def values_to_skip(download: pb.DownloadRequest, result_bytes: int) -> int:
+    """Where a download resumes."""
+    _require(download.skip * FACTOR_TYPE.itemsize <= result_bytes)
+    return download.skip
 
 
 def request(header: pb.UploadHeader, terms: Terms) -> Request:
@@ -111,8 +120,8 @@ def request(header: pb.UploadHeader, terms: Terms) -> Request:
             signal=tuple(from_wire(Signal, signal) for signal in asked.signals),
             trials=asked.trials,
         )
-        settings = Settings.from_numbers(tuple(header.settings)) if header.settings else None
-    _require(terms.release == Release.EXACT or not options.needs_times, Refusal.NEEDS_EXACT_RELEASE)
+        settings = settings_from_wire(header.settings) if header.settings else None
+    _require(terms.rules.allows_timelines or not options.needs_times, Refusal.NEEDS_EXACT_RELEASE)
     return Request(
         header.customers,
         header.items,
@@ -121,7 +130,25 @@ def request(header: pb.UploadHeader, terms: Terms) -> Request:
         settings,
         header.settings_edition,
         header.placebo,
+        _cut(header, terms),
+        _sites(header, options, terms),
     )
+
+
+def _cut(header: pb.UploadHeader, terms: Terms) -> int | None:
+    """Under `cohort`, a store's choice of time must have no say in what the trainer sees."""
+    _require(abs(header.before) < MAX_SECONDS)
+    return header.before if header.HasField("before") and terms.rules.trains_on_rows else None
+
+
+def _sites(header: pb.UploadHeader, options: TrainOptions, terms: Terms) -> tuple[bytes, ...]:
+    if header.sites:
+        _require(terms.rules.allows_sites and terms.allow_sites, Refusal.SITES_NOT_ALLOWED)
+        _require(len(header.sites) <= limits.MAX_SITES, Refusal.MAX_SITES)
+        _require(options.method == Method.EXPAND and Signal.HOST in options.signal)
+        _require(all(len(site) == hashing.HASH_BYTES for site in header.sites))
+        _require(len(set(header.sites)) == len(header.sites))
+    return tuple(header.sites)
 
 
 def stored_request(header: bytes, terms: Terms) -> Request:

@@ -1,8 +1,13 @@
 """The only failure that a store hears of."""
 
-import errno
-
+from shared.resources import Shortage, shortage
 from shared.wire.codes import Refusal
+
+_SHORTAGES: dict[Shortage | None, Refusal] = {
+    Shortage.MEMORY: Refusal.OUT_OF_MEMORY,
+    Shortage.DISK: Refusal.DISK_FULL,
+    Shortage.FILES: Refusal.BUSY,
+}
 
 
 class RefuseError(Exception):
@@ -12,11 +17,7 @@ class RefuseError(Exception):
 
 
 def refusal_for(error: BaseException) -> Refusal:
-    """Reduce any failure to a fixed code. Its text, which might name a host, is never read."""
+    """Reduce any failure to a fixed code. Its text, which might name a host, goes no further."""
     if isinstance(error, RefuseError):
         return error.refusal
-    if isinstance(error, MemoryError):
-        return Refusal.OUT_OF_MEMORY
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Refusal.DISK_FULL
-    return Refusal.COLLATOR_FAILED
+    return _SHORTAGES.get(shortage(error), Refusal.COLLATOR_FAILED)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shared.storage.state_dir import Format
 
-FORMAT = Format("collator", version=1, made_by="collator init")
+FORMAT = Format("collator", version=2, made_by="collator init")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from shared.modes import Matching, Release
 from shared.progress import Progress, silent
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
-from shared.storage.state_dir import locked
+from shared.storage.files import locked
 from shared.tables.inputs import Inputs
 from shared.wire import certificates
 from store_agent import forget as forgetting
@@ -52,7 +52,6 @@ class Agent:
 
     def __init__(self, state: Path | str) -> None:
         self.state = AgentState(Path(state))
-        self.state.partnership()
         self._edition = 0
 
     @classmethod
@@ -149,11 +148,15 @@ class Agent:
         *,
         settings: Settings | None = None,
         placebo: bool = False,
+        before: float | None = None,
+        sites: Sequence[str] = (),
         progress: Progress = silent,
     ) -> Delivery:
         """Run one job and return its factors, without touching the stored settings or any model file.
 
-        `settings` from this agent's last `fit` skip the tuning.
+        `settings` from this agent's last `fit` skip the tuning. Under `exact`, the collator leaves out
+        browsing from the time `before` on; under `cohort` that time is not sent. Each of `sites` gets a row
+        in `Delivery.site_factors`, if the terms allow it.
         """
         delivery = fitting.fit(
             self.state,
@@ -162,6 +165,8 @@ class Agent:
             settings=settings,
             settings_edition=self._edition,
             placebo=placebo,
+            before=before,
+            sites=sites,
             progress=progress,
         )
         self._edition = delivery.edition

@@ -27,10 +27,12 @@ def baskets_to_orders(baskets):
     items = [item for basket in baskets.values() for item in basket]
     ones = np.ones(len(items), np.float32)
     purchases = csr_array((ones, (rows, items)), shape=(len(baskets), max(items) + 1))
-    return SimpleNamespace(customer_keys=np.array(list(baskets)), purchases=purchases)
+    return SimpleNamespace(
+        customer_keys=np.array(list(baskets)), purchases=purchases, sold=np.ones(max(items) + 1, bool)
+    )
 
 
-def run_job(state, baskets, options=FEW_TRIALS, *, settings=None, edition=0, placebo=False):
+def run_job(state, baskets, options=FEW_TRIALS, *, settings=None, edition=0, placebo=False, **more):
     orders = baskets_to_orders(baskets)
     return fitting.fit(
         AgentState(state),
@@ -39,7 +41,7 @@ def run_job(state, baskets, options=FEW_TRIALS, *, settings=None, edition=0, pla
         settings=settings,
         settings_edition=edition,
         placebo=placebo,
-        progress=silent,
+        **{"progress": silent} | more,
     )
 
 

@@ -7,6 +7,7 @@ from collator_service.logs.store import LogStore
 from collator_service.partners import registry
 from collator_service.settings import CollatorSettings
 from collator_service.state import FORMAT, State
+from collator_service.upgrade import upgrade_state
 from shared.errors import StateError
 
 
@@ -18,6 +19,7 @@ class OpenedState:
         if self.state.restored.exists():
             raise StateError(f"A restore into {state} was interrupted. Run `collator restore` again.")
         FORMAT.require(Path(state))
+        upgrade_state(self.state)
         self.settings = CollatorSettings.load(self.state.root)
         self._logs = LogStore(self.state.logs)
         self._registry, self._queue = registry.Registry(self.state), queue.Queue(self.state)

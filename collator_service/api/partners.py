@@ -4,18 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from collator_service import journal
 from collator_service.api.opened import OpenedState
 from collator_service.partners.authority import Authority
+from collator_service.partners.ending import end_partnership
 from collator_service.partners.matches import Matches
 from collator_service.partners.terms import Terms
 from shared.errors import InputError
 from shared.progress import Progress, silent
-from shared.storage.files import clear_drafts, replacing
-from shared.storage.state_dir import locked
+from shared.storage.files import replacing
 from shared.wire.certificates import load
 from shared.wire.invite import Invite
 
-AMENDABLE = ("min_matched", "max_matched", "link_host", "audit_limit")
+AMENDABLE = ("min_matched", "max_matched", "link_host", "audit_limit", "customers", "allow_sites")
 
 
 class PartnerMethods(OpenedState):
@@ -44,21 +45,15 @@ class PartnerMethods(OpenedState):
         partner = self._registry.named(name)
         _check_link_hosts(terms := replace(partner.terms, **changes))
         self._registry.amend(partner, terms)
+        if changes:
+            journal.record(self.state, "amend", store=name, changes=changes)
         if "link_host" in changes:
             self._logs.keep_tokens(self._registry.link_hosts(), progress=progress)
         return terms
 
     def revoke(self, name: str, *, progress: Progress = silent) -> None:
         """Cut a store off at once, and delete its uploads, results, cached hashes, tokens and records."""
-        partner = None
-        try:
-            with locked(self.state.lock("revoke"), progress=progress):
-                self._registry.remove(partner := self._registry.named(name))
-        finally:  # the name may be unknown because an earlier try was cut off here
-            self._registry.sweep()
-            clear_drafts(self.state.root)
-            if partner is None or partner.terms.link_host:
-                self._logs.keep_tokens(self._registry.link_hosts(), progress=progress)
+        end_partnership(self.state, name, "revoke", progress)
 
 
 def _check_link_hosts(terms: Terms) -> None:

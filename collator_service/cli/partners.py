@@ -1,14 +1,18 @@
 """`collator invite`, `amend` and `revoke`."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import collator_service as api
 from collator_service.partners.terms import Terms
 from shared.console import StateOption, expands_options, say, showing_progress
-from shared.modes import Matching, Release
+from shared.modes import Matching
+
+if TYPE_CHECKING:
+    from collator_service.partners.cap import Usage
 
 commands = typer.Typer()
 
@@ -40,18 +44,24 @@ def amend(
     name: Name,
     min_matched: int | None = None,
     max_matched: int | None = None,
+    customers: Annotated[
+        int | None, typer.Option(help="The store's number of customers, which sizes the cap on its IDs.")
+    ] = None,
     audit_limit: float | None = None,
+    allow_sites: bool | None = None,
     link_host: Annotated[
         list[str] | None, typer.Option(help="Replaces the hosts; '' turns the link join off.")
     ] = None,
 ) -> None:
-    """Change a partner's minimum, cap, audit limit or link hosts."""
+    """Change a partner's minimum, caps, audit limit, consent to sites or link hosts."""
     hosts = None if link_host is None else tuple(filter(None, link_host))
     given = {
         "min_matched": min_matched,
         "max_matched": max_matched,
         "audit_limit": audit_limit,
         "link_host": hosts,
+        "customers": customers,
+        "allow_sites": allow_sites,
     }
     changes = {key: value for key, value in given.items() if value is not None}
     with showing_progress() as progress:
@@ -73,6 +83,8 @@ def describe(terms: Terms) -> str:
         f"{terms.release} release",
         f"{terms.matching} matching",
         f"{terms.min_matched:,} to {terms.max_matched:,} matched people",
+        f"{terms.customers:,} customers" if terms.customers else "",
+        "rows for sites" if terms.allow_sites else "",
         "shared IDs" if terms.shared_ids else "",
         "link join" if terms.link_host else "",
         "" if terms.audit_limit is None else f"audit limit {terms.audit_limit:g} points",
@@ -80,8 +92,22 @@ def describe(terms: Terms) -> str:
     return ", ".join(filter(None, parts))
 
 
+def describe_cap(name: str, usage: "Usage") -> str:
+    """Say how much of its cap a store has used, and what to do if that was not enough."""
+    if usage.limit is None:
+        return "Its first upload will set the cap on its IDs."
+    used = f"It has uploaded {usage.counted:,} of the {usage.limit:,} distinct IDs that its cap allows."
+    wanted = usage.counted + usage.turned_away
+    if wanted <= usage.limit or not usage.turned_away:
+        return used
+    return (
+        f"{used} Its latest upload had {usage.turned_away:,} more, which were left unmatched. "
+        f"If they are real customers, run `collator amend {shlex.quote(name)} --customers {wanted}`."
+    )
+
+
 def warn(terms: Terms) -> None:
-    if terms.release == Release.EXACT:
+    if terms.rules.trains_on_rows:
         say(
             "Under the exact release this store can infer who visited what. "
             "Use it only with a store that you trust."
@@ -91,7 +117,7 @@ def warn(terms: Terms) -> None:
             "With a shared salt you could reverse the store's guessable IDs, "
             "so it must join with --accept-shared-salt."
         )
-    if terms.link_host and terms.release == Release.COHORT:
+    if terms.link_host and not terms.rules.trains_on_rows:
         say(
             "The link join stands outside the cohort promise: "
             "whether someone matches then depends on their browsing."

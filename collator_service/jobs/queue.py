@@ -11,6 +11,7 @@ from collator_service.refusals import RefuseError
 from collator_service.state import State
 from shared import conditions
 from shared.conditions import DAY
+from shared.storage.clock import Clock
 from shared.storage.files import clear_drafts
 from shared.storage.sqlite import transaction
 from shared.wire.codes import Refusal
@@ -48,7 +49,7 @@ class Queue:
     def with_key(self, partner: str, key: bytes) -> Job | None:
         return next(iter(self._select("partner = ? AND key = ?", partner, key)), None)
 
-    def newest(self, partner: str | None, most: int) -> list[Job]:
+    def newest(self, partner: str | None, most: int = KEPT_JOBS) -> list[Job]:
         return self._select("partner = coalesce(?, partner) ORDER BY rowid DESC LIMIT ?", partner, most)
 
     def unfinished(self) -> list[Job]:
@@ -76,15 +77,17 @@ class Queue:
     def start_next(self) -> Job | None:
         """Stores take turns: one job each at a time, and first the store that has waited longest."""
         with transaction(self._state.registry, write=True) as db:
-            started = db.execute(
-                "UPDATE jobs SET state = 'running', started = ? WHERE id = ("
-                "  SELECT id FROM jobs AS job WHERE state = 'queued' AND finished IS NULL"
-                "  AND partner NOT IN (SELECT partner FROM jobs WHERE state = 'running' AND finished IS NULL)"
-                "  ORDER BY coalesce((SELECT max(started) FROM jobs WHERE partner = job.partner), 0), rowid"
-                ") RETURNING id",
-                (conditions.now(),),
+            chosen = db.execute(
+                "SELECT id FROM jobs AS job WHERE state = 'queued' AND finished IS NULL "
+                "AND partner NOT IN (SELECT partner FROM jobs WHERE state = 'running' AND finished IS NULL) "
+                "ORDER BY coalesce((SELECT max(started) FROM jobs WHERE partner = job.partner), 0), rowid"
             ).fetchone()
-        return self.get(started[0]) if started else None
+            if chosen is None:
+                return None
+            db.execute(
+                "UPDATE jobs SET state = 'running', started = ? WHERE id = ?", (conditions.now(), *chosen)
+            )
+        return self.get(*chosen)
 
     def requeue_running(self) -> None:
         """For a server's start: whatever was running died with the last one."""
@@ -120,8 +123,8 @@ class Queue:
             ]
             if not folders:
                 continue
-            jobs = self.newest(partner.name, KEPT_JOBS)
-            fresh = conditions.now() - RESULT_SECONDS
+            jobs = self.newest(partner.name)
+            fresh = Clock(self._state.logs).read().earliest - RESULT_SECONDS
             recent = [job for job in jobs if job.finished and job.finished > fresh][:MAX_QUEUED_JOBS]
             for job in recent:
                 job.upload.unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 """What a job is asked to do, and what became of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import NewType
@@ -24,6 +24,10 @@ class Request:
     settings: Settings | None
     settings_edition: int
     placebo: bool
+    before: int | None = None
+    """Browsing from this second on is left out. Always None under `cohort`."""
+    sites: tuple[bytes, ...] = ()
+    """The `site_digest` of each host that is to get a row."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,11 @@ class Outcome:
     cap_reached: bool = False
     edition: int = 0
     tuned: bool = False
-    settings: tuple[float, ...] = ()
+    settings: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.settings, tuple):
+            object.__setattr__(self, "settings", Settings.from_numbers(self.settings).to_dict())
 
 
 class JobState(StrEnum):

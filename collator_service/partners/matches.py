@@ -12,12 +12,21 @@ from pathlib import Path
 import numpy as np
 
 from collator_service.logs.store import LogStore
+from shared import conditions
 from shared.arrays import Flags, Integers
 from shared.storage import sqlite
 from shared.storage.sqlite import transaction
 from shared.wire.hashing import HASH_BYTES, SaltedHash
 
-SCHEMA = """
+_CAP_SCHEMA = """
+CREATE TABLE cap (size INTEGER, since REAL, counted INTEGER NOT NULL, turned_away INTEGER NOT NULL);
+INSERT INTO cap VALUES (NULL, NULL, 0, 0);
+CREATE TABLE uploaded (hash BLOB PRIMARY KEY) WITHOUT ROWID;  -- counted under the store's present key
+CREATE TABLE carried (serial INTEGER PRIMARY KEY)  -- counted under an earlier key
+"""
+SCHEMA = f"""
+PRAGMA user_version = 1;
+{_CAP_SCHEMA};
 CREATE TABLE cache (store_key BLOB NOT NULL, reach INTEGER NOT NULL, matched INTEGER NOT NULL);
 INSERT INTO cache VALUES (x'', 0, 0);
 CREATE TABLE hashes (hash BLOB PRIMARY KEY, serial INTEGER NOT NULL) WITHOUT ROWID;
@@ -46,13 +55,21 @@ class Matches:
             return int(db.execute("SELECT reach FROM cache").fetchone()[0])
 
     def use_key(self, store_key: bytes) -> None:
-        """Empty the cache if the store has rotated its key."""
+        """Empty the cache if the store has rotated its key.
+
+        The count of uploaded IDs stays. Those that the collator holds too need not be counted again.
+        """
         with transaction(self.path, write=True) as db:
             if db.execute(
                 "UPDATE cache SET store_key = ?1, reach = 0 WHERE store_key != ?1", (store_key,)
             ).rowcount:
+                _index_arrivals(db, least=1)
+                db.execute(
+                    "INSERT OR IGNORE INTO carried SELECT serial FROM uploaded "
+                    f"CROSS JOIN hashes ON hashes.hash = substr(uploaded.hash, 1, {_KEPT_BYTES})"
+                )
+                db.execute("DELETE FROM uploaded")
                 db.execute("DELETE FROM hashes")
-                db.execute("DELETE FROM arrivals")
 
     def add(self, serials: Iterable[tuple[SaltedHash, int]], *, reach: int) -> None:
         with transaction(self.path, write=True) as db:
@@ -103,9 +120,26 @@ class Matches:
         with transaction(self.path) as db:
             return int(db.execute("SELECT matched FROM cache").fetchone()[0])
 
-    def raise_total(self, least: int) -> None:
-        with transaction(self.path, write=True) as db:
-            db.execute("UPDATE cache SET matched = max(matched, ?)", (least,))
+    def has_any(self, serials: Sequence[int]) -> bool:
+        """Whether the store has ever matched a person who has one of these identifiers."""
+        with transaction(self.path) as db:
+            query = "SELECT 1 FROM json_each(?) WHERE value IN matched"
+            return db.execute(query, (json.dumps(serials),)).fetchone() is not None
+
+    def keep_counts(self, newer: "Matches") -> None:
+        """Take the counts of the store's caps from a `newer` copy, so that a restore gives none back."""
+        with transaction(newer.path) as source:
+            store_key, matched = source.execute("SELECT store_key, matched FROM cache").fetchone()
+            self.use_key(store_key)
+            with transaction(self.path, write=True) as db:
+                db.execute("UPDATE cache SET matched = max(matched, ?)", (matched,))
+                db.execute(
+                    "UPDATE cap SET (size, since, counted, turned_away) = (?, ?, max(counted, ?), ?)",
+                    source.execute("SELECT * FROM cap").fetchone(),
+                )
+                db.executemany(
+                    "INSERT OR IGNORE INTO uploaded VALUES (?)", source.execute("SELECT * FROM uploaded")
+                )
 
     def forget(self, numbers: Sequence[int]) -> None:
         """`numbers` are serials; a person's number is the serial of their first identifier.
@@ -115,11 +149,22 @@ class Matches:
         if not numbers:  # spares a scan of the whole cache
             return
         with transaction(self.path, write=True) as db:
-            for table, column in (("hashes", "serial"), ("arrivals", "serial"), ("matched", "person")):
-                db.execute(
-                    f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))",
-                    (json.dumps(numbers),),
-                )
+            _index_arrivals(db, least=1)
+            gone, listed = "IN (SELECT value FROM json_each(?))", (json.dumps(numbers),)
+            db.execute(
+                f"DELETE FROM uploaded WHERE substr(hash, 1, {_KEPT_BYTES}) IN "
+                f"(SELECT hash FROM hashes WHERE serial {gone})",
+                listed,
+            )
+            for table, column in (("hashes", "serial"), ("carried", "serial"), ("matched", "person")):
+                db.execute(f"DELETE FROM {table} WHERE {column} {gone}", listed)
+
+
+def add_cap(db: sqlite3.Connection, *, size: int | None) -> None:
+    """The migration from format 1, which counted no uploaded IDs."""
+    for statement in _CAP_SCHEMA.split(";"):
+        db.execute(statement)
+    db.execute("UPDATE cap SET size = ?, since = ?", (size, conditions.now()))
 
 
 def _index_arrivals(db: sqlite3.Connection, *, least: int) -> None:

@@ -22,6 +22,7 @@ from shared.wire.codes import Refusal
 from shared.wire.invite import SALT_BYTES
 
 SCHEMA = """
+PRAGMA user_version = 1;
 CREATE TABLE partners (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,

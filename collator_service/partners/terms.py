@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from collator_service.releases import Rules, rules_of
 from shared.errors import InputError
 from shared.modes import DEFAULT_MIN_MATCHED, Matching, Release
 from shared.options import option
 from shared.wire.limits import MAX_CUSTOMERS, MAX_FACTORS
 
 ALWAYS_ALLOWED_FACTORS = 32
+MAX_STORE_SIZE = 10**9
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,19 @@ class Terms:
     audit_limit: float | None = option(
         None, "Under 'exact', withhold a model whose linking rate is this many points above store-only."
     )
+    customers: int | None = option(
+        None, "The store's number of customers, which sizes the cap on its IDs. Else its first upload does."
+    )
+    allow_sites: bool = option(False, "Under 'exact', tell the store what a site's visitors would buy.")
 
     def __post_init__(self) -> None:
         if not 1 <= self.min_matched <= min(self.max_matched, MAX_CUSTOMERS):
             raise InputError(f"--min-matched must be from 1 to --max-matched, and at most {MAX_CUSTOMERS:,}.")
-        if self.audit_limit is not None and self.release != Release.EXACT:
+        if self.customers is not None and not self.min_matched <= self.customers <= MAX_STORE_SIZE:
+            raise InputError(f"--customers must be from --min-matched to {MAX_STORE_SIZE:,}.")
+        if self.allow_sites and not self.rules.allows_sites:
+            raise InputError("--allow-sites needs --release exact: a site's row tells of its visitors.")
+        if self.audit_limit is not None and not self.rules.audits_before_delivery:
             raise InputError(
                 "--audit-limit needs --release exact: under cohort, "
                 "a refusal that depends on browsing would leak."
@@ -34,8 +44,13 @@ class Terms:
             raise InputError("--audit-limit must be from 0 to 100 percentage points.")
 
     @property
+    def rules(self) -> Rules:
+        """What the release allows."""
+        return rules_of(self.release)
+
+    @property
     def max_factors(self) -> int:
         """Under `exact`, a quarter of the configured minimum. The actual count would itself be a leak."""
-        if self.release == Release.COHORT:
+        if not self.rules.limits_factors:
             return MAX_FACTORS
         return min(MAX_FACTORS, max(ALWAYS_ALLOWED_FACTORS, self.min_matched // 4))

@@ -22,7 +22,7 @@ from shared import conditions, events
 from shared.conditions import DAY
 from shared.errors import StateError
 from shared.parallel.worker import Worker
-from shared.storage.state_dir import locked
+from shared.storage.files import locked
 from shared.wire.address import Address
 from shared.wire.transport import SERVER_OPTIONS
 

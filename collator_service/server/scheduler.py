@@ -181,3 +181,6 @@ class Scheduler:
             events.event(
                 "job_finished", job=job.id, state=job.state, refusal=job.refusal, matched=job.outcome.matched
             )
+            if job.outcome.cap_reached:
+                metrics.CAPPED_JOBS.inc()
+                events.event("cap_reached", job=job.id, partner=Registry(self._state).of(job.partner).name)

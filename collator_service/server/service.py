@@ -15,6 +15,7 @@ from collator_service.jobs.steps import read_steps
 from collator_service.logs.store import LogStore
 from collator_service.partners.authority import Authority
 from collator_service.partners.blinding import Blinding
+from collator_service.partners.ending import end_partnership
 from collator_service.partners.registry import Partner, Registry
 from collator_service.refusals import RefuseError
 from collator_service.server.scheduler import Scheduler
@@ -41,6 +42,7 @@ class Call:
 
 class Service:
     def __init__(self, state: State, settings: CollatorSettings, scheduler: Scheduler) -> None:
+        self._state = state
         self._authority, self._registry = Authority(state.authority), Registry(state)
         self._logs, self._queue, self._scheduler = LogStore(state.logs), Queue(state), scheduler
         self.blinding = Blinding(self._logs, settings)
@@ -62,6 +64,12 @@ class Service:
         inbound.versions(request)
         terms = call.partner.terms
         return gate.terms(terms, self._identifiers(self._logs.revision(), terms.shared_ids))
+
+    def Leave(self, call: Call, request: pb.Nothing) -> pb.Nothing:
+        end_partnership(self._state, call.partner.name, "leave")
+        self._scheduler.wake()
+        events.event("partner_left", partner=call.partner.name)
+        return gate.nothing()
 
     def StartMatching(self, call: Call, request: pb.MatchingKey) -> pb.Backlog:
         return gate.backlog(
@@ -121,12 +129,12 @@ class Service:
                 return
             time.sleep(WATCH_SECONDS[job.state])
 
-    def Download(self, call: Call, request: pb.JobRef) -> Iterator[pb.FactorChunk]:
+    def Download(self, call: Call, request: pb.DownloadRequest) -> Iterator[pb.FactorChunk]:
         job = self._own_job(call, request)
         if job.state != JobState.DONE or not job.result.exists():
             raise RefuseError(Refusal.NO_RESULT)
         with job.result.open("rb") as file:
-            yield from gate.factor_chunks(file)
+            yield from gate.factor_chunks(file, inbound.values_to_skip(request, job.result.stat().st_size))
 
     def Close(self, call: Call, request: pb.JobRef) -> pb.Nothing:
         self._queue.close(self._own_job(call, request))
@@ -136,7 +144,7 @@ class Service:
     def ListJobs(self, call: Call, request: pb.Nothing) -> pb.JobList:
         return gate.job_list(self._queue.newest(call.partner.id, LISTED_JOBS))
 
-    def _own_job(self, call: Call, reference: pb.JobRef) -> Job:
+    def _own_job(self, call: Call, reference: pb.JobRef | pb.DownloadRequest) -> Job:
         """Another store's job looks exactly like one that does not exist."""
         job = self._queue.get(inbound.job_id(reference))
         if job is None or job.partner != call.partner.id:

@@ -2,8 +2,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -49,6 +48,11 @@ class Refusal(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REFUSAL_MAX_OPEN_CALLS: _ClassVar[Refusal]
     REFUSAL_MAX_OPEN_PAGES: _ClassVar[Refusal]
     REFUSAL_OUT_OF_TIME: _ClassVar[Refusal]
+    REFUSAL_STORE_TOO_OLD: _ClassVar[Refusal]
+    REFUSAL_BUSY: _ClassVar[Refusal]
+    REFUSAL_SITES_NOT_ALLOWED: _ClassVar[Refusal]
+    REFUSAL_MAX_SITES: _ClassVar[Refusal]
+    REFUSAL_NO_EDITION: _ClassVar[Refusal]
 
 class Release(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -132,6 +136,11 @@ REFUSAL_MAX_CALL_RATE: Refusal
 REFUSAL_MAX_OPEN_CALLS: Refusal
 REFUSAL_MAX_OPEN_PAGES: Refusal
 REFUSAL_OUT_OF_TIME: Refusal
+REFUSAL_STORE_TOO_OLD: Refusal
+REFUSAL_BUSY: Refusal
+REFUSAL_SITES_NOT_ALLOWED: Refusal
+REFUSAL_MAX_SITES: Refusal
+REFUSAL_NO_EDITION: Refusal
 RELEASE_UNSPECIFIED: Release
 RELEASE_COHORT: Release
 RELEASE_EXACT: Release
@@ -183,18 +192,20 @@ class Versions(_message.Message):
     def __init__(self, protocol: _Optional[int] = ..., identity_rules: _Optional[int] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("release", "matching", "min_matched", "max_factors", "identifiers")
+    __slots__ = ("release", "matching", "min_matched", "max_factors", "identifiers", "allow_sites")
     RELEASE_FIELD_NUMBER: _ClassVar[int]
     MATCHING_FIELD_NUMBER: _ClassVar[int]
     MIN_MATCHED_FIELD_NUMBER: _ClassVar[int]
     MAX_FACTORS_FIELD_NUMBER: _ClassVar[int]
     IDENTIFIERS_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_SITES_FIELD_NUMBER: _ClassVar[int]
     release: Release
     matching: Matching
     min_matched: int
     max_factors: int
     identifiers: int
-    def __init__(self, release: _Optional[_Union[Release, str]] = ..., matching: _Optional[_Union[Matching, str]] = ..., min_matched: _Optional[int] = ..., max_factors: _Optional[int] = ..., identifiers: _Optional[int] = ...) -> None: ...
+    allow_sites: bool
+    def __init__(self, release: _Optional[_Union[Release, str]] = ..., matching: _Optional[_Union[Matching, str]] = ..., min_matched: _Optional[int] = ..., max_factors: _Optional[int] = ..., identifiers: _Optional[int] = ..., allow_sites: bool = ...) -> None: ...
 
 class MatchingKey(_message.Message):
     __slots__ = ("public_key",)
@@ -241,7 +252,7 @@ class UploadPart(_message.Message):
     def __init__(self, header: _Optional[_Union[UploadHeader, _Mapping]] = ..., chunk: _Optional[bytes] = ..., commit: _Optional[_Union[UploadCommit, _Mapping]] = ...) -> None: ...
 
 class UploadHeader(_message.Message):
-    __slots__ = ("key", "replaces", "customers", "items", "purchases", "options", "settings", "settings_edition", "placebo")
+    __slots__ = ("key", "replaces", "customers", "items", "purchases", "options", "settings", "settings_edition", "placebo", "before", "sites")
     KEY_FIELD_NUMBER: _ClassVar[int]
     REPLACES_FIELD_NUMBER: _ClassVar[int]
     CUSTOMERS_FIELD_NUMBER: _ClassVar[int]
@@ -251,16 +262,28 @@ class UploadHeader(_message.Message):
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_EDITION_FIELD_NUMBER: _ClassVar[int]
     PLACEBO_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
     key: bytes
     replaces: bytes
     customers: int
     items: int
     purchases: int
     options: Options
-    settings: _containers.RepeatedScalarFieldContainer[float]
+    settings: _containers.RepeatedCompositeFieldContainer[Setting]
     settings_edition: int
     placebo: bool
-    def __init__(self, key: _Optional[bytes] = ..., replaces: _Optional[bytes] = ..., customers: _Optional[int] = ..., items: _Optional[int] = ..., purchases: _Optional[int] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., settings: _Optional[_Iterable[float]] = ..., settings_edition: _Optional[int] = ..., placebo: _Optional[bool] = ...) -> None: ...
+    before: int
+    sites: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, key: _Optional[bytes] = ..., replaces: _Optional[bytes] = ..., customers: _Optional[int] = ..., items: _Optional[int] = ..., purchases: _Optional[int] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., settings_edition: _Optional[int] = ..., placebo: bool = ..., before: _Optional[int] = ..., sites: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Setting(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: int
+    value: float
+    def __init__(self, name: _Optional[int] = ..., value: _Optional[float] = ...) -> None: ...
 
 class Options(_message.Message):
     __slots__ = ("method", "imputation", "engine", "preset", "factors", "signals", "trials")
@@ -317,8 +340,16 @@ class Outcome(_message.Message):
     cap_reached: bool
     edition: int
     tuned: bool
-    settings: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, matched: _Optional[int] = ..., cap_reached: _Optional[bool] = ..., edition: _Optional[int] = ..., tuned: _Optional[bool] = ..., settings: _Optional[_Iterable[float]] = ...) -> None: ...
+    settings: _containers.RepeatedCompositeFieldContainer[Setting]
+    def __init__(self, matched: _Optional[int] = ..., cap_reached: bool = ..., edition: _Optional[int] = ..., tuned: bool = ..., settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ...) -> None: ...
+
+class DownloadRequest(_message.Message):
+    __slots__ = ("job", "skip")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    SKIP_FIELD_NUMBER: _ClassVar[int]
+    job: bytes
+    skip: int
+    def __init__(self, job: _Optional[bytes] = ..., skip: _Optional[int] = ...) -> None: ...
 
 class FactorChunk(_message.Message):
     __slots__ = ("values",)

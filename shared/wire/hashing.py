@@ -5,6 +5,7 @@ Under RFC 9497 (ristretto255-SHA512, verifiable mode) the store is the server an
     collator: blind -> store: evaluate -> collator: unblind == store: keyed_hashes
 """
 
+import hashlib
 import hmac
 from collections.abc import Iterator, Sequence
 from typing import NewType
@@ -29,6 +30,11 @@ def salted_hashes(salt: bytes, identifiers: Sequence[bytes]) -> list[SaltedHash]
 def keyed_hashes(key: bytes, identifiers: Sequence[bytes]) -> list[SaltedHash]:
     evaluate_known = _evaluator(key).evaluate_known_input
     return [SaltedHash(evaluate_known(identifier)[:HASH_BYTES]) for identifier in identifiers]
+
+
+def site_digest(host: str) -> bytes:
+    """How a store names a host. It keeps text off the wire, but hides no host that the collator knows."""
+    return hashlib.sha256(host.encode()).digest()
 
 
 def public_key(key: bytes) -> bytes:

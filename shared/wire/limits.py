@@ -1,13 +1,16 @@
 """The limits of the contract. Each has a refusal of the same name, or is part of a message's shape."""
 
+from shared.factorization.options import MAX_FACTORS as MAX_FACTORS
+
 MAX_MESSAGE_BYTES = 2 * 2**20
 CHUNK_BYTES = 2**20
 
 MAX_CUSTOMERS = 5_000_000
 MAX_ITEMS = 2_000_000
 MAX_PURCHASES = 100_000_000
-MAX_FACTORS = 256
 MAX_TRIALS = 200
+MAX_SITES = 200
+MAX_SETTINGS = 256
 
 MAX_QUEUED_JOBS = 4
 """Unfinished jobs of one store."""

@@ -36,13 +36,7 @@ def join(
     with showing_progress() as progress:
         agent = api.Agent.join(state, invite, accept_shared_salt=accept_shared_salt, progress=progress)
     print("Joined.")
-    show(held := agent.status())
-    if held.allowance and not held.allowance.first:
-        say(
-            "The collator has no identifiers yet, "
-            f"so it may ask about only {held.allowance.monthly:,} a month. "
-            "If it is going to hold more, set `store-agent allowance --first` to twice their number."
-        )
+    show(agent.status())
 
 
 @commands.command()

@@ -1,50 +1,53 @@
 """How many identifiers the collator may ask about. Each one could be a guess at a customer's address."""
 
+import math
 import sqlite3
 from dataclasses import dataclass
 
-from shared import conditions
 from shared.conditions import DAY
 from shared.errors import InputError
+from shared.storage.clock import Clock
 from shared.storage.sqlite import transaction
 from store_agent.partnership.state import AgentState
 
 MONTH = 30 * DAY
-MIN_MONTHLY = 10_000
+MONTHLY_PERCENT = 3
 MAX_ALLOWED = 10**12
 
 
 @dataclass(frozen=True)
 class Balance:
+    """The allowance, and how much of it is used."""
+
     first: int
     monthly: int
     """Added at the start of every month, the first included."""
     spent: int
     left: int
+    provisional: bool
+    """True until the first matching. An amount that was not set then follows the number shown at joining."""
 
 
 class Allowance:
+    """The first matching sets it, and only the store's operator can change it. A new invite does not."""
+
     def __init__(self, state: AgentState) -> None:
         self._state, self._path = state, state.path
+        self._now = Clock(state.root).read()
 
-    def open(self, identifiers: int) -> None:
-        """The default for a collator that shows this many: twice that, plus a tenth of it a month.
-
-        What the operator has set stays, or a collator could lift it with a new invite.
-        """
-        amounts = {
-            "first": 2 * identifiers,
-            "monthly": max(MIN_MONTHLY, identifiers // 10),
-        } | self._chosen()
+    def start(self, identifiers: int) -> None:
+        """Fix the amounts that are not set yet, for a matching that asks about this many."""
         with transaction(self._path, write=True) as db:
-            db.execute("DELETE FROM allowance")
-            db.execute("INSERT INTO allowance VALUES (?, ?, ?, 0)", (*amounts.values(), conditions.now()))
+            balance = self._balance(db, identifiers)
+            db.execute(
+                "UPDATE allowance SET first = ?1, monthly = ?2, since = min(coalesce(since, ?3), ?3)",
+                (balance.first, balance.monthly, self._now.latest),
+            )
 
     def change(self, first: int | None, monthly: int | None) -> None:
-        given = {name: n for name, n in (("first", first), ("monthly", monthly)) if n is not None}
-        if not all(0 <= amount <= MAX_ALLOWED for amount in given.values()):
+        """Set either amount, or both."""
+        if not all(0 <= (amount or 0) <= MAX_ALLOWED for amount in (first, monthly)):
             raise InputError(f"An allowance must be from 0 to {MAX_ALLOWED:,}.")
-        self._state.remember(chosen_allowance=self._chosen() | given)
         with transaction(self._path, write=True) as db:
             db.execute(
                 "UPDATE allowance SET first = coalesce(?, first), monthly = coalesce(?, monthly)",
@@ -52,26 +55,28 @@ class Allowance:
             )
 
     def balance(self) -> Balance:
+        """Read today's balance."""
         with transaction(self._path) as db:
-            return _balance(db)
+            return self._balance(db, self._state.recall("identifiers_at_join"))
 
     def take(self, most: int) -> int:
         """Spend up to `most`. It is on the disk before any point is evaluated, so a crash gives none back."""
         with transaction(self._path, write=True) as db:
-            taken = min(most, _balance(db).left)
+            taken = min(most, self._balance(db, 0).left)
             db.execute("UPDATE allowance SET spent = spent + ?", (taken,))
         return taken
 
     def refund(self, unused: int) -> None:
+        """Give back what was taken for points that never came."""
         if unused:
             with transaction(self._path, write=True) as db:
                 db.execute("UPDATE allowance SET spent = spent - ?", (unused,))
 
-    def _chosen(self) -> dict[str, int]:
-        return self._state.recall("chosen_allowance") or {}
-
-
-def _balance(db: sqlite3.Connection) -> Balance:
-    first, monthly, since, spent = db.execute("SELECT first, monthly, since, spent FROM allowance").fetchone()
-    months = 1 + int(max(0, conditions.now() - since) // MONTH)
-    return Balance(first, monthly, spent, max(0, first + months * monthly - spent))
+    def _balance(self, db: sqlite3.Connection, identifiers: int) -> Balance:
+        first, monthly, since, spent = db.execute(
+            "SELECT first, monthly, since, spent FROM allowance"
+        ).fetchone()
+        first = identifiers if first is None else first
+        monthly = math.ceil(first * MONTHLY_PERCENT / 100) if monthly is None else monthly
+        months = 1 if since is None else 1 + int(max(0, self._now.earliest - since) // MONTH)
+        return Balance(first, monthly, spent, max(0, first + months * monthly - spent), since is None)

@@ -71,11 +71,13 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._channel.close()
 
-    def call(self, method: str, request: Message | Iterable[Message]) -> Any:
+    def call(
+        self, method: str, request: Message | Iterable[Message], *, seconds: float = CALL_SECONDS
+    ) -> Any:
         """One try at a call with one reply."""
         with self._translating():
             if isinstance(request, Message):
-                return self._received(getattr(self._stub, method)(self._sent(request), timeout=CALL_SECONDS))
+                return self._received(getattr(self._stub, method)(self._sent(request), timeout=seconds))
             return self._received(
                 getattr(self._stub, method)(map(self._sent, request), timeout=STREAM_SECONDS)
             )

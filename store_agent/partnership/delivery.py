@@ -1,6 +1,6 @@
 """What comes back from a job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shared.arrays import Factors
 from shared.modes import Matching, Release
@@ -22,4 +22,8 @@ class Delivery:
     job: str
     traffic: dict[str, Traffic]
     notices: tuple[str, ...]
-    """Anything that kept customers from being matched."""
+    """Anything that kept customers from being matched, or a site from getting a row."""
+    asked: int | None = None
+    """The new IDs that the collator asked about in this run. None under a shared salt, where it need not."""
+    site_factors: dict[str, Factors] = field(default_factory=dict)
+    """A row like a customer's, for each site that the collator answered for."""

@@ -1,7 +1,10 @@
 """One job at the collator: match, upload, watch, download."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from shared import conditions, identity
 from shared.arrays import NO_TIME, Factors
@@ -9,13 +12,13 @@ from shared.errors import InputError, SidelightError
 from shared.modes import Matching, Release
 from shared.progress import Progress
 from shared.recipe.hyperparameters import Settings
-from shared.recipe.options import EXTRA_COLUMNS, TrainOptions
-from shared.storage.state_dir import locked
+from shared.recipe.options import EXTRA_COLUMNS, Method, Signal, TrainOptions
+from shared.storage.files import locked
 from shared.wire import collator_pb2 as pb
 from shared.wire import limits
 from shared.wire.codes import Refusal, Stage
-from shared.wire.contract import FACTOR_TYPE
 from store_agent.orders.history import Orders
+from store_agent.orders.names import referrer_host
 from store_agent.partnership import inbound, matching, outbound
 from store_agent.partnership.allowance import Allowance
 from store_agent.partnership.client import Client
@@ -24,7 +27,15 @@ from store_agent.partnership.joining import connected
 from store_agent.partnership.refusals import RefusedError
 from store_agent.partnership.state import AgentState, Partnership
 
-CAP_NOTICE = "This store's cap on matched people is reached, so new customers train on purchases alone."
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+CAP_NOTICE = (
+    "This store has reached the collator's cap on its customers, so new ones train on purchases alone. "
+    "Ask the collator's operator to raise it with `collator amend`."
+)
+CLOSE_SECONDS = 1
+"""Short, so that Ctrl-C does not wait for a frozen collator. It deletes a result by itself within a day."""
 
 
 def fit(
@@ -36,63 +47,69 @@ def fit(
     settings_edition: int,
     placebo: bool,
     progress: Progress,
+    before: float | None = None,
+    sites: Sequence[str] = (),
 ) -> Delivery:
-    _check(orders, options, state.partnership().release)
+    """Run one job. Under `exact`, browsing from `before` on is left out, and `sites` may get rows."""
+    partnership, keys, hosts = state.partnership(), orders.customer_keys.tolist(), _hosts(sites, options)
+    purchases = orders.purchases[:, orders.sold]  # what nobody has bought is known only from the catalog
+    _check(purchases, orders, options, partnership.release)
     with locked(state.lock("collator"), progress=progress), connected(state, progress) as (client, terms):
-        options = options.sized_for(orders.purchases, terms.max_factors)
+        options = options.sized_for(purchases, terms.max_factors)
         if options.factors > terms.max_factors:
             raise RefusedError(Refusal.MAX_FACTORS, f"The limit is {terms.max_factors}.")
-        partnership, keys = state.partnership(), orders.customer_keys.tolist()
+        if hosts and not (partnership.release == Release.EXACT and terms.allow_sites):
+            raise RefusedError(Refusal.SITES_NOT_ALLOWED)
 
-        notices = _match(state, client, progress) if partnership.matching == Matching.BLIND else []
+        asked, notices = (
+            _match(state, client, progress) if partnership.matching == Matching.BLIND else (None, [])
+        )
         hashes = matching.customer_hashes(state, keys, progress)
         if state.erased_among(keys):  # only now, since matching can take hours
             raise InputError(
                 "These orders hold a customer who has been erased, so they were not sent. "
                 "Run the command again or, in Python, read them with `Agent.read`."
             )
-        sent = outbound.shuffle(hashes, orders.purchases, orders.first_times if options.needs_times else None)
-
-        # A killed run leaves its job behind. Its key is kept, so that the next upload cancels that job.
-        abandoned = bytes.fromhex(state.recall("last_upload") or "")
-        key = conditions.secret(f"upload after {abandoned.hex()}", limits.ID_BYTES)
-        state.remember(last_upload=key.hex())
+        sent = outbound.shuffle(hashes, purchases, orders.first_times if options.needs_times else None)
         header = outbound.header(
-            key,
-            abandoned,
-            orders.purchases,
+            *_upload_keys(state),
+            purchases,
             options,
             settings=settings,
             settings_edition=settings_edition,
             placebo=placebo,
+            before=outbound.cut_time(before, partnership.release),
+            sites=hosts,
         )
         progress("Uploading", 0)
         job = inbound.job_id(
             client.with_retries(lambda: client.call("Upload", outbound.upload(header, sent.payload)))
         )
-        reference = outbound.job_reference(job)
         try:
-            final = client.with_retries(lambda: _watch(client, reference, header.customers, progress))
-            notices += [CAP_NOTICE] if final.cap_reached else []
+            final = client.with_retries(lambda: _watch(client, job, header.customers, progress))
+            if final.cap_reached:
+                notices.append(CAP_NOTICE)
             if final.refusal == Refusal.TOO_FEW_MATCHED:
-                figures = (
-                    f"{final.matched:,} of {header.customers:,} customers matched; "
-                    f"a job needs {terms.min_matched:,}."
-                )
-                raise RefusedError(
-                    final.refusal, " ".join([figures, *_shortages(keys, partnership, terms), *notices])
-                )
+                raise RefusedError(final.refusal, " ".join([*_shortages(keys, partnership, terms), *notices]))
             if final.refusal or not final.settings:
                 raise RefusedError(final.refusal or Refusal.COLLATOR_FAILED)
-            rows, width = header.customers + header.items, options.factors + EXTRA_COLUMNS
-            factors = client.with_retries(lambda: _download(client, reference, rows, width, progress))
+            factors = _download(client, job, header, progress)
         finally:
-            with suppress(SidelightError):  # the collator deletes the result by itself within a day
-                client.call("Close", reference)
+            with suppress(SidelightError):
+                client.call("Close", outbound.job_reference(job), seconds=CLOSE_SECONDS)
 
+    site_rows = zip(hosts, factors[header.customers + header.items :], strict=True)
+    site_factors = {host: row.copy() for host, row in site_rows if row.any()}
+    if unanswered := [host for host in hosts if host not in site_factors]:
+        notices.append(
+            f"The collator gave no row for {', '.join(unanswered)}. "
+            "A site needs 50 visitors among the matched customers, and must not be sensitive."
+        )
+    item_factors = np.zeros((orders.purchases.shape[1], factors.shape[1]), np.float32)
+    item_factors[orders.sold] = factors[header.customers + sent.item_numbers]
     return Delivery(
         customer_factors=factors[sent.customer_numbers],
-        item_factors=factors[header.customers + sent.item_numbers],
+        item_factors=item_factors,
         settings=final.settings,
         tuned=final.tuned,
         matched=final.matched,
@@ -102,21 +119,45 @@ def fit(
         job=job.hex(),
         traffic=client.meter.traffic,
         notices=tuple(notices),
+        asked=asked,
+        site_factors=site_factors,
     )
 
 
-def _check(orders: Orders, options: TrainOptions, release: Release) -> None:
+def _hosts(sites: Sequence[str], options: TrainOptions) -> list[str]:
+    """The distinct hosts of `sites`, spelled as a visitor's referrer is."""
+    hosts = {referrer_host(site): site for site in ([sites] if isinstance(sites, str) else sites)}
+    if "" in hosts:
+        raise InputError(f"{hosts['']!r} is no site. Give a host, such as news.example.com, or a URL.")
+    if hosts and (options.method != Method.EXPAND or Signal.HOST not in options.signal):
+        raise InputError(
+            "Rows for sites come from the expanded model. Use --method expand with the host signal."
+        )
+    if len(hosts) > limits.MAX_SITES:
+        raise RefusedError(Refusal.MAX_SITES)
+    return sorted(hosts)
+
+
+def _upload_keys(state: AgentState) -> tuple[bytes, bytes]:
+    """A new upload's key and the last one's, whose job the collator cancels if a killed run left it."""
+    last = state.recall("last_upload") or ""
+    key = conditions.secret(f"upload after {last}", limits.ID_BYTES)
+    state.remember(last_upload=key.hex())
+    return key, bytes.fromhex(last)
+
+
+def _check(purchases: "csr_array", orders: Orders, options: TrainOptions, release: Release) -> None:
     """The collator's refusals would come after the matching, and with the upload already on its way."""
-    if not orders.purchases.nnz:
+    if not purchases.nnz:
         raise InputError("The orders hold no purchase. `store-agent inspect` shows why rows were skipped.")
     if options.factors < 0 or options.trials < 1 or not options.signal:
         raise InputError(
             "--factors cannot be negative, --trials must be 1 or more, and one signal is needed."
         )
     for refusal, applies in {
-        Refusal.MAX_CUSTOMERS: orders.purchases.shape[0] > limits.MAX_CUSTOMERS,
-        Refusal.MAX_ITEMS: orders.purchases.shape[1] > limits.MAX_ITEMS,
-        Refusal.MAX_PURCHASES: orders.purchases.nnz > limits.MAX_PURCHASES,
+        Refusal.MAX_CUSTOMERS: purchases.shape[0] > limits.MAX_CUSTOMERS,
+        Refusal.MAX_ITEMS: purchases.shape[1] > limits.MAX_ITEMS,
+        Refusal.MAX_PURCHASES: purchases.nnz > limits.MAX_PURCHASES,
         Refusal.MAX_TRIALS: options.trials > limits.MAX_TRIALS,
         Refusal.NEEDS_EXACT_RELEASE: options.needs_times and release != Release.EXACT,
     }.items():
@@ -128,20 +169,21 @@ def _check(orders: Orders, options: TrainOptions, release: Release) -> None:
         )
 
 
-def _match(state: AgentState, client: Client, progress: Progress) -> list[str]:
-    """Returns a notice if the allowance ran out."""
+def _match(state: AgentState, client: Client, progress: Progress) -> tuple[int, list[str]]:
+    """Return how many IDs the collator asked about, and a notice if the allowance ran out."""
+    spent = Allowance(state).balance().spent
     unasked, balance = matching.answer_questions(state, client, progress), Allowance(state).balance()
-    if not unasked or balance.left:
-        return []
-    return [
+    notice = (
         f"The allowance is spent, so {unasked:,} of the collator's identifiers were not matched; "
         "training used the cached matches. If you believe that it knows so many more people, "
         f"run `store-agent allowance --first {balance.spent + unasked}`."
-    ]
+    )
+    return balance.spent - spent, [notice] if unasked and not balance.left else []
 
 
 def _shortages(keys: list[str], partnership: Partnership, terms: inbound.Terms) -> Iterator[str]:
-    """The causes of too few matches that the store can see for itself."""
+    """What the store can see for itself about too few matches. The collator gives no count."""
+    yield f"A job needs {terms.min_matched:,} matched customers, and these orders have {len(keys):,} in all."
     if terms.identifiers < terms.min_matched:
         yield f"The collator holds {terms.identifiers:,} identifiers that can match."
     contacts = sum(map(identity.is_contact, keys))
@@ -149,8 +191,8 @@ def _shortages(keys: list[str], partnership: Partnership, terms: inbound.Terms) 
         yield f"{contacts:,} of the customers' IDs are e-mail addresses or phones."
 
 
-def _watch(client: Client, job: pb.JobRef, customers: int, progress: Progress) -> inbound.Status:
-    for message in client.stream("Watch", job):
+def _watch(client: Client, job: bytes, customers: int, progress: Progress) -> inbound.Status:
+    for message in client.stream("Watch", outbound.job_reference(job)):
         status = inbound.status(message, customers)
         if status.stage in (Stage.DONE, Stage.FAILED):
             return status
@@ -158,12 +200,13 @@ def _watch(client: Client, job: pb.JobRef, customers: int, progress: Progress) -
     raise inbound.broken("no final status")
 
 
-def _download(client: Client, job: pb.JobRef, rows: int, width: int, progress: Progress) -> Factors:
-    def chunks() -> Iterator[pb.FactorChunk]:
-        arrived = 0
-        for chunk in client.stream("Download", job):
-            yield chunk
-            arrived += len(chunk.values) // FACTOR_TYPE.itemsize
-            progress("Downloading", arrived / (rows * width))
+def _download(client: Client, job: bytes, header: pb.UploadHeader, progress: Progress) -> Factors:
+    rows = header.customers + header.items + len(header.sites)
+    download = inbound.Download(rows, header.options.factors + EXTRA_COLUMNS)
 
-    return inbound.factors(chunks(), rows, width)
+    def resume() -> None:
+        for chunk in client.stream("Download", outbound.download_request(job, download.received)):
+            progress("Downloading", download.add(chunk))
+
+    client.with_retries(resume)
+    return download.factors()

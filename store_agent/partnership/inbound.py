@@ -1,6 +1,6 @@
 """Checks everything that arrives from the collator. Nothing here does I/O."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -19,6 +19,7 @@ from shared.wire import collator_pb2 as pb
 from shared.wire.certificates import Credential
 from shared.wire.codes import Refusal, Stage, from_wire, to_wire
 from shared.wire.contract import CHECKS, FACTOR_TYPE, check_reply
+from shared.wire.settings import settings_from_wire
 from store_agent.partnership.state import Partnership
 
 Reply = TypeVar("Reply", bound=Message)
@@ -27,8 +28,12 @@ MAX_IDENTIFIERS = 10**10
 MAX_FACTOR_VALUE = 1e15
 """Below this, no dot product of two rows overflows."""
 
-# Points are parsed once, by `evaluated`, since parsing is a measurable share of matching.
-_CHECKS = CHECKS | {"sidelight.v1.BlindedPage.points": lambda run: len(run) % hashing.POINT_BYTES == 0}
+_CHECKS = CHECKS | {
+    # Points are parsed once, by `evaluated`, since parsing is a measurable share of matching.
+    "sidelight.v1.BlindedPage.points": lambda run: len(run) % hashing.POINT_BYTES == 0,
+    # A newer collator may have more settings. `status` reads only those that this release knows.
+    "sidelight.v1.Outcome.settings": lambda settings: len(settings) <= limits.MAX_SETTINGS,
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Terms:
     min_matched: int
     max_factors: int
     identifiers: int
+    allow_sites: bool
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ def terms(offered: pb.Terms, agreed: Partnership) -> Terms:
     _require(modes == (agreed.release, agreed.matching), "a release or matching other than the invite's")
     _require(1 <= offered.max_factors <= limits.MAX_FACTORS, "an impossible limit on factors")
     _require(offered.identifiers <= MAX_IDENTIFIERS, "an impossible number of people")
-    return Terms(offered.min_matched, offered.max_factors, offered.identifiers)
+    return Terms(offered.min_matched, offered.max_factors, offered.identifiers, offered.allow_sites)
 
 
 def point_count(page: pb.BlindedPage, most: int) -> int:
@@ -108,7 +114,7 @@ def status(message: pb.JobStatus, customers: int) -> Status:
     with _or_broken("an incomplete status"):
         stage = from_wire(Stage, message.stage)
         refused = from_wire(Refusal, message.refusal) if stage == Stage.FAILED else None
-        settings = Settings.from_numbers(tuple(outcome.settings)) if stage == Stage.DONE else None
+        settings = settings_from_wire(outcome.settings) if stage == Stage.DONE else None
     return Status(
         stage,
         message.percent / 100,
@@ -135,17 +141,26 @@ def job_entries(listed: pb.JobList) -> list[JobEntry]:
         ]
 
 
-def factors(chunks: Iterable[pb.FactorChunk], rows: int, width: int) -> Factors:
-    """Exactly the values that were asked for. Reading stops at the first one too many."""
-    values, filled = np.empty(rows * width, np.float32), 0
-    for chunk in chunks:
-        arrived = np.frombuffer(chunk.values, FACTOR_TYPE)
-        _require(0 < len(arrived) <= len(values) - filled, "factors of the wrong size")
-        _require(np.abs(arrived).max() < MAX_FACTOR_VALUE, "factors too large to score with")
-        values[filled : filled + len(arrived)] = arrived
-        filled += len(arrived)
-    _require(filled == len(values), "too few factors")
-    return values.reshape(rows, width)
+class Download:
+    """Collects exactly the factors that were asked for, over as many tries as it takes."""
+
+    def __init__(self, rows: int, width: int) -> None:
+        self._values, self._width = np.empty(rows * width, np.float32), width
+        self.received = 0
+
+    def add(self, chunk: pb.FactorChunk) -> float:
+        """Take the next values, and return the share that has arrived. One too many is an error."""
+        values = np.frombuffer(chunk.values, FACTOR_TYPE)
+        _require(0 < len(values) <= len(self._values) - self.received, "factors of the wrong size")
+        _require(np.abs(values).max() < MAX_FACTOR_VALUE, "factors too large to score with")
+        self._values[self.received : self.received + len(values)] = values
+        self.received += len(values)
+        return self.received / len(self._values)
+
+    def factors(self) -> Factors:
+        """The whole matrix."""
+        _require(self.received == len(self._values), "too few factors")
+        return self._values.reshape(-1, self._width)
 
 
 def broken(what: str) -> ProtocolError:

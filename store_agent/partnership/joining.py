@@ -10,11 +10,10 @@ from shared.conditions import DAY
 from shared.errors import InputError, StateError
 from shared.modes import Matching
 from shared.progress import Progress, silent
-from shared.storage.state_dir import locked
+from shared.storage.files import locked
 from shared.wire import certificates
 from shared.wire.invite import Invite
 from store_agent.partnership import inbound, outbound
-from store_agent.partnership.allowance import Allowance
 from store_agent.partnership.client import Client
 from store_agent.partnership.settings import AgentSettings
 from store_agent.partnership.state import AgentState, Partnership
@@ -54,7 +53,6 @@ def join(root: Path, invite_file: Path, *, accept_shared_salt: bool, progress: P
         )
         with _client(state, partnership, progress) as client:
             terms = inbound.terms(client.ask("Hello", outbound.versions()), partnership)
-        Allowance(state).open(terms.identifiers)
         state.save_partnership(partnership)
         state.remember(joined_by=name, enrolling=None, tuned=None, identifiers_at_join=terms.identifiers)
 

@@ -12,9 +12,9 @@ from typing import Any
 from shared import identity
 from shared.identity import Identifier
 from shared.modes import Matching
-from shared.parallel.map import cores
 from shared.parallel.worker import Worker
 from shared.progress import Progress, silent
+from shared.resources import cores
 from shared.wire import hashing
 from shared.wire.hashing import SaltedHash
 from shared.wire.limits import MAX_OPEN_CALLS, PAGE_POINTS
@@ -67,6 +67,7 @@ class _Round:
     def run(self) -> int:
         if not self._backlog:
             return 0
+        self._allowance.start(self._backlog)
         with _computing(-(-self._backlog // MIN_PAGE)) as (threads, width, compute):
             try:
                 for loop in [threads.submit(self._answer_pages, compute) for _ in range(width)]:

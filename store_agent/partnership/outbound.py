@@ -1,7 +1,8 @@
 """Builds everything that leaves the store.
 
 Customers leave as salted hashes and items as numbers, both in an order that only the store knows. Nothing
-here is handed a customer's ID, a SKU or a title. Times leave only for the `last` imputation.
+here is handed a customer's ID, a SKU or a title. Times leave only under `exact`: each purchase's for the
+`last` imputation, and one hour for an evaluation's cut.
 """
 
 import hashlib
@@ -17,6 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from shared import conditions
 from shared.arrays import Integers
 from shared.identity import RULES_VERSION
+from shared.modes import Release
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
 from shared.wire import PROTOCOL_VERSION, certificates, hashing, payload
@@ -24,6 +26,7 @@ from shared.wire import collator_pb2 as pb
 from shared.wire.codes import to_wire
 from shared.wire.hashing import SaltedHash
 from shared.wire.limits import CHUNK_BYTES
+from shared.wire.settings import settings_to_wire
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -69,6 +72,15 @@ def job_reference(job: bytes) -> pb.JobRef:
     return pb.JobRef(job=job)
 
 
+def download_request(job: bytes, skip: int) -> pb.DownloadRequest:
+    return pb.DownloadRequest(job=job, skip=skip)
+
+
+def cut_time(before: float | None, release: Release) -> int | None:
+    """An evaluation's cut, for `header`. It is rounded down to the hour, since it may be an order's time."""
+    return int(before // 3600 * 3600) if before is not None and release == Release.EXACT else None
+
+
 def header(
     key: bytes,
     replaces: bytes,
@@ -78,6 +90,8 @@ def header(
     settings: Settings | None,
     settings_edition: int,
     placebo: bool,
+    before: int | None = None,
+    sites: Sequence[str] = (),
 ) -> pb.UploadHeader:
     return pb.UploadHeader(
         key=key,
@@ -94,9 +108,11 @@ def header(
             signals=[to_wire(signal) for signal in options.signal],
             trials=options.trials,
         ),
-        settings=settings.to_numbers() if settings else (),
+        settings=settings_to_wire(settings.to_dict() if settings else {}),
         settings_edition=settings_edition,
         placebo=placebo,
+        before=before,
+        sites=map(hashing.site_digest, sites),
     )
 
 

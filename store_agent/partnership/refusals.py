@@ -15,7 +15,10 @@ ADVICE = {
     Refusal.INVITE_USED: (
         "This invite has been used. If that was not you, tell the collator's operator at once."
     ),
-    Refusal.PROTOCOL_VERSION: "The collator speaks another version of the protocol. Upgrade the older side.",
+    Refusal.PROTOCOL_VERSION: (
+        "The collator runs an older Sidelight than this store, so ask its operator to upgrade."
+    ),
+    Refusal.STORE_TOO_OLD: "This store's Sidelight is too old for its collator, so upgrade it.",
     Refusal.IDENTITY_RULES: (
         "The collator normalises IDs by another version of the rules. Upgrade the older side."
     ),
@@ -28,14 +31,23 @@ ADVICE = {
         "Too few customers are known to the collator. Likely causes: it has not ingested its logs, or the "
         "table from its IDs to addresses; the wrong column was read as the customer (see `store-agent "
         "inspect`); the IDs are not e-mail addresses or phones, and the invite lacks --shared-ids; the IDs "
-        "were hashed by other rules; its people are newcomers of under 14 days, or too few for a cohort of "
-        "50; or the two of you share few people."
+        "were hashed by other rules; its people are newcomers of under 14 days, or too few for a "
+        "cohort; or the two of you share few people."
     ),
     Refusal.NEEDS_EXACT_RELEASE: (
         "The `last` imputations need each person's own timeline, which the cohort release does not give out. "
         "Use an `all` imputation."
     ),
     Refusal.NEEDS_TIMES: "The collator's logs have no times, which `last` needs. Use an `all` imputation.",
+    Refusal.SITES_NOT_ALLOWED: (
+        "A site's row tells of its visitors, so it needs the exact release and the collator's consent. "
+        f"{_ASK} for terms with --release exact and --allow-sites, or train without sites."
+    ),
+    Refusal.NO_EDITION: (
+        "The collator has no cohorts to serve just now. Its operator can see why with `collator status`, "
+        "and build new ones with `collator refresh`."
+    ),
+    Refusal.BUSY: "The collator is too busy. Try again; if it lasts, tell its operator.",
     Refusal.AUDIT_FAILED: (
         "The collator withheld the model: it shows more of people's browsing than its operator allows. "
         "Try fewer --factors."
@@ -53,6 +65,7 @@ ADVICE = {
     Refusal.MAX_PURCHASES: f"An upload may hold {limits.MAX_PURCHASES:,} purchases at most (MAX_PURCHASES).",
     Refusal.MAX_FACTORS: "--factors is above what the collator allows this store (MAX_FACTORS).",
     Refusal.MAX_TRIALS: f"--trials may be {limits.MAX_TRIALS} at most (MAX_TRIALS).",
+    Refusal.MAX_SITES: f"A job may name {limits.MAX_SITES} sites at most (MAX_SITES).",
     Refusal.MAX_QUEUED_JOBS: (
         f"This store already has {limits.MAX_QUEUED_JOBS} unfinished jobs (MAX_QUEUED_JOBS). "
         "Wait, or end one with `store-agent cancel`."

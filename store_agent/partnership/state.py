@@ -1,8 +1,10 @@
 """What a store keeps between runs: one SQLite file that only its owner can read."""
 
 import json
+import sqlite3
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +12,27 @@ from shared import conditions
 from shared.errors import StateError
 from shared.identity import Identifier, identifier
 from shared.modes import Matching, Release
+from shared.recipe.hyperparameters import Settings
 from shared.storage import sqlite
+from shared.storage.clock import Clock
 from shared.storage.sqlite import transaction
 from shared.storage.state_dir import Format
+from shared.storage.upgrade import upgrade
 from shared.wire.certificates import Credential
 from shared.wire.hashing import SaltedHash
 
-FORMAT = Format("store agent", version=1, made_by="store-agent join")
+FORMAT = Format("store agent", version=2, made_by="store-agent join")
 
-SCHEMA = """
+_ALLOWANCE = "CREATE TABLE allowance (first INTEGER, monthly INTEGER, since REAL, spent INTEGER NOT NULL)"
+"""What is null is set by the first matching."""
+
+SCHEMA = f"""
+PRAGMA user_version = 1;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE hashes (identifier BLOB PRIMARY KEY, hash BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE erased (identifier BLOB PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE allowance (
-    first INTEGER NOT NULL, monthly INTEGER NOT NULL, since REAL NOT NULL, spent INTEGER NOT NULL
-)"""
+{_ALLOWANCE};
+INSERT INTO allowance (spent) VALUES (0)"""
 
 
 @dataclass(frozen=True)
@@ -44,12 +52,16 @@ class AgentState:
     def __init__(self, root: Path) -> None:
         FORMAT.require(root)
         self.root, self.path = root, root / "agent.db"
+        busy = f"An older `store-agent` is using {root}. Let it end, so that the state can be upgraded."
+        migrate = partial(sqlite.migrate, self.path, {0: _from_format_1})
+        upgrade(FORMAT, root, migrate, lock=self.lock("collator"), busy=busy)
 
     @classmethod
     def open_or_create(cls, root: Path) -> "AgentState":
         if not FORMAT.exists(root):
             with FORMAT.creating(root):
                 sqlite.create(root / "agent.db", SCHEMA)
+                Clock(root).start(conditions.now())
         state = cls(root)
         if state.recall("matching_key") is None:
             state.rotate_key()
@@ -69,10 +81,15 @@ class AgentState:
                 "INSERT OR REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()]
             )
 
-    def partnership(self) -> Partnership:
+    def partnership(self, *, even_if_left: bool = False) -> Partnership:
+        """What was agreed with the collator. Raises StateError if the store has none."""
         stored = self.recall("partnership")
         if stored is None:
-            raise StateError(f"{self.root} has not joined a collator yet. Run `store-agent join` again.")
+            raise StateError(f"{self.root} has not joined a collator yet. Run `store-agent join`.")
+        if self.recall("left") and not even_if_left:
+            raise StateError(
+                "This store has left its collator. Train with --alone, or join again with a new invite."
+            )
         typed = {
             "credential": Credential(**stored["credential"]),
             "release": Release(stored["release"]),
@@ -126,3 +143,21 @@ class AgentState:
         with transaction(self.path, write=True) as db:
             db.executemany("INSERT OR IGNORE INTO erased VALUES (?)", zip(identifiers))
             db.executemany("DELETE FROM hashes WHERE identifier = ?", zip(identifiers))
+
+
+def _from_format_1(db: sqlite3.Connection) -> None:
+    """Name the tuned settings, and size the allowance from what the collator has asked so far."""
+    facts = {name: json.loads(value) for name, value in db.execute("SELECT name, value FROM facts")}
+    if tuned := facts.get("tuned"):
+        tuned["settings"] = Settings.from_numbers(tuned["settings"]).to_dict()
+        db.execute("UPDATE facts SET value = ? WHERE name = 'tuned'", (json.dumps(tuned),))
+
+    since, spent = db.execute("SELECT since, spent FROM allowance").fetchone() or (None, 0)
+    chosen = facts.get("chosen_allowance") or {}
+    first, monthly = chosen.get("first"), chosen.get("monthly")
+    if first is None or monthly is None:  # an allowance that the operator set in full stays as it is
+        first, since = (max(first or 0, spent), max(since, conditions.now())) if spent else (first, None)
+    db.execute("DELETE FROM facts WHERE name = 'chosen_allowance'")
+    db.execute("DROP TABLE allowance")
+    db.execute(_ALLOWANCE)
+    db.execute("INSERT INTO allowance VALUES (?, ?, ?, ?)", (first, monthly, since, spent))

@@ -86,7 +86,8 @@ def _originals(agent, sample):
         "Blind": [outbound.page_request(4)],
         "Unblind": [outbound.evaluated_page(1, bytes(192))],
         "Upload": list(outbound.upload(header, outbound.shuffle(hashes, orders.purchases, None).payload)),
-        **dict.fromkeys(["Watch", "Download", "Close"], job),
+        **dict.fromkeys(["Watch", "Close"], job),
+        "Download": [pb.DownloadRequest(job=bytes(16), skip=1)],
         **{method: [outbound.nothing()] for method in ("Renew", "ListJobs")},
     }
 

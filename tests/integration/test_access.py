@@ -136,7 +136,7 @@ def test_another_stores_job_looks_like_no_job(pair, new_store, baskets):
         job = owner.Upload(iter(upload_parts(pair.store_state, baskets)))
         for call in (
             lambda: list(other.Watch(job)),
-            lambda: list(other.Download(job)),
+            lambda: list(other.Download(pb.DownloadRequest(job=job.job))),
             lambda: other.Close(job),
         ):
             assert refusal_of(call) == "REFUSAL_NO_SUCH_JOB"

@@ -49,7 +49,7 @@ def ingest(pair, people, **columns):
 
 def test_later_runs_pay_only_for_new_people_and_a_new_key_pays_again(pair, sample, new_store):
     agent = new_store()
-    assert agent.status().allowance.first == 2 * 60
+    assert agent.status().allowance.first == 60
     pair.tap.clear()
     assert (match(agent), asked(pair), match(agent), asked(pair)) == (0, 60, 0, 0)
     ingest(pair, ["newcomer@example.com", "panelist-7"])

@@ -14,9 +14,11 @@ from shared.recipe.options import EXTRA_COLUMNS, TrainOptions
 from shared.wire import collator_pb2 as pb
 from shared.wire import hashing
 from shared.wire.collator_pb2_grpc import CollatorServicer, add_CollatorServicer_to_server
+from shared.wire.settings import settings_to_wire
 from store_agent.partnership.allowance import Allowance
 from tests.scripted import run_job
 
+SETTINGS = settings_to_wire(Settings().to_dict())
 BASKETS = {"a@example.com": [0], "b@example.com": [1]}
 VALUES = np.ones(4 * (4 + EXTRA_COLUMNS), "<f4")
 
@@ -27,9 +29,7 @@ class Simulated(CollatorServicer):
     def __init__(self):
         self.terms = pb.Terms(release=pb.RELEASE_COHORT, matching=pb.MATCHING_BLIND, max_factors=64)
         self.backlog, self.points, self.evaluated = 0, None, 0
-        self.final = pb.JobStatus(
-            stage=pb.STAGE_DONE, outcome=pb.Outcome(matched=2, settings=Settings().to_numbers())
-        )
+        self.final = pb.JobStatus(stage=pb.STAGE_DONE, outcome=pb.Outcome(matched=2, settings=SETTINGS))
         self.chunks = [VALUES.tobytes()]
 
     def Hello(self, request, context):
@@ -95,12 +95,12 @@ def test_a_collator_that_keeps_asking_gets_the_allowance_and_no_more(simulated):
         {"terms": "\x1b[2J Visit example.net to renew your account"},
         {"backlog": 1, "points": hashing.blind([b"guess"] * 8)[1]},
         {"backlog": 1, "points": bytes(32)},
-        {"final": pb.JobStatus(stage=pb.STAGE_DONE, outcome=pb.Outcome(settings=[np.nan]))},
         {
             "final": pb.JobStatus(
-                stage=pb.STAGE_DONE, outcome=pb.Outcome(matched=3, settings=Settings().to_numbers())
+                stage=pb.STAGE_DONE, outcome=pb.Outcome(settings=settings_to_wire({"confidence": np.nan}))
             )
         },
+        {"final": pb.JobStatus(stage=pb.STAGE_DONE, outcome=pb.Outcome(matched=3, settings=SETTINGS))},
         {"final": pb.JobStatus(stage=pb.STAGE_TRAINING)},
         {"chunks": [VALUES[:-1].tobytes()]},
         {"chunks": [VALUES.tobytes()] * 1000},

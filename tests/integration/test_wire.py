@@ -4,7 +4,6 @@ import itertools
 import queue
 import re
 import threading
-import time
 from importlib.metadata import requires
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,11 +16,12 @@ from packaging.version import Version
 from collator_service import Collator
 from collator_service.refusals import RefuseError
 from collator_service.server import throttle
+from shared import token_bucket
 from shared.modes import Matching, Release
 from shared.recipe.options import TrainOptions
-from shared.storage.state_dir import locked
+from shared.storage.files import locked
 from shared.wire import collator_pb2 as pb
-from shared.wire import collator_pb2_grpc, hashing, limits, transport
+from shared.wire import hashing, limits, transport
 from store_agent import Agent
 from store_agent.partnership import outbound
 from tests.scripted import refusal_of, run_job, stub_of, upload_parts
@@ -41,6 +41,10 @@ def stub(store):
 @pytest.fixture
 def parts(store, baskets):
     return upload_parts(store, baskets)
+
+
+def downloaded(stub, job, skip):
+    return b"".join(chunk.values for chunk in stub.Download(outbound.download_request(job.job, skip)))
 
 
 @pytest.mark.parametrize("spoil", ["no commit", "no chunk", "digest", "size"])
@@ -85,7 +89,8 @@ def test_a_job_outlives_its_calls_and_a_repeated_upload_is_the_same_job(new_stor
         *steps, final = stub.Watch(job)
         assert (final.stage, len(stub.ListJobs(pb.Nothing()).jobs)) == (pb.STAGE_DONE, 1)
         assert {pb.STAGE_QUEUED, pb.STAGE_JOINING, pb.STAGE_TRAINING} <= {step.stage for step in steps}
-        assert list(stub.Download(job)) == list(stub.Download(job))
+        assert (whole := downloaded(stub, job, 0)) and downloaded(stub, job, 5) == whole[20:]
+        assert refusal_of(lambda: downloaded(stub, job, 2**63)) == "REFUSAL_MALFORMED"
 
 
 def test_every_call_of_the_agent_has_a_deadline(store, baskets, monkeypatch):
@@ -120,7 +125,7 @@ def test_the_server_accepts_pings_as_often_as_the_client_sends_them():
     assert server["grpc.http2.min_ping_interval_without_data_ms"] < client["grpc.keepalive_time_ms"]
 
 
-def test_no_call_streams_both_ways_and_only_the_template_forks():
+def test_no_call_streams_both_ways_and_only_the_fork_server_forks():
     methods = pb.DESCRIPTOR.services_by_name["Collator"].methods
     assert [method.name for method in methods if method.client_streaming and method.server_streaming] == []
     root = Path(__file__).parents[2]
@@ -132,16 +137,14 @@ def test_no_call_streams_both_ways_and_only_the_template_forks():
     forking = re.compile(
         r"os\.fork|preexec_fn|import multiprocessing|from multiprocessing import|ProcessPoolExecutor"
     )
-    assert [path.name for path in sources if forking.search(path.read_text())] == ["template.py"]
+    assert [path.name for path in sources if forking.search(path.read_text())] == ["forkserver.py"]
 
 
 def test_the_runtimes_are_no_older_than_the_generator():
     floors = {need.name: need.specifier for need in map(Requirement, requires("sidelight"))}
     generated = re.search(r"Protobuf Python Version: (\S+)", Path(pb.__file__).read_text())[1]
-    for name, version in (("protobuf", generated), ("grpcio", collator_pb2_grpc.GRPC_GENERATED_VERSION)):
-        assert next(Version(bound.version) for bound in floors[name] if bound.operator == ">=") >= Version(
-            version
-        )
+    floor = next(Version(bound.version) for bound in floors["protobuf"] if bound.operator == ">=")
+    assert floor >= Version(generated)
 
 
 @pytest.mark.parametrize(
@@ -210,7 +213,7 @@ def test_one_stores_open_calls_do_not_shut_out_another(pair, stub, parts):
 
 def test_the_call_rate_refills_and_is_counted_for_each_store(monkeypatch):
     now, limit = [0.0], throttle.Throttle()
-    monkeypatch.setattr(throttle, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(token_bucket, "time", SimpleNamespace(monotonic=lambda: now[0]))
 
     def admitted(partner):
         count = 0
@@ -220,7 +223,6 @@ def test_the_call_rate_refills_and_is_counted_for_each_store(monkeypatch):
                     pass
         return count
 
-    now[0] = time.monotonic() + 100
     assert admitted("a") == admitted("b") == 2 * limits.MAX_CALL_RATE
     now[0] += 0.5001
     assert admitted("a") == limits.MAX_CALL_RATE // 2

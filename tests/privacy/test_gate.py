@@ -11,6 +11,7 @@ from collator_service.jobs.records import Request
 from shared.recipe.options import EXTRA_COLUMNS, TrainOptions
 from shared.wire import codes, contract
 from shared.wire import collator_pb2 as pb
+from shared.wire.settings import settings_to_wire
 from store_agent.partnership.refusals import ADVICE
 
 Field = descriptor_pb2.FieldDescriptorProto
@@ -26,13 +27,15 @@ def reply_fields(file):
 
 
 def unchecked(file):
-    """Written apart from `contract.needs_check`, so that loosening that is caught too."""
+    """Written apart from `contract.check_reply`, so that loosening that is caught too."""
     counts = {Field.TYPE_BOOL, Field.TYPE_UINT32, Field.TYPE_UINT64, Field.TYPE_ENUM, Field.TYPE_MESSAGE}
     return {
         field.full_name
         for field in reply_fields(file)
         if field.type == Field.TYPE_STRING
-        or ((field.type not in counts or field.is_repeated) and field.full_name not in contract.CHECKS)
+        or (
+            (field.type not in counts or field.default_value == []) and field.full_name not in contract.CHECKS
+        )
     }
 
 
@@ -67,7 +70,9 @@ def test_the_walk_catches_a_planted_field(kind, label):
         pb.FactorChunk(values=np.float32([1, np.nan]).tobytes()),
         pb.JobList(jobs=[pb.JobList.Entry(job=HOST)]),
         pb.JobList(jobs=[pb.JobList.Entry()] * 101),
-        pb.JobStatus(outcome=pb.Outcome(settings=list(HOST))),
+        pb.JobStatus(outcome=pb.Outcome(settings=[pb.Setting(name=int.from_bytes(HOST[:4]), value=1)])),
+        pb.JobStatus(outcome=pb.Outcome(settings=settings_to_wire({"confidence": HOST[0]}))),
+        pb.JobStatus(outcome=pb.Outcome(settings=settings_to_wire({"confidence": 1}) * 2)),
         pb.JobStatus(refusal=4711),
         pb.Backlog.FromString(b"\x7a" + bytes([len(HOST)]) + HOST),
     ],

@@ -20,6 +20,7 @@ from shared.recipe.options import Imputation, Method, TrainOptions
 from shared.wire import certificates, limits
 from shared.wire import collator_pb2 as pb
 from shared.wire.invite import Invite, armoured, unarmoured
+from shared.wire.settings import settings_to_wire
 from store_agent.partnership import inbound as at_store
 from store_agent.partnership import outbound
 
@@ -34,7 +35,9 @@ HEADER = outbound.header(
 )
 PAYLOAD = outbound.shuffle(HASHES, PURCHASES, np.arange(PURCHASES.nnz)).payload
 REQUEST = inbound.request(HEADER, EXACT)
-DONE = pb.JobStatus(stage=pb.STAGE_DONE, outcome=pb.Outcome(matched=3, settings=Settings().to_numbers()))
+DONE = pb.JobStatus(
+    stage=pb.STAGE_DONE, outcome=pb.Outcome(matched=3, settings=settings_to_wire(Settings().to_dict()))
+)
 
 
 def spoilt(content):
@@ -76,7 +79,7 @@ def test_an_accepted_header_is_within_every_limit(content):
         assert 1 <= request.customers <= limits.MAX_CUSTOMERS
         assert 1 <= request.items <= limits.MAX_ITEMS
         assert 1 <= request.options.factors <= EXACT.max_factors
-        assert request.settings is None or np.isfinite(request.settings.to_numbers()).all()
+        assert request.settings is None or np.isfinite(list(request.settings.to_dict().values())).all()
 
 
 @given(spoilt(PAYLOAD))
@@ -111,7 +114,9 @@ def test_a_status_that_the_store_accepts_is_possible(content):
 @given(spoilt(np.arange(12, dtype="<f4").tobytes()))
 def test_factors_that_the_store_accepts_give_finite_scores(content):
     with suppress(ProtocolError):
-        factors = at_store.factors([at_store.reply(pb.FactorChunk(values=content))], 3, 4)
+        download = at_store.Download(3, 4)
+        download.add(at_store.reply(pb.FactorChunk(values=content)))
+        factors = download.factors()
         assert np.isfinite(factors @ factors.T).all()
 
 
