@@ -1,1 +1,1 @@
-"""The catalog's text index, customers' term profiles and related searches. `recommending.search` joins them."""
+"""The text index of the catalog, term profiles and related searches, for `recommending.search`."""

@@ -22,7 +22,7 @@ def term_profile(index: TextIndex, items: Integers) -> Floats:
 
 
 def customer_profile(model: Model, customer: int) -> Floats:
-    """A customer's term profile. Their neighbours' profile stands in for each item short of `SPARSE_ITEMS`."""
+    """A customer's term profile. Their neighbours stand in for each item short of `SPARSE_ITEMS`."""
     index, own = index_of(model), model.purchases_of(customer)
     profile, own_share = term_profile(index, own), len(own) / SPARSE_ITEMS
     if own_share >= 1 or not model.customer_factors[customer].any():
