@@ -37,7 +37,8 @@ def forget(
         if not model:
             raise InputError("Give --state, or --model if the store has no state directory.")
         phone_region = phone_region or load_model(model, mapped=True).phone_region.item() or None
-    keys = keys_of(agent, customers, phone_region)
+    people = _known_keys(agent, customers, phone_region)
+    keys = [key for person in people for key in person]
     named = [Path(model).resolve()] if model else []
     lost = [Path(path).resolve() for path in gone]
     found: set[str] = set()
@@ -70,21 +71,24 @@ def forget(
         raise StateError(
             "\n".join(["The erasure is recorded, but a file may still hold a customer.", *faults])
         )
-    return len(found)
+    return len({person[0] for person in people if found.intersection(person)})
 
 
-def keys_of(agent: AgentState | None, customers: Sequence[str], phone_region: str | None) -> list[str]:
+def keys_of(agent: AgentState, customers: Sequence[str], phone_region: str | None) -> list[str]:
     """Normalise typed IDs as the last `train` normalised the orders."""
-    region = phone_region or (agent.recall("phone_region") if agent else None)
+    return [person[0] for person in _known_keys(agent, customers, phone_region)]
+
+
+def _known_keys(agent: AgentState | None, customers: Sequence[str], region: str | None) -> list[list[str]]:
+    region = region or (agent.recall("phone_region") if agent else None)
     identity.check_region(region)
-    keys = [
-        identity.normalize(raw, region) for raw in ([customers] if isinstance(customers, str) else customers)
-    ]
-    if None in keys:
+    typed = [customers] if isinstance(customers, str) else customers
+    people = [identity.known_keys(raw, region) for raw in typed]
+    if [] in people:
         raise InputError(
-            f"ID number {keys.index(None) + 1} is empty or stands for a guest, so it names nobody."
+            f"ID number {people.index([]) + 1} is empty or stands for a guest, so it names nobody."
         )
-    return [key for key in keys if key]
+    return people
 
 
 def _locate(agent: AgentState, gone: list[Path]) -> tuple[list[Path], dict[Path, Path]]:

@@ -1,60 +1,109 @@
 """`store-agent train`, `jobs` and `cancel`."""
 
 from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import store_agent as api
-from shared.console import JsonFlag, StateOption, expands_options, print_json, say, showing_progress
+from shared.console import (
+    JsonFlag,
+    OptionalState,
+    StateOption,
+    expands_options,
+    print_json,
+    say,
+    showing_progress,
+)
+from shared.modes import Release
 from shared.recipe.options import TrainOptions
+from shared.utc import format_utc
 from store_agent.cli.orders import OrdersArgument
 from store_agent.orders.options import OrderOptions
 
+if TYPE_CHECKING:
+    from store_agent.training import Training
+
 commands = typer.Typer()
+
+
+AllowShrink = Annotated[
+    bool,
+    typer.Option(
+        "--allow-shrink", help="Go live even if most purchases or items are lost, or orders are older."
+    ),
+]
 
 
 @commands.command()
 @expands_options
 def train(
-    state: StateOption,
     orders: OrdersArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model file to replace.")],
     options: TrainOptions,
     reading: OrderOptions,
+    state: OptionalState = None,
+    alone: Annotated[bool, typer.Option("--alone", help="Use no collator. It needs no state.")] = False,
+    site: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="Learn what visitors of this site buy. Repeat for several."),
+    ] = None,
     no_tune: Annotated[bool, typer.Option("--no-tune", help="Reuse the last tuned settings.")] = False,
-    allow_shrink: Annotated[
-        bool, typer.Option("--allow-shrink", help="Replace a model that has over twice the customers.")
-    ] = False,
+    allow_shrink: AllowShrink = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train a model at the collator."""
+    """Train a model with the collator, or alone."""
+    if not (state or alone):
+        raise typer.BadParameter("Give --state to train with a collator, or --alone.")
+    from store_agent import training
+    from store_agent.partnership.state import AgentState
+
     with showing_progress() as progress:
-        done = api.Agent(state).train(
-            orders, out, options, reading, tune=not no_tune, allow_shrink=allow_shrink, progress=progress
+        done = training.train(
+            orders,
+            out,
+            options,
+            reading,
+            state=state and (AgentState.open_or_create(state) if alone else AgentState(state)),
+            alone=alone,
+            tune=not no_tune,
+            allow_shrink=allow_shrink,
+            sites=site or (),
+            progress=progress,
         )
     for notice in done.notices:
         say(notice)
-    if as_json:
-        return print_json(done)
-    weights = ", ".join(
-        f"{signal} {weight:.3g}" for signal, weight in done.browsing_weights.items() if weight
-    )
-    print(f"Wrote {out}: {done.customers:,} customers, {done.items:,} items, {done.purchases:,} purchases.")
-    print(
-        f"Matched: {done.matched:,} customers ({done.matched / done.customers:.0%}), "
-        f"under the {done.release} release."
-    )
-    print(f"Browsing weight: {weights or '0, since it did not help on held-out purchases'}.")
-    if done.skipped:
-        print(
-            "Rows skipped: "
-            + ", ".join(f"{count:,} {reason}" for reason, count in done.skipped.items())
-            + "."
+    (print_json if as_json else _show)(done)
+
+
+def _show(done: "Training") -> None:
+    size = f"{done.customers:,} customers, {done.items:,} items, {done.purchases:,} purchases"
+    print(f"Wrote {done.model}: {size}.")
+    if done.job:
+        share = done.matched / max(done.customers, 1)
+        print(f"Matched: {done.matched:,} customers ({share:.0%}), under the {done.release} release.")
+        weights = ", ".join(
+            f"{'cohorts' if done.release == Release.COHORT else signal} {weight:.3g}"
+            for signal, weight in done.browsing_weights.items()
+            if weight
         )
-    return None
+        print(f"Browsing weight: {weights or '0, since it did not help on held-out purchases'}.")
+    if done.asked is not None:
+        print(f"New IDs that the collator asked about: {done.asked:,}.")
+    if done.sites:
+        print(f"Sites whose visitors can be served: {', '.join(done.sites)}.")
+    if done.unlisted:
+        print(f"Items that the catalog does not list, and that are not recommended: {done.unlisted:,}.")
+    if done.ratings:
+        print(f"Ratings fitted: {done.ratings:,}.")
+    print_skipped(done.skipped)
+
+
+def print_skipped(skipped: dict[str, int]) -> None:
+    """Print how many rows of the orders were skipped for each reason, if any were."""
+    if skipped:
+        print(f"Rows skipped: {', '.join(f'{count:,} {reason}' for reason, count in skipped.items())}.")
 
 
 @commands.command()
@@ -64,11 +113,7 @@ def jobs(state: StateOption, as_json: JsonFlag = False) -> None:
     if as_json:
         print_json({"jobs": [asdict(job) for job in listed]})
     else:
-        lines = [
-            f"{job.job}  {datetime.fromtimestamp(job.submitted, UTC):%Y-%m-%dT%H:%M:%SZ} "
-            f" {job.refusal or job.stage}"
-            for job in listed
-        ]
+        lines = [f"{job.job}  {format_utc(job.submitted)}  {job.refusal or job.stage}" for job in listed]
         print("\n".join(lines) or "No jobs.")
 
 
