@@ -5,6 +5,8 @@ RUN python -m venv /opt/sidelight \
     && /opt/sidelight/bin/pip install --no-cache-dir --constraint /source/deploy/constraints.txt /source
 
 FROM python:3.13-slim
+# The wheel of `implicit` needs OpenMP's library, and does not bring it.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/sidelight /opt/sidelight
 RUN useradd --uid 10001 --no-create-home --home-dir /var/cache/sidelight --shell /usr/sbin/nologin sidelight \
     && install -d -o 10001 -m 700 /var/lib/sidelight /var/cache/sidelight /invites

@@ -33,7 +33,8 @@ services:
     <<: *confined
     build: *store-build
     profiles: [nightly]
-    command: [train, /orders, --out, /var/lib/sidelight/model.npz]
+    # For a catalog, set: SIDELIGHT_TRAIN_OPTIONS=--catalog /catalog
+    command: train /orders --out /var/lib/sidelight/model.npz ${SIDELIGHT_TRAIN_OPTIONS:-}
     environment:
       SIDELIGHT_CONNECT_SECONDS: "600"
     healthcheck:
@@ -44,6 +45,7 @@ services:
       - store-cache:/var/cache/sidelight
       - invites:/invites:ro
       - ${SIDELIGHT_ORDERS:-./orders}:/orders:ro
+      - ${SIDELIGHT_CATALOG:-./catalog}:/catalog:ro
 
   recommend:
     <<: *confined

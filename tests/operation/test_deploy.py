@@ -1,5 +1,6 @@
 """Everything in deploy/, as far as it can be checked without a container engine or a running systemd."""
 
+import functools
 import http.client
 import json
 import re
@@ -9,6 +10,7 @@ import subprocess
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,20 @@ COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
 TOKEN = "test-only-token-0123456789"
 MAX_EXPOSURE = 15
 """`systemd-analyze security` scores from 0 to 100."""
+IN_SLIM_IMAGE = {
+    "ld",
+    "libc",
+    "libdl",
+    "libm",
+    "libpthread",
+    "librt",
+    "libutil",
+    "libgcc_s",
+    "libstdc++",
+    "libz",
+}
+"""From libc6, libgcc-s1, libstdc++6 and zlib1g, which every Debian has because apt needs them."""
+NEVER_LOADED = re.compile("implicit/gpu/|numba/np/ufunc/(tbb|omp)pool")
 
 
 def lines(path):
@@ -49,6 +65,12 @@ class Process:
     probe: list = field(default_factory=list)
 
 
+def with_options(command, path):
+    """Set the variable of further options as the file's own comment says."""
+    options = re.search("SIDELIGHT_TRAIN_OPTIONS=(.*)", path.read_text())
+    return re.sub(r"\$\{?SIDELIGHT_TRAIN_OPTIONS\S*", lambda _: options[1], command)
+
+
 def unit(name):
     path = DEPLOY / f"systemd/sidelight-{name}.service"
     [command], [state], [cache] = (
@@ -57,15 +79,18 @@ def unit(name):
     for name, _, file in (value.partition(":") for value in values(path, "LoadCredential")):
         command = command.replace("${CREDENTIALS_DIRECTORY}/" + name, file)
     environment = dict(value.split("=") for value in values(path, "Environment"))
-    return Process(shlex.split(command), environment, [f"/var/lib/{state}", f"/var/cache/{cache}"])
+    return Process(
+        shlex.split(with_options(command, path)), environment, [f"/var/lib/{state}", f"/var/cache/{cache}"]
+    )
 
 
 def container(name):
     service = COMPOSE["services"][name]
     path = DEPLOY / service["build"]["context"] / service["build"]["dockerfile"]
     [entry], [default], [environment] = (values(path, key) for key in ("ENTRYPOINT", "CMD", "ENV"))
+    command = shlex.split(with_options(service.get("command", ""), DEPLOY / "compose.yaml"))
     return Process(
-        json.loads(entry) + service.get("command", json.loads(default)),
+        json.loads(entry) + (command or json.loads(default)),
         dict(pair.split("=") for pair in environment.split()) | service.get("environment", {}),
         [volume.rsplit(":", 1)[1] for volume in service["volumes"] if not volume.endswith(":ro")],
         json.loads(values(path, "HEALTHCHECK")[0].partition("CMD")[2]),
@@ -120,6 +145,12 @@ def test_the_deployed_commands_train_serve_and_stop(load, orders, crowd, tmp_pat
         (state / "settings.toml").write_text(there.moved((DEPLOY / "settings" / sample).read_text()))
     Path(here.moved("/etc/sidelight/token")).write_text(f"{TOKEN}\n")
     shutil.copy(crowd.orders, here.moved(orders))
+    catalog = Path(here.moved(orders.replace("orders", "catalog")))
+    catalog.mkdir()
+    items = sorted({line.split(",")[1] for line in crowd.orders.read_text().splitlines()[1:]})
+    (catalog / "products.csv").write_text(
+        "item_id,title\n" + "".join(f"{item},A thing\n" for item in items[1:])
+    )
     collator = Collator.init(states[0], addresses["7443"])
     collator.ingest([crowd.logs])
     collator.invite("shop", tmp_path / "invite")
@@ -129,7 +160,8 @@ def test_the_deployed_commands_train_serve_and_stop(load, orders, crowd, tmp_pat
         wait_for(lambda: events(log, "serving"), server)
         Agent.join(states[1], tmp_path / "invite")
         with here.start(train) as training:
-            assert "Matched: 600 customers" in training.communicate()[0]
+            printed = training.communicate()[0]
+        assert "Matched: 600 customers" in printed and "are not recommended: 1." in printed
         with here.start(recommend) as shop:
             question = f"/v1/recommendations?customer={crowd.customers[0]}&n=3"
             assert len(wait_for(lambda: get(addresses["8080"], question), shop)["items"]) == 3
@@ -201,10 +233,12 @@ def test_compose_accepts_its_file():
     if subprocess.run([*compose, "version"], capture_output=True).returncode:
         pytest.skip("needs Docker Compose")
     command = [*compose, "-f", DEPLOY / "compose.yaml", "--profile", "nightly", "config", "--format", "json"]
-    result = subprocess.run(command, capture_output=True, text=True, env=plain_environment())
+    environment = plain_environment() | {"SIDELIGHT_TRAIN_OPTIONS": "--catalog /catalog"}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert (result.returncode, result.stderr) == (0, "")
     services = json.loads(result.stdout)["services"]
     assert sorted(services) == ["collator", "recommend", "train"]
+    assert services["train"]["command"][-2:] == ["--catalog", "/catalog"]
     assert all(service["read_only"] and service["cap_drop"] == ["ALL"] for service in services.values())
 
 
@@ -219,6 +253,30 @@ def test_an_image_is_not_root_and_its_context_holds_all_that_it_installs(path):
     }
     needed |= set(re.findall(r"/source/(\S+)", path.read_text()))
     assert {line[1:] for line in lines(ROOT / ".dockerignore") if line.startswith("!")} == needed
+
+
+@functools.cache
+def system_libraries():
+    """What the pinned packages' binaries link to, and do not bring with them."""
+    binaries = [
+        file.locate()
+        for line in lines(DEPLOY / "constraints.txt")
+        for package in distributions(name=line.partition("==")[0])
+        for file in package.files
+        if re.search(r"\.so(\.|$)", file.name) and not NEVER_LOADED.search(str(file))
+    ]
+    dynamic = subprocess.run([*tool(["readelf"]), "-d", *binaries], capture_output=True, text=True).stdout
+    needed = set(re.findall(r"NEEDED.*\[(.+)\]", dynamic)) - {path.name for path in binaries}
+    return {re.sub(r"(-linux.*)?\.so.*", "", name) for name in needed}
+
+
+@pytest.mark.parametrize("path", sorted(DEPLOY.glob("*.Dockerfile")), ids=lambda path: path.stem)
+def test_an_image_has_the_system_libraries_that_the_wheels_need(path):
+    last_stage = path.read_text().rpartition("\nFROM ")[2]
+    assert last_stage.startswith("python:3.13-slim\n")
+    installed = " ".join(re.findall(r"apt-get install ([^&\n]*)", last_stage)).split()
+    added = {package.rstrip("0123456789") for package in installed if not package.startswith("-")}
+    assert system_libraries() - IN_SLIM_IMAGE == added
 
 
 def test_every_dependency_is_pinned_within_its_range():
