@@ -1,9 +1,13 @@
-"""Whole runs through the installed commands, under the default privacy, with both parties on this machine."""
+"""Whole runs through the installed commands, under the default privacy, with both parties on this machine.
+
+The orders have times and a catalog, so every run includes the ranker.
+"""
 
 import argparse
 import functools
 import os
 import statistics
+import subprocess
 import tempfile
 import threading
 import time
@@ -19,10 +23,12 @@ from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from shared import harness
+from shared.console import say
 from shared.identity import identifier
 from shared.wire import hashing
 from store_agent import Agent
 from tests.benchmarks import generated, inputs
+from tests.operation.faults import BIN
 
 RETAIL = generated.SIZES["retail"]
 
@@ -67,29 +73,53 @@ def nightly(pair, files, repeats):
             )
         assert not result["tuned"]
         runs.append(run)
+    if not result["job"]:
+        say("Browsing got no weight, so these nightly runs did not call the collator.")
     return statistics.median(run.seconds for run in runs), max(run.gb for run in runs)
 
 
+@functools.cache
 def first_and_nightly(folder, size, repeats):
-    files, logs = inputs.orders(folder, size), inputs.logs(folder, size)
+    (past, today), logs = inputs.orders(folder, size), inputs.logs(folder, size)
+    catalog = ("--catalog", inputs.catalog(folder, size))
     with ExitStack() as stack:
         with measuring() as first:
             pair = stack.enter_context(harness.pair(logs=logs, clock=False, tap=False))
-            pair.train(files[0])
-        return (first.seconds, first.gb), nightly(pair, files, repeats)
+            pair.train(past, *catalog)
+        night = nightly(pair, [past, today, *catalog], repeats)
+    return {"first run": (first.seconds, first.gb), "nightly run": night}
 
 
-def paper_sizes(folder, scale, tenfold):
-    size = RETAIL.scaled(scale)
-    (first, night), fit = first_and_nightly(folder, size, 3), implicit_fit(size)
-    for name, (seconds, gb) in (("first run", first), ("nightly run", night)):
+def retail(folder, scale):
+    """The paper's retail size."""
+    runs, fit = first_and_nightly(folder, RETAIL.scaled(scale), 3), implicit_fit(RETAIL.scaled(scale))
+    for name, (seconds, gb) in runs.items():
         yield name, seconds, gb, "`implicit`'s fit of the joined matrix", fit
-    if tenfold:
-        larger = first_and_nightly(folder, RETAIL.scaled(10 * scale), 1)
-        for name, (seconds, gb), (baseline, _) in zip(
-            ("first run", "nightly run"), larger, (first, night), strict=True
-        ):
-            yield f"{name}, ten times the size", seconds, gb, "the same at the paper's size", baseline
+
+
+def tenfold(folder, scale):
+    """Ten times that, against it."""
+    baselines = first_and_nightly(folder, RETAIL.scaled(scale), 3)
+    for name, (seconds, gb) in first_and_nightly(folder, RETAIL.scaled(10 * scale), 1).items():
+        yield f"{name}, ten times the size", seconds, gb, "the same at the paper's size", baselines[name][0]
+
+
+def alone(folder, scale):
+    """A store of the retail size, with no collator."""
+    size = RETAIL.scaled(scale)
+    (past, today), catalog = inputs.orders(folder, size), ("--catalog", inputs.catalog(folder, size))
+    with tempfile.TemporaryDirectory() as scratch:
+        model = Path(scratch, "model.npz")
+        for name, arguments in {
+            "`train --alone`": ("train", past, "--alone", "--out", model, *catalog),
+            "`train --alone --no-tune`": ("train", past, "--alone", "--no-tune", "--out", model, *catalog),
+            "`update` with a catalog": ("update", "--model", model, *catalog),
+            "`update` with 1% more orders too": ("update", "--model", model, today, *catalog),
+            "`rollback`": ("rollback", "--model", model),
+        }.items():
+            with measuring() as run:
+                subprocess.run([BIN / "store-agent", *arguments], check=True, capture_output=True)
+            yield name, run.seconds, run.gb, "", None
 
 
 def fill_cache(pair, customers):
@@ -106,7 +136,7 @@ def fill_cache(pair, customers):
         )
 
 
-def large_collator(folder, scale):
+def large(folder, scale):
     """5 million people with 10 hosts each on average, and a store of 80,000, a fifth of them matched."""
     people, customers = round(5_000_000 * scale), round(80_000 * scale)
     shop = generated.Size(customers, RETAIL.items, 7 * customers, 0, 0)
@@ -129,11 +159,12 @@ def large_collator(folder, scale):
     yield "nightly run at that collator", *nights[1], "only the matched people in the logs", nights[0][0]
 
 
+CASES = {case.__name__: case for case in (retail, alone, tenfold, large)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "cases", nargs="*", default=["tenfold", "large"], help="retail, tenfold (with retail), large"
-    )
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--quick", action="store_true", help="a tenth of each size")
     parser.add_argument("--keep", type=Path, help="a folder for the generated files")
     arguments = parser.parse_args()
@@ -142,12 +173,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         for case in arguments.cases:
-            rows = (
-                large_collator(folder, scale)
-                if case == "large"
-                else paper_sizes(folder, scale, case == "tenfold")
-            )
-            for name, seconds, gb, baseline, its in rows:
+            for name, seconds, gb, baseline, its in CASES[case](folder, scale):
                 against = f"{its:.1f} s | {seconds / its:.2f}" if its else " | "
                 print(f"| {name} | {seconds:.1f} s | {gb:.1f} GB | {baseline} | {against} |", flush=True)
 
