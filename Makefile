@@ -6,7 +6,7 @@ STUBS ?= .
 PINS := deploy/constraints.txt tests/constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet $(addprefix --constraint ,$(PINS)) --editable
 
-.PHONY: demo test lint stubs fuzz soak bench bench-accuracy
+.PHONY: demo test test-oldest lint stubs fuzz soak bench bench-accuracy
 
 demo: $(VENV)/.base
 	$(BIN)/sidelight-demo --out out
@@ -14,13 +14,20 @@ demo: $(VENV)/.base
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --dist loadfile
 
+# The tests again, with each dependency at its lower bound. It needs Python 3.11.
+test-oldest:
+	mkdir -p .cache
+	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .cache/oldest.txt
+	$(MAKE) test VENV=.cache/oldest PINS=.cache/oldest.txt
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-stubs: $(VENV)/.dev
-	$(BIN)/python -m grpc_tools.protoc -Ishared/wire=proto/sidelight/v1 \
+# An old generator, in an environment of its own, so that the stubs load on old and new protobuf alike.
+stubs: .cache/protoc/.done
+	.cache/protoc/bin/python -m grpc_tools.protoc -Ishared/wire=proto/sidelight/v1 \
 		--python_out=$(STUBS) --pyi_out=$(STUBS) --grpc_python_out=$(STUBS) shared/wire/collator.proto
 
 fuzz: $(VENV)/.dev
@@ -35,6 +42,11 @@ bench: $(VENV)/.bench
 
 bench-accuracy: $(VENV)/.bench
 	$(BIN)/python -m tests.benchmarks.accuracy --data $(DATA)
+
+.cache/protoc/.done:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --only-binary :all: grpcio-tools==1.62.3
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -15,7 +15,7 @@ ORDERS = f"{PURCHASE}, to_timestamp({YEAR_ENDS} - hash(row, col % 3) % 31536000)
 TODAY = f"{PURCHASE}, to_timestamp({YEAR_ENDS} + hash(row) % 86400)::TIMESTAMP AS timestamp"
 CATALOG = """
     'SKU-' || col AS item_id,
-    concat_ws(' ', 'brand' || hash(col, 1) % 500, 'style' || hash(col, 2) % 5000, 'ware' || col % 2000) AS title,
+    'brand' || hash(col, 1) % 500 || ' style' || hash(col, 2) % 5000 || ' ware' || col % 2000 AS title,
     'aisle ' || col % 20 || ' > shelf ' || col % 400 AS category,
     (100 + hash(col, 3) % 9900) / 100 AS price,
     'https://shop.example.com/' || col AS link

@@ -226,6 +226,3 @@ def fetch_and_increment(typing: Any, counter: Any) -> Any:
         return builder.atomic_rmw("add", data, ir.IntType(64)(1), "monotonic")
 
     return types.int64(counter), emit
-
-
-take_ticket = fetch_and_increment

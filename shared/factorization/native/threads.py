@@ -94,6 +94,3 @@ def padded(values: Floats, rows: int, width: int) -> Factors:
     out = aligned(rows, width)
     out[: values.shape[0], : values.shape[1]] = values
     return out
-
-
-crew, cut = kernel_threads, partition
