@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shared.arrays import Factors, Flags, Integers, Texts
-from shared.identity import normalize
+from shared.identity import known_keys
 from store_agent.model import ragged
 from store_agent.model.archive import write_arrays
 from store_agent.model.categories import index_categories
@@ -142,8 +142,8 @@ class Model:
 
     def find_customer(self, raw_id: str) -> int | None:
         """The row of a customer, under any spelling of their ID."""
-        key = normalize(str(raw_id), self.phone_region.item() or None)
-        return None if key is None else find(self.customer_keys, key)
+        keys = known_keys(str(raw_id), self.phone_region.item() or None)
+        return next((row for key in keys if (row := find(self.customer_keys, key)) is not None), None)
 
     def find_item(self, raw_id: str) -> int | None:
         """The row of an item, by its own ID or a variant's."""

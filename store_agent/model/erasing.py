@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from shared.identity import known_keys
 from store_agent.model import ragged
-from store_agent.model.contents import Model
+from store_agent.model.contents import Model, find
 
 
 def erase_customers(model: Model, raw_ids: Iterable[str]) -> Model:
@@ -14,7 +15,13 @@ def erase_customers(model: Model, raw_ids: Iterable[str]) -> Model:
 
     Item rows keep what they learnt from them until the next training.
     """
-    found = map(model.find_customer, [raw_ids] if isinstance(raw_ids, str) else raw_ids)
+    region = model.phone_region.item() or None
+    keys = (
+        key
+        for raw in ([raw_ids] if isinstance(raw_ids, str) else raw_ids)
+        for key in known_keys(str(raw), region)
+    )
+    found = (find(model.customer_keys, key) for key in keys)
     kept = np.delete(np.arange(len(model.customer_ids)), [row for row in found if row is not None])
     starts, purchases = ragged.take(model.purchase_starts, kept)
     guests = len(model.customer_ids)

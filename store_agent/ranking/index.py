@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
-from shared.parallel.map import cores
+from shared.resources import cores
 from store_agent.model import ragged
 
 # Below these sizes, loading the compiled screen would not pay.
