@@ -1,0 +1,1 @@
+"""Predicts the ratings that customers would give. Ratings never leave the store."""
