@@ -1,0 +1,80 @@
+"""Changes to a live model between trainings: new stock and orders, and going back."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from shared.errors import InputError, StateError
+from shared.progress import Progress, silent
+from shared.tables.inputs import Inputs
+from store_agent.guards import Extent, check_extent
+from store_agent.model.contents import Model
+from store_agent.model.file import load_model
+from store_agent.orders.options import OrderOptions
+from store_agent.orders.reading import read_catalog, read_orders
+from store_agent.publishing import ModelFile
+from store_agent.ranking.updating import update_model
+
+
+@dataclass(frozen=True)
+class Change:
+    """The live model after `update` or `rollback`, and before it if that could be read."""
+
+    model: str
+    name: str
+    after: Extent
+    before: Extent | None
+    skipped: dict[str, int]
+    """Rows of the new orders, by reason."""
+
+
+def update(
+    model: Path | str,
+    orders: Inputs | None = None,
+    reading: OrderOptions = OrderOptions(),
+    *,
+    catalog: Any = None,
+    state: Path | str | None = None,
+    allow_shrink: bool = False,
+    progress: Progress = silent,
+) -> Change:
+    """Take new orders, a new catalog or both into the model file, with no collator and no training.
+
+    The orders may overlap those that the model holds. The catalog must be whole.
+    """
+    catalog = reading.catalog if catalog is None else catalog
+    if orders is None and catalog is None:
+        raise InputError("Give new orders, a catalog, or both.")
+    file = ModelFile(model, state)
+    region = reading.phone_region or load_model(model, mapped=True).phone_region.item() or None
+    reading = replace(reading, catalog=catalog, phone_region=region)
+    read = None if orders is None else read_orders(orders, reading, erased=file.erased(), progress=progress)
+    with file.changing(progress):
+        live = load_model(file.path)
+        progress("Updating", 0)
+        updated = update_model(live, read, None if catalog is None else read_catalog(catalog, live.item_ids))
+        before = Extent.of_model(live)
+        if not allow_shrink:
+            check_extent(Extent.of_model(updated), before, new_catalog=catalog is not None)
+        updated = file.publish(updated, keep_as="update")
+    return Change(
+        str(model), updated.name, Extent.of_model(updated), before, read.tally.skipped if read else {}
+    )
+
+
+def rollback(model: Path | str, *, state: Path | str | None = None, progress: Progress = silent) -> Change:
+    """Put back the model that the last `train` or `update` replaced. Call it again to go further back."""
+    file = ModelFile(model, state)
+    nothing = StateError(f"No earlier model of {model} is kept in {file.history}.")
+    if not file.history.is_dir():
+        raise nothing
+    with file.changing(progress):
+        if not (kept := file.earlier()):
+            raise nothing
+        try:
+            live: Model | None = load_model(file.path)
+        except StateError:  # a damaged file is one reason to roll back
+            live = None
+        restored = file.publish(load_model(kept[0]))
+        kept[0].unlink()
+    return Change(str(model), restored.name, Extent.of_model(restored), live and Extent.of_model(live), {})
