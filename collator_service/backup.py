@@ -27,6 +27,7 @@ from collator_service.settings import CollatorSettings
 from collator_service.state import FORMAT, State
 from collator_service.upgrade import migrate, upgrade_state
 from shared.errors import InputError, StateError
+from shared.resources import shortage
 from shared.storage import sqlite
 from shared.storage.files import locked, replacing, scratch_folder, sync, write_private
 from shared.storage.state_dir import SETTINGS, STAMP, DamagedStampError, contents
@@ -128,7 +129,9 @@ def _unpack(source: Path, draft: State) -> None:
             if HISTORY not in archive.namelist():
                 raise unusable
             archive.extractall(draft.root)  # checks each file's CRC, and keeps names inside the folder
-    except (zipfile.BadZipFile, EOFError, NotImplementedError, UnicodeDecodeError):
+    except (zipfile.BadZipFile, EOFError, NotImplementedError, UnicodeDecodeError) as error:
+        if shortage(error):
+            raise
         raise unusable from None
     for path in draft.root.rglob("*"):
         path.chmod(0o700 if path.is_dir() else 0o600)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
 from shared.storage.files import locked
 from shared.tables.inputs import Inputs
-from shared.wire import certificates
+from shared.utc import format_utc
 from store_agent import forget as forgetting
 from store_agent import training
 from store_agent.evaluation.options import EvaluationOptions, Hide
@@ -33,7 +32,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class AgentStatus:
+    """What a store knows of its partnership."""
+
     collator: str
+    standing: joining.Standing
     release: Release
     matching: Matching
     shared_ids: bool
@@ -67,17 +69,25 @@ class Agent:
         joining.join(Path(state), Path(invite), accept_shared_salt=accept_shared_salt, progress=progress)
         return cls(state)
 
-    def status(self) -> AgentStatus:
-        agreed = self.state.partnership()
-        expires = certificates.expiry(certificates.load(agreed.credential.certificate))
+    def leave(self, *, progress: Progress = silent) -> str | None:
+        """End the partnership, and have the collator delete what it holds. Erasures and models stay.
+
+        Returns None, or why the collator could not be told. Calling this again then tries again.
+        """
+        return joining.leave(self.state, progress)
+
+    def status(self, *, offline: bool = False) -> AgentStatus:
+        """Describe the partnership. Unless `offline`, ask the collator whether it still serves this store."""
+        agreed = self.state.partnership(even_if_left=True)
         return AgentStatus(
             collator=AgentSettings.load(self.state.root).collator_address or agreed.address,
+            standing=joining.standing(self.state, ask=not offline),
             release=agreed.release,
             matching=agreed.matching,
             shared_ids=agreed.shared_ids,
             identifiers_at_join=self.state.recall("identifiers_at_join"),
             allowance=Allowance(self.state).balance() if agreed.matching == Matching.BLIND else None,
-            certificate_expires=datetime.fromtimestamp(expires, UTC).date().isoformat(),
+            certificate_expires=format_utc(agreed.credential.expiry()).partition("T")[0],
             erased_customers=len(self.state.erased()),
             models=[str(path) for path in self.state.models()],
         )
@@ -111,14 +121,24 @@ class Agent:
         options: TrainOptions = TrainOptions(),
         reading: OrderOptions = OrderOptions(),
         *,
+        alone: bool = False,
         tune: bool = True,
         allow_shrink: bool = False,
+        sites: Sequence[str] = (),
         progress: Progress = silent,
     ) -> training.Training:
         """Train at the collator on the store's whole order history, and replace the model file `out`."""
-        read = self.read(orders, reading, needs_times=options.needs_times, progress=progress)
         return training.train(
-            self.state, read, Path(out), options, tune=tune, allow_shrink=allow_shrink, progress=progress
+            orders,
+            out,
+            options,
+            reading,
+            state=self.state,
+            alone=alone,
+            tune=tune,
+            allow_shrink=allow_shrink,
+            sites=sites,
+            progress=progress,
         )
 
     def evaluate(
@@ -209,10 +229,15 @@ class Agent:
         ]
 
     def forget(
-        self, customers: Sequence[str], model: Path | str | None = None, *, phone_region: str | None = None
+        self,
+        customers: Sequence[str],
+        model: Path | str | None = None,
+        *,
+        phone_region: str | None = None,
+        gone: Sequence[Path | str] = (),
     ) -> int:
         """Erase customers from the state, from every model that `train` wrote and from `model`, for good."""
-        return forgetting.forget(self.state.root, customers, Path(model) if model else None, phone_region)
+        return forgetting.forget(self.state.root, customers, model, phone_region, gone=gone)
 
     def _require_blind(self, what: str) -> None:
         if self.state.partnership().matching != Matching.BLIND:

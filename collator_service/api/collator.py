@@ -15,7 +15,7 @@ from collator_service.logs.store import LogStore
 from collator_service.partners import registry
 from collator_service.partners.authority import Authority
 from collator_service.state import FORMAT, State
-from shared.errors import InputError
+from shared.errors import InputError, SidelightError
 from shared.storage import sqlite
 from shared.storage.files import write_private
 from shared.storage.settings import settings_text
@@ -53,10 +53,19 @@ class Collator(PeopleMethods, PartnerMethods, OversightMethods):
 
         return serving(self.state, self.settings)
 
-    def is_serving(self) -> bool:
-        from collator_service.server.health import is_serving
+    def check_health(self) -> None:
+        """Raise a SidelightError that says why, unless this collator's server answers and can run jobs."""
+        from collator_service.server.health import check_health
 
-        return is_serving(self.state, self.settings)
+        check_health(self.state, self.settings)
+
+    def is_serving(self) -> bool:
+        """Whether `check_health` passes."""
+        try:
+            self.check_health()
+        except SidelightError:
+            return False
+        return True
 
     def backup(self, out: Path | str) -> None:
         back_up(self.state, Path(out))

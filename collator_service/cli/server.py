@@ -10,7 +10,6 @@ import typer
 import collator_service as api
 from shared import events
 from shared.console import StateOption, say
-from shared.errors import UnreachableError
 
 commands = typer.Typer()
 
@@ -39,9 +38,8 @@ def serve(state: StateOption) -> None:
 
 @commands.command()
 def health(state: StateOption) -> None:
-    """Exit with 0 if this collator's server answers its health check."""
-    if not api.Collator(state).is_serving():
-        raise UnreachableError("The server does not answer. Start it with `collator serve`.")
+    """Exit with 0 if this collator's server answers and can run jobs."""
+    api.Collator(state).check_health()
     print("serving")
 
 

@@ -2,7 +2,6 @@
 
 import ipaddress
 import json
-import time
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,11 +21,15 @@ from shared.wire.certificates import Credential
 AUTHORITY_DAYS = 30 * 365
 STORE_DAYS = 365
 SERVER_DAYS = 30
+VALID_FROM = datetime(2020, 1, 1, tzinfo=UTC)
+"""Fixed, so that no wrong clock can make a certificate that is not valid yet."""
 
 _Extensions = list[x509.ExtensionType]
 
 
 class Authority:
+    """Signs the certificates of the server, of invites and of stores."""
+
     def __init__(self, path: Path) -> None:
         try:
             own = Credential(**json.loads(path.read_bytes()))
@@ -38,11 +41,14 @@ class Authority:
 
     @staticmethod
     def create(path: Path) -> None:
+        """Write a new authority's key and certificate to `path`."""
         pem = certificates.new_key()
         key, name = certificates.load_key(pem), _name(f"Sidelight collator {x509.random_serial_number():x}")
         draft = _draft(name, name, key.public_key(), AUTHORITY_DAYS)
-        signed = draft.add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True).sign(
-            key, hashes.SHA256()
+        signed = (
+            draft.add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+            .add_extension(_key_usage(of_authority=True), critical=True)
+            .sign(key, hashes.SHA256())
         )
         write_private(path, json.dumps(asdict(Credential(certificates.pem(signed), pem))).encode())
 
@@ -53,12 +59,14 @@ class Authority:
         )
 
     def client_credential(self, days: int) -> Credential:
+        """A new key with its certificate, for an invite or a health check."""
         key = certificates.new_key()
         return Credential(
             certificates.pem(self.certify_client(certificates.load_key(key).public_key(), days)), key
         )
 
     def server_credential(self, host: str) -> Credential:
+        """A new key with its certificate, for a server that stores reach as `host`."""
         name: x509.GeneralName
         try:
             name = x509.IPAddress(ipaddress.ip_address(host))
@@ -77,7 +85,9 @@ class Authority:
     def _sign(self, subject: str, key: PublicKey, days: int, extensions: _Extensions) -> x509.Certificate:
         draft = _draft(_name(subject), self._name, key, days)
         draft = draft.add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        for extension in extensions:
+        draft = draft.add_extension(_key_usage(of_authority=False), critical=True)
+        issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
+        for extension in (issuer, *extensions):
             draft = draft.add_extension(extension, critical=False)
         return draft.sign(self._key, hashes.SHA256())
 
@@ -86,14 +96,26 @@ def _name(text: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
 
 
+def _key_usage(*, of_authority: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=True,
+        key_cert_sign=of_authority,
+        crl_sign=of_authority,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+
+
 def _draft(subject: x509.Name, issuer: x509.Name, key: PublicKey, days: int) -> x509.CertificateBuilder:
-    # TLS reads the system's clock, whatever the harness has set. A day's margin allows for a slow peer's.
-    start = min(time.time(), conditions.now()) - DAY
-    return x509.CertificateBuilder(
-        issuer_name=issuer,
-        subject_name=subject,
-        public_key=key,
-        serial_number=x509.random_serial_number(),
-        not_valid_before=datetime.fromtimestamp(start, UTC).replace(tzinfo=None),
-        not_valid_after=datetime.fromtimestamp(conditions.now() + days * DAY, UTC).replace(tzinfo=None),
+    return (
+        x509.CertificateBuilder(issuer, subject, key, x509.random_serial_number())
+        .not_valid_before(VALID_FROM)
+        .not_valid_after(
+            datetime.fromtimestamp(max(conditions.now(), VALID_FROM.timestamp()) + days * DAY, UTC)
+        )
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
     )

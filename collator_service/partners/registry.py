@@ -17,7 +17,7 @@ from shared import conditions
 from shared.errors import InputError
 from shared.modes import Matching, Release
 from shared.storage.sqlite import transaction
-from shared.wire.certificates import expiry, fingerprint
+from shared.wire.certificates import fingerprint
 from shared.wire.codes import Refusal
 from shared.wire.invite import SALT_BYTES
 
@@ -124,7 +124,7 @@ class Registry:
             ).fetchone()
         if row is None:
             raise RefuseError(Refusal.NOT_A_PARTNER)
-        if expiry(certificate) < conditions.now():  # a connection can outlive its certificate
+        if certificate.not_valid_after_utc.timestamp() < conditions.now():  # a connection can outlive it
             raise RefuseError(Refusal.CERTIFICATE_EXPIRED)
         return self._partner(row)
 

@@ -1,19 +1,22 @@
 """Starts the server, keeps house while it runs, and stops it cleanly."""
 
+import resource
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from prometheus_client import start_http_server
 
 from collator_service import metrics
 from collator_service.jobs.queue import Queue
 from collator_service.partners.authority import Authority
 from collator_service.partners.registry import Registry
-from collator_service.server.dispatch import SERVICE, Dispatch
+from collator_service.server.dispatch import Dispatch
+from collator_service.server.health import report_health
 from collator_service.server.scheduler import Scheduler
 from collator_service.server.service import Service
 from collator_service.settings import CollatorSettings
@@ -28,6 +31,7 @@ from shared.wire.transport import SERVER_OPTIONS
 
 THREADS = 1024
 """Made only as needed: enough for 64 stores that each hold every call they may."""
+OPEN_FILES = 16_384
 STOP_GRACE_SECONDS = 1
 HOUSEKEEPING_SECONDS = 3600
 HOUSEKEEPING_RETRY_SECONDS = 300
@@ -38,12 +42,13 @@ def serving(state: State, settings: CollatorSettings) -> Iterator[None]:
     """Serve for the length of the block."""
     with ExitStack() as stack:
         stack.enter_context(locked(state.lock("server"), busy=f"A collator is already serving {state.root}."))
-        scheduler = Scheduler(state, settings)
+        checks = health.HealthServicer()
+        scheduler = Scheduler(state, settings, partial(report_health, checks))
         service = Service(state, settings, scheduler)
         server = grpc.server(
             ThreadPoolExecutor(THREADS),
             handlers=[Dispatch(state, service).handler()],
-            options=SERVER_OPTIONS,
+            options=[*SERVER_OPTIONS, ("grpc.max_allowed_incoming_connections", _room_for_connections())],
             maximum_concurrent_rpcs=THREADS,
         )
         listen = settings.listen or settings.address
@@ -56,10 +61,9 @@ def serving(state: State, settings: CollatorSettings) -> Iterator[None]:
             ) from None
         if settings.metrics_listen:
             stack.enter_context(_serving_metrics(settings.metrics_listen))
-        checks = health.HealthServicer()
-        checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
 
+        metrics.start_at_zero()
         stack.callback(events.event, "stopped")
         stack.callback(service.blinding.stop)
         scheduler.start()
@@ -72,13 +76,21 @@ def serving(state: State, settings: CollatorSettings) -> Iterator[None]:
         yield
 
 
+def _room_for_connections() -> int:
+    """Raise the limit on open files, and give connections half of it, so that idle ones starve no job."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS refuses more than its own ceiling
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
+
+
 def _credentials(authority: Authority, address: str) -> grpc.ServerCredentials:
     """The server's own key lives in memory, and is replaced by the first connection of each day."""
     issued = 0.0
 
     def renewed() -> grpc.ServerCertificateConfiguration | None:
         nonlocal issued
-        if conditions.now() - issued < DAY:
+        if abs(conditions.now() - issued) < DAY:  # a clock that was wrong may have stepped back
             return None
         own, issued = authority.server_credential(Address.parse(address).host), conditions.now()
         return grpc.ssl_server_certificate_configuration(

@@ -37,7 +37,7 @@ class _Run:
         state: State,
         settings: CollatorSettings,
         job: Job,
-        template: ForkServer,
+        fork_server: ForkServer,
         on_end: Callable[[], None],
     ) -> None:
         self.ended = threading.Event()
@@ -46,7 +46,7 @@ class _Run:
         self._state, self._settings, self._job = state, settings, job
         self._worker: Worker | None = None
         self._started, self._stopped = time.monotonic(), False
-        threading.Thread(target=self._drive, args=(template, on_end), daemon=True).start()
+        threading.Thread(target=self._drive, args=(fork_server, on_end), daemon=True).start()
 
     def enforce_limits(self) -> None:
         if (limit := self._settings.job_memory_mb) and self._resident_bytes() > limit * 2**20:
@@ -70,9 +70,9 @@ class _Run:
                 return int(pages) * os.sysconf("SC_PAGE_SIZE")
         return 0
 
-    def _drive(self, template: ForkServer, on_end: Callable[[], None]) -> None:
+    def _drive(self, fork_server: ForkServer, on_end: Callable[[], None]) -> None:
         try:
-            self._worker = self._new_worker(template)
+            self._worker = self._new_worker(fork_server)
             if not self._stopped:
                 partner = Registry(self._state).of(self._job.partner)
                 arguments = self._state, self._settings, partner, self._job
@@ -88,17 +88,22 @@ class _Run:
             self.ended.set()
             on_end()
 
-    def _new_worker(self, template: ForkServer) -> Worker:
+    def _new_worker(self, fork_server: ForkServer) -> Worker:
         try:
-            return template.worker()
+            return fork_server.worker()
         except WorkerDiedError:  # through no fault of this job, which has yet to start
             if self._stopped:
                 raise
-            return template.worker()
+            return fork_server.worker()
 
 
 class Scheduler:
-    def __init__(self, state: State, settings: CollatorSettings) -> None:
+    """Runs the queue in a thread of its own, and tells `report_health` whether a job could run now."""
+
+    def __init__(
+        self, state: State, settings: CollatorSettings, report_health: Callable[[bool | None], None]
+    ) -> None:
+        self._report_health = report_health
         self.arriving: set[str] = set()
         """Jobs whose uploads are being received."""
         self._state, self._settings, self._queue = state, settings, Queue(state)
@@ -108,11 +113,14 @@ class Scheduler:
         self._thread = threading.Thread(target=self._loop, name="scheduler")
 
     def start(self) -> None:
+        """Begin with the jobs that the last server left."""
+        self._report_health(None)
         self._queue.requeue_running()
-        self._template = ForkServer()
+        self._fork_server = ForkServer(self.wake)
         self._thread.start()
 
     def wake(self) -> None:
+        """Look at the queue now."""
         self._wake.set()
 
     def stop(self) -> None:
@@ -125,7 +133,7 @@ class Scheduler:
             if job not in self._unreported:
                 run.ended.wait(max(0, deadline - time.monotonic()))
             run.stop()
-        self._template.stop()
+        self._fork_server.stop()
 
     def _loop(self) -> None:
         quiet_until = 0.0
@@ -134,7 +142,9 @@ class Scheduler:
             last_turn = self._stopping
             try:
                 self._reconcile()
+                self._report_health(self._fork_server.is_ready)
             except Exception as error:  # a full disk, say; the next turn tries again
+                self._report_health(False)
                 if time.monotonic() >= quiet_until:
                     metrics.failure("scheduler_error", error)
                     quiet_until = time.monotonic() + REPEAT_ERROR_SECONDS
@@ -158,7 +168,7 @@ class Scheduler:
             if not self._stopping and (job := self._queue.start_next()):
                 self._unreported.add(job.id)
                 events.event("job_started", job=job.id)
-                self._runs[job.id] = _Run(self._state, self._settings, job, self._template, self.wake)
+                self._runs[job.id] = _Run(self._state, self._settings, job, self._fork_server, self.wake)
 
     def _follow(self, id: JobId, run: _Run) -> None:
         run.enforce_limits()

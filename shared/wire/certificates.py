@@ -14,6 +14,10 @@ class Credential:
     certificate: str
     key: str = field(repr=False)
 
+    def expiry(self) -> float:
+        """When the certificate ends, in seconds since 1970."""
+        return load(self.certificate).not_valid_after_utc.timestamp()
+
 
 def new_key() -> str:
     key = ec.generate_private_key(ec.SECP256R1())
@@ -41,10 +45,6 @@ def fingerprint(certificate: x509.Certificate) -> bytes:
     """Of the key, which stays the same when its certificate is renewed."""
     key = certificate.public_key().public_bytes(Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
     return hashlib.sha256(key).digest()
-
-
-def expiry(certificate: x509.Certificate) -> float:
-    return certificate.not_valid_after_utc.timestamp()
 
 
 def check_issued(certificate: x509.Certificate, *, by: str, to_key: str) -> None:

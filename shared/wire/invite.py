@@ -14,6 +14,7 @@ from typing import Any
 
 from shared.errors import InputError
 from shared.modes import Matching, Release
+from shared.resources import shortage
 from shared.wire import certificates
 from shared.wire.address import Address
 from shared.wire.certificates import Credential
@@ -62,7 +63,9 @@ class Invite:
             fields = unarmoured(content)
             if fields["sidelight_invite"] <= FORMAT_VERSION:
                 return cls._checked(fields)
-        except Exception:  # whatever a parser raises, the advice is the same
+        except Exception as error:  # whatever a parser raises, the advice is the same
+            if shortage(error):
+                raise
             raise InputError(
                 f"{path} is not a Sidelight invite, or it is damaged. "
                 "Ask the collator's operator for it again."

@@ -1,4 +1,4 @@
-"""`store-agent join`, `status`, `allowance`, `rotate-key`, `token` and `forget`."""
+"""`store-agent join`, `leave`, `status`, `allowance`, `rotate-key` and `token`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,15 +12,23 @@ from shared.console import (
     PhoneRegionOption,
     StateOption,
     print_json,
-    read_ids,
     say,
     showing_progress,
 )
+from shared.id_lists import read_ids
 
 if TYPE_CHECKING:
     from store_agent.agent import AgentStatus
 
 commands = typer.Typer()
+
+STANDINGS = {
+    "active": "active",
+    "revoked": "REVOKED. Ask the collator's operator for a new invite, or run `store-agent leave`",
+    "expired": "the certificate has EXPIRED. Ask the collator's operator for a new invite",
+    "left": "this store has left. `forget` and `train --alone` still work",
+    "unknown": "not confirmed by the collator. `store-agent jobs` tries to reach it, and says what fails",
+}
 
 
 @commands.command()
@@ -40,9 +48,27 @@ def join(
 
 
 @commands.command()
-def status(state: StateOption, as_json: JsonFlag = False) -> None:
-    """Show the partnership and the allowance, without calling the collator."""
-    (print_json if as_json else show)(api.Agent(state).status())
+def leave(state: StateOption) -> None:
+    """End the partnership. The models and the list of erased customers stay."""
+    with showing_progress() as progress:
+        obstacle = api.Agent(state).leave(progress=progress)
+    if obstacle:
+        print(
+            "Left. This store will send the collator nothing more, but the collator has deleted nothing yet."
+        )
+        say(f"{obstacle} Run `store-agent leave` again later, or ask its operator to revoke this store.")
+    else:
+        print("Left. The collator holds nothing more for this store's key.")
+
+
+@commands.command()
+def status(
+    state: StateOption,
+    offline: Annotated[bool, typer.Option("--offline", help="Do not call the collator.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show the partnership, whether the collator still serves it, and the allowance."""
+    (print_json if as_json else show)(api.Agent(state).status(offline=offline))
 
 
 @commands.command()
@@ -67,30 +93,15 @@ def rotate_key(state: StateOption) -> None:
 @commands.command()
 def token(state: StateOption, customers: IdArguments, phone_region: PhoneRegionOption = None) -> None:
     """Print each customer's sl_id token, for the link join."""
-    print("\n".join(api.Agent(state).link_tokens(read_ids(customers), phone_region=phone_region)))
-
-
-@commands.command()
-def forget(
-    state: StateOption,
-    customers: IdArguments,
-    model: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A copy to erase them from, besides all that `train` wrote."),
-    ] = None,
-    phone_region: PhoneRegionOption = None,
-) -> None:
-    """Erase customers from the models and the state, and keep them out of later uploads."""
-    given = read_ids(customers)
-    agent = api.Agent(state)
-    erased = agent.forget(given, model, phone_region=phone_region)
-    if not (model or agent.state.models()):
-        say("No model is where `train` wrote it. If one was moved, run this again with --model FILE.")
-    print(f"Erased from the model: {erased:,}. IDs kept out of later uploads: {len(given):,}.")
+    print(
+        "\n".join(api.Agent(state).link_tokens(list(read_ids(customers).values()), phone_region=phone_region))
+    )
 
 
 def show(held: "AgentStatus") -> None:
+    """Print a status for people."""
     print(f"Collator: {held.collator}, which showed {held.identifiers_at_join:,} identifiers at joining")
+    print(f"Partnership: {STANDINGS[held.standing]}")
     print(f"Terms: {held.release} release, {held.matching} matching")
     own = ", and your own customer IDs" if held.shared_ids else ""
     print(f"IDs that can match: e-mail addresses, phones and their hashes{own}")
@@ -99,6 +110,8 @@ def show(held: "AgentStatus") -> None:
             f"Allowance: {balance.first:,} plus {balance.monthly:,} a month; "
             f"{balance.spent:,} spent, {balance.left:,} left"
         )
+        if balance.provisional:
+            print("  The first matching sets it from the collator's size then, unless you have set it.")
     print(f"Certificate: expires {held.certificate_expires}, and renews itself")
     print(f"Erased customers: {held.erased_customers:,}")
     print(f"Models: {', '.join(held.models) or 'none'}")

@@ -44,6 +44,11 @@ class Allowance:
                 (balance.first, balance.monthly, self._now.latest),
             )
 
+    def reset(self) -> None:
+        """Start afresh, for another collator."""
+        with transaction(self._path, write=True) as db:
+            db.execute("UPDATE allowance SET first = NULL, monthly = NULL, since = NULL, spent = 0")
+
     def change(self, first: int | None, monthly: int | None) -> None:
         """Set either amount, or both."""
         if not all(0 <= (amount or 0) <= MAX_ALLOWED for amount in (first, monthly)):

@@ -1,4 +1,4 @@
-"""Calls to the collator: mutual TLS, a deadline on each, and patience while it restarts."""
+"""Calls to the collator: mutual TLS, a deadline on each, and patience while it is away or busy."""
 
 import re
 import time
@@ -12,14 +12,13 @@ from google.protobuf.message import Message
 from shared import conditions
 from shared.errors import UnreachableError
 from shared.progress import Progress, silent
-from shared.wire import certificates
 from shared.wire.certificates import Credential
 from shared.wire.codes import Refusal
 from shared.wire.collator_pb2_grpc import CollatorStub
 from shared.wire.traffic import Meter
 from shared.wire.transport import open_channel
 from store_agent.partnership import inbound
-from store_agent.partnership.refusals import RefusedError
+from store_agent.partnership.refusals import ADVICE, RefusedError
 from store_agent.partnership.settings import AgentSettings
 
 Result = TypeVar("Result")
@@ -44,6 +43,8 @@ class _NoAnswerError(UnreachableError):
 
 
 class Client:
+    """One connection to the collator. Every reply has passed `inbound.reply`."""
+
     def __init__(
         self,
         address: str,
@@ -52,17 +53,15 @@ class Client:
         settings: AgentSettings,
         progress: Progress = silent,
     ) -> None:
-        if certificates.expiry(certificates.load(credential.certificate)) < conditions.now():
+        if credential.expiry() < conditions.now():
             raise RefusedError(Refusal.CERTIFICATE_EXPIRED)  # TLS would only close the socket
         self.meter = Meter()
-        self._address, self._settings, self._progress = (
-            settings.collator_address or address,
-            settings,
-            progress,
-        )
+        self._address = settings.collator_address or address
+        self._settings, self._progress = settings, progress
         self._channel = open_channel(self._address, authority, credential)
         self._stub: Any = CollatorStub(self._channel)  # type: ignore[no-untyped-call]
-        self._give_up_at: float | None = time.monotonic() + settings.connect_seconds
+        self._patience = settings.connect_seconds
+        self._waiting_since: float | None = time.monotonic()
         """None after a reply: patience runs from the next failure, however long the store then works."""
 
     def __enter__(self) -> Self:
@@ -92,6 +91,7 @@ class Client:
                 replies.cancel()
 
     def ask(self, method: str, request: Message) -> Any:
+        """Make a call with one reply, and try again while the collator is away or busy."""
         return self.with_retries(lambda: self.call(method, request))
 
     def with_retries(self, attempt: Callable[[], Result]) -> Result:
@@ -101,8 +101,8 @@ class Client:
             try:
                 return attempt()
             except _NoAnswerError:
-                self._give_up_at = self._give_up_at or time.monotonic() + self._settings.patience_seconds
-                if time.monotonic() > self._give_up_at:
+                self._waiting_since = self._waiting_since or time.monotonic()
+                if time.monotonic() > self._waiting_since + self._patience:
                     raise
                 self._progress("Waiting for the collator", 0)
             except RefusedError as error:
@@ -117,7 +117,7 @@ class Client:
         return request
 
     def _received(self, reply: Message) -> Message:
-        self._give_up_at = None
+        self._waiting_since, self._patience = None, self._settings.patience_seconds
         self.meter.count("received", reply)
         return inbound.reply(reply)
 
@@ -129,13 +129,16 @@ class Client:
             raise self._explain(error.code(), error.details() or "") from None
 
     def _explain(self, code: grpc.StatusCode, details: str) -> Exception:
-        if refusal := inbound.refusal(details):
+        refusal = inbound.refusal(details)
+        if refusal == Refusal.BUSY or details.startswith("Concurrent RPC limit"):  # gRPC's own words
+            self._patience = self._settings.patience_seconds
+            return _NoAnswerError(ADVICE[Refusal.BUSY])
+        if refusal:
             return RefusedError(refusal)
         if re.search("CERTIFICATE_VERIFY_FAILED|hostname verification", details, re.IGNORECASE):
             return UnreachableError(
-                f"The server at {self._address} is not the collator that made the invite, "
-                "or has another name "
-                "in its certificate. Check the address, and this machine's clock."
+                f"The server at {self._address} is not the collator that made the invite, or has another "
+                "name in its certificate. Check the address, and this machine's clock."
             )
         if code == grpc.StatusCode.UNIMPLEMENTED:
             return RefusedError(Refusal.PROTOCOL_VERSION)
@@ -143,9 +146,8 @@ class Client:
             return inbound.broken(f"an answer outside the contract ({code.name})")
         if "Socket closed" in details or "ALERT" in details:
             return _NoAnswerError(
-                f"The collator at {self._address} closes the connection. "
-                "If it is running, it does not accept "
-                "this store's certificate: ask its operator for a new invite."
+                f"The collator at {self._address} closes the connection. If it is running, it has too many "
+                "connections or does not accept this store's certificate. Ask its operator."
             )
         return _NoAnswerError(
             f"The collator at {self._address} does not answer. Check the network, "

@@ -98,8 +98,9 @@ class AgentState:
         }
         return Partnership(**stored | typed)
 
-    def save_partnership(self, partnership: Partnership) -> None:
-        self.remember(partnership=asdict(partnership) | {"salt": partnership.salt.hex()})
+    def save_partnership(self, partnership: Partnership, **facts: object) -> None:
+        """Keep a partnership and other `facts`, all or none."""
+        self.remember(partnership=asdict(partnership) | {"salt": partnership.salt.hex()}, **facts)
 
     def matching_key(self) -> bytes:
         """The secret behind this store's hashes. It never leaves."""
@@ -126,10 +127,6 @@ class AgentState:
     def models(self) -> list[Path]:
         """The files that `train` has written, if they are still there."""
         return [path for path in map(Path, self.recall("models") or ()) if path.exists()]
-
-    def note_model(self, path: Path) -> None:
-        """A missing file stays on the list, since its disk may only be unmounted."""
-        self.remember(models=sorted({*(self.recall("models") or ()), str(path.resolve())}))
 
     def erased(self) -> set[Identifier]:
         with transaction(self.path) as db:

@@ -16,7 +16,7 @@ from collator_service.logs.store import LogStore
 from shared import harness
 from shared.errors import InputError, StateError
 from shared.identity import identifier
-from shared.storage.state_dir import locked
+from shared.storage.files import locked
 from tests.operation.faults import BIN, draws, factors, leftovers, plain_environment, started
 
 EARLY, LATE = "customer00007@example.com", "late0001@example.com"

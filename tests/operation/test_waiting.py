@@ -7,7 +7,7 @@ import pytest
 
 from collator_service import Collator
 from shared.errors import UnreachableError
-from shared.storage.state_dir import locked
+from shared.storage.files import locked
 from shared.wire.invite import Invite
 from store_agent.partnership import client, outbound
 from store_agent.partnership.settings import AgentSettings
