@@ -12,6 +12,7 @@ from .orders.matrix import Matrix as Matrix
 from .orders.options import OrderOptions as OrderOptions
 from .orders.reading import read_orders as read_orders
 from .partnership.refusals import RefusedError as RefusedError
+from .ratings.predicting import predict_ratings as predict_ratings
 from .recommending.everyone import recommend_all as recommend_all
 from .recommending.exporting import export_factors as export_factors
 from .recommending.exporting import export_implicit as export_implicit

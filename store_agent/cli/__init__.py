@@ -1,12 +1,13 @@
 """The `store-agent` command."""
 
 from shared import console
-from store_agent.cli import evaluate, export, forget, orders, partnership, recommend, serve, train
+from store_agent.cli import evaluate, export, forget, orders, partnership, ratings, recommend, serve, train
 
-app = console.application("Train a recommender with a collator's browsing logs, and serve it at the store.")
-for module in (partnership, forget, orders, train, evaluate, recommend, export, serve):
+app = console.application("Train a recommender, alone or with a collator's browsing logs, and serve it.")
+for module in (partnership, orders, train, evaluate, recommend, ratings, export, serve, forget):
     app.add_typer(module.commands)
 
 
 def main() -> None:
+    """Run the command that the process was started with."""
     console.run(app)
