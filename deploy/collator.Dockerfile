@@ -19,6 +19,6 @@ ENV PATH=/opt/sidelight/bin:$PATH \
     SIDELIGHT_LISTEN=0.0.0.0:7443
 VOLUME ["/var/lib/sidelight", "/var/cache/sidelight"]
 EXPOSE 7443
-HEALTHCHECK --interval=60s --timeout=20s --start-period=30s CMD ["collator", "health"]
+HEALTHCHECK --interval=60s --timeout=20s --start-period=180s CMD ["collator", "health"]
 ENTRYPOINT ["collator"]
 CMD ["serve"]

@@ -29,6 +29,7 @@ from store_agent.orders.reading import read_orders
 from store_agent.partnership.state import AgentState
 from store_agent.publishing import ModelFile
 from store_agent.ranking.training import add_ranker, weights_of
+from store_agent.ratings.fitting import fit_ratings
 
 ALONE = "alone"
 """Stands for the release of a model that no collator had a part in."""
@@ -93,7 +94,7 @@ def train_alone(
     read = read_orders(
         orders, reading if catalog is None else replace(reading, catalog=catalog), progress=progress
     )
-    return _build(read, fit_alone(read, options, progress=progress), options, None, progress)
+    return assemble_model(read, fit_alone(read, options, progress=progress), options, None, progress)
 
 
 def train(
@@ -157,7 +158,7 @@ def train(
         )
         notices.append(f"{cause}, so this run tuned afresh.")
 
-    model = _build(read, fit, options, None if fit.tuned else weights, progress)
+    model = assemble_model(read, fit, options, None if fit.tuned else weights, progress)
     tuned = {"for": purpose, "edition": fit.edition, "settings": fit.settings.to_dict()}
     if not fit.job:
         model = model.with_extras({_SETTINGS: np.array(json.dumps(tuned))})
@@ -231,8 +232,10 @@ def _fit_joined(
     )
 
 
-def _build(orders: Orders, fit: Fit, options: TrainOptions, weights: Any, progress: Progress) -> Model:
-    """Join the factors with all that only the store knows."""
+def assemble_model(
+    orders: Orders, fit: Fit, options: TrainOptions, weights: Any = None, progress: Progress = silent
+) -> Model:
+    """Join the factors with all that only the store knows. `weights` of an earlier ranker skip its tuning."""
     job = fit.job or {"release": ALONE, "matched": 0}
     about = {
         "engine": options.engine,
@@ -245,7 +248,7 @@ def _build(orders: Orders, fit: Fit, options: TrainOptions, weights: Any, progre
     if options.preset != Preset.PAPER:
         progress("Learning to rank", 0)
         model = add_ranker(model, fit.earlier, weights)
-    return model
+    return fit_ratings(model)
 
 
 def _live_model(path: Path, allow_shrink: bool) -> Model | None:

@@ -14,6 +14,7 @@ from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import read_catalog, read_orders
 from store_agent.publishing import ModelFile
 from store_agent.ranking.updating import update_model
+from store_agent.ratings.fitting import fit_ratings
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,13 @@ def update(
         raise InputError("Give new orders, a catalog, or both.")
     file = ModelFile(model, state)
     region = reading.phone_region or load_model(model, mapped=True).phone_region.item() or None
-    reading = replace(reading, catalog=catalog, phone_region=region)
+    reading = replace(reading, catalog=None, phone_region=region)
     read = None if orders is None else read_orders(orders, reading, erased=file.erased(), progress=progress)
     with file.changing(progress):
         live = load_model(file.path)
         progress("Updating", 0)
         updated = update_model(live, read, None if catalog is None else read_catalog(catalog, live.item_ids))
+        updated = fit_ratings(updated) if read else updated
         before = Extent.of_model(live)
         if not allow_shrink:
             check_extent(Extent.of_model(updated), before, new_catalog=catalog is not None)

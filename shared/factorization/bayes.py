@@ -21,7 +21,6 @@ from shared.factorization.calibration import calibration, hold_back
 from shared.factorization.native.gather import gather, quad_at, rows_at
 from shared.factorization.native.jit import Indices, Matrix, Number, Offsets, Signs, Vector, compiled, inlined
 from shared.factorization.native.simd import (
-    LANES,
     at,
     dot,
     dots,
@@ -33,7 +32,14 @@ from shared.factorization.native.simd import (
     weighted_sum,
     zeros,
 )
-from shared.factorization.native.threads import KernelRunner, aligned, kernel_threads, partition, width_for
+from shared.factorization.native.threads import (
+    LANES,
+    KernelRunner,
+    aligned,
+    kernel_threads,
+    partition,
+    width_for,
+)
 from shared.factorization.negative_sampling import draw_graphs, draw_probabilities
 from shared.factorization.options import EXTRA_COLUMNS
 from shared.progress import Progress

@@ -22,7 +22,6 @@ from shared.factorization.native.jit import (
     inlined,
 )
 from shared.factorization.native.simd import (
-    LANES,
     at,
     dot,
     dots,
@@ -34,6 +33,7 @@ from shared.factorization.native.simd import (
     weighted_sum,
     zeros,
 )
+from shared.factorization.native.threads import LANES
 
 BATCH = 32
 """Rows that are rotated, solved and added to the Gram matrix while they are in the first cache."""

@@ -11,8 +11,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from shared.arrays import Factors, Floats, Integers
-from shared.factorization.native.simd import LANES
 
+LANES = 16
+"""Floats in a vector, and in a cache line. The width of a row is a multiple of this."""
 ROW_COST = 16
 """A row takes about as long as this many cells."""
 MIN_PART, MAX_PARTS = 30_000, 128
