@@ -1,15 +1,15 @@
 """Who may ask, and how often."""
 
 import hmac
-import ipaddress
 import re
-import time
 from functools import lru_cache
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from shared.errors import InputError
+from shared.token_bucket import TokenBucket
+from shared.wire.address import is_loopback
 from store_agent.http.options import MIN_TOKEN_LENGTH
 
 _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::[0-9]*)?")
@@ -29,10 +29,10 @@ class Guard:
             raise InputError("The rate limit must be 0 or more.")
         self._token = token and token.encode()
         self._rate_limit = rate_limit
-        self._allowance, self._counted = float(rate_limit), time.monotonic()
+        self._bucket = TokenBucket(rate_limit, burst=rate_limit)
 
     def admit(self, request: Request, *, privileged: bool = False) -> None:
-        """`privileged` is for downloading or erasing customers: a proxy to loopback must not open those."""
+        """Raise the refusal, if any. A `privileged` route lists or erases customers, and needs a token."""
         if self._token:
             scheme, _, given = request.headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), self._token):
@@ -51,25 +51,9 @@ class Guard:
             )
         elif privileged:
             raise HTTPException(403, "This operation is off until the server is started with a token.")
-        if self._rate_limit:
-            self._count()
-
-    def _count(self) -> None:
-        """A token bucket that holds one second's requests."""
-        now = time.monotonic()
-        self._allowance = min(self._allowance + (now - self._counted) * self._rate_limit, self._rate_limit)
-        self._counted = now
-        if self._allowance < 1:
+        if self._rate_limit and self._bucket.take():
             message = f"The server takes at most {self._rate_limit:,} requests a second."
             raise HTTPException(429, message, {"Retry-After": "1"})
-        self._allowance -= 1
-
-
-def is_loopback(address: str) -> bool:
-    try:
-        return ipaddress.ip_address(address).is_loopback
-    except ValueError:
-        return False
 
 
 def _came_through_proxy(request: Request) -> bool:
@@ -82,4 +66,4 @@ def _came_through_proxy(request: Request) -> bool:
 @lru_cache(maxsize=16)
 def _names_loopback(header: str) -> bool:
     host = _HOST.fullmatch(header.lower())
-    return host is not None and (host[2] == "localhost" or is_loopback(host[1] or host[2] or ""))
+    return host is not None and is_loopback(host[1] or host[2] or "")

@@ -12,10 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from shared import events
 from shared.errors import InputError
-from shared.wire.address import Address
+from shared.wire.address import Address, is_loopback
 from store_agent.http.app import create_app
 from store_agent.http.connections import BoundedConnection
-from store_agent.http.guard import is_loopback
 from store_agent.http.options import MAX_CONNECTIONS, MAX_REQUEST_SECONDS, ServeOptions
 from store_agent.http.routes import Eraser
 
