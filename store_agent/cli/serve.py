@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from shared import events
-from shared.console import expands_options
+from shared.console import INTERRUPTED, expands_options
 from store_agent.cli.asking import ModelOption
 from store_agent.http.options import ServeOptions
 
@@ -41,6 +40,7 @@ def serve(
         AgentState(state)  # a wrong directory must fail now, and not when someone asks to be erased
         eraser = partial(forget, state, model=model)
     events.log_to_stderr("uvicorn")
-    # uvicorn raises the signal again once it has stopped cleanly.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # uvicorn raises the signal again once it has stopped. An abandoned export's thread must not delay that.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     serve(model, options, token=token and token.strip(), forget=eraser)

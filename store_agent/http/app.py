@@ -4,14 +4,14 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
+from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -25,7 +25,7 @@ from store_agent.http.live import LiveModel
 from store_agent.http.metrics import Metrics
 from store_agent.http.openapi import document
 from store_agent.http.parameters import Operation
-from store_agent.http.replies import HEADERS, Health, Problem, reply
+from store_agent.http.replies import HEADERS, REFUSALS, Health, Problem, reply
 from store_agent.http.routes import EXPORTS, FORGET, QUESTIONS, Eraser
 from store_agent.recommending.answers import UnknownItemError
 
@@ -69,6 +69,8 @@ class _Service:
 
     def route(self, path: str, handler: Handler, *methods: str) -> Route:
         seconds = self._metrics.seconds.labels(path)
+        # Each exists from the start: Prometheus sees no increase in a counter that first appears at 1.
+        requests = {status: self._metrics.requests.labels(path, status) for status in (200, *REFUSALS)}
 
         async def endpoint(request: Request) -> Response:
             began = time.perf_counter()
@@ -77,7 +79,7 @@ class _Service:
             except Exception as error:
                 response = _refusal(error)
             seconds.observe(time.perf_counter() - began)
-            self._metrics.requests.labels(path, response.status_code).inc()
+            requests[response.status_code].inc()
             return response
 
         return Route(path, endpoint, methods=methods)
@@ -105,7 +107,8 @@ class _Service:
             "Content-Length": str(os.fstat(file.fileno()).st_size),
             "Content-Disposition": f'attachment; filename="{path.name}"',
         }
-        return StreamingResponse(_chunks(file), 200, HEADERS | headers, "application/octet-stream")
+        chunks, close = iter(partial(file.read, 2**16), b""), BackgroundTask(file.close)
+        return StreamingResponse(chunks, 200, HEADERS | headers, "application/octet-stream", close)
 
     async def forget(self, request: Request) -> Response:
         self._guard.admit(request, privileged=True)
@@ -129,11 +132,6 @@ class _Service:
     async def openapi(self, request: Request) -> Response:
         self._guard.admit(request)
         return reply(self._openapi)
-
-
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        yield from iter(partial(file.read, 2**20), b"")
 
 
 async def _unrouted(request: Request, error: Exception) -> Response:

@@ -1,59 +1,130 @@
-"""Limits on a request's line and headers, which uvicorn's fast parser leaves unbounded."""
+"""Bounds what one connection can cost: the size of a head, requests sent ahead, and time without progress.
+
+uvicorn's fast parser has no option for any of these, so a protocol of ours stands in front of it and
+passes bytes on through asyncio's public interface.
+"""
 
 import asyncio
+from contextlib import suppress
+from typing import Any
 
+import httptools
 from pydantic_core import to_json
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from store_agent.http.options import MAX_HEAD_BYTES, MAX_REQUEST_SECONDS
+from store_agent.http.options import MAX_AHEAD_BYTES, MAX_HEAD_BYTES, MAX_REQUEST_SECONDS
 from store_agent.http.replies import Problem
 
 _PIECE = 4096
+_NEVER = float("inf")
+_TOO_LARGE = to_json(Problem(f"A URL and headers may have {MAX_HEAD_BYTES:,} bytes. POST longer lists."))
+_TOO_LARGE_REPLY = (
+    b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-type: application/json\r\n"
+    b"content-length: %d\r\nconnection: close\r\n\r\n%b" % (len(_TOO_LARGE), _TOO_LARGE)
+)
 
 
-class BoundedConnection(HttpToolsProtocol):
-    _unparsed = 0
-    """Bytes since the parser last finished a head or gave some body. Counts chunked trailers too."""
-    _timer: asyncio.TimerHandle
+class BoundedConnection(asyncio.Protocol):
+    """Wraps the protocol that `speak_http` makes. The application must be wrapped by `reporting`."""
+
+    def __init__(self, speak_http: Any, *, app_state: dict[str, Any], **arguments: Any) -> None:
+        self._http: asyncio.Protocol = speak_http(app_state=app_state | {"connection": self}, **arguments)
+        self._parser = httptools.HttpRequestParser(self)  # only to see where heads end
+        self._held = bytearray()
+        self._head_bytes = self._unanswered = 0
+        self._loop = asyncio.get_running_loop()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._await_head()
+        self.transport = transport
+        self._http.connection_made(transport)
+        self.wait_for_client()
+        self._check_deadline()
 
-    def connection_lost(self, exc: Exception | None) -> None:
+    def connection_lost(self, error: Exception | None) -> None:
         self._timer.cancel()
-        super().connection_lost(exc)
+        self._held.clear()
+        self._http.connection_lost(error)
 
-    def data_received(self, data: bytes | memoryview) -> None:
-        for start in range(0, len(data), _PIECE):
-            piece = data[start : start + _PIECE]
-            self._unparsed += len(piece)
-            if self._unparsed > MAX_HEAD_BYTES:
-                self._refuse(431, f"A URL and headers may have {MAX_HEAD_BYTES:,} bytes. POST longer lists.")
-            if self.transport.is_closing():
-                return
-            super().data_received(piece)
+    def pause_writing(self) -> None:
+        self._http.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._http.resume_writing()
+
+    def data_received(self, data: bytes) -> None:
+        self._held += data
+        self._pass_on()
+        if len(self._held) > MAX_AHEAD_BYTES:
+            self.transport.abort()
 
     def on_headers_complete(self) -> None:
-        self._unparsed = 0
-        self._timer.cancel()
-        super().on_headers_complete()
+        self._head_bytes = 0
+        self._unanswered += 1
 
     def on_body(self, body: bytes) -> None:
-        self._unparsed = 0
-        super().on_body(body)
+        self._head_bytes = 0
 
-    def on_response_complete(self) -> None:
-        self._timer.cancel()
-        if not self.pipeline and not self.transport.is_closing():
-            self._await_head()
-        super().on_response_complete()
+    def wait_for_server(self) -> None:
+        """Stop the clock while an answer is being prepared."""
+        self._deadline = _NEVER
 
-    def _await_head(self) -> None:
-        self._timer = self.loop.call_later(MAX_REQUEST_SECONDS, self.transport.close)
+    def wait_for_client(self) -> None:
+        """Give the client its time to take what is sent, or to send the next head."""
+        self._deadline = self._loop.time() + MAX_REQUEST_SECONDS
 
-    def _refuse(self, status: int, message: str) -> None:
-        body = to_json(Problem(message))
-        head = b"content-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
-        self.transport.write(STATUS_LINE[status] + head % len(body) + body)
-        self.transport.close()
+    def answered(self) -> None:
+        """Make room for the next pipelined request."""
+        self._unanswered -= 1
+        self._pass_on()
+
+    def _pass_on(self) -> None:
+        # Bytes wait here while a request is queued: parsed, they would take a hundred times the memory.
+        while self._held and self._unanswered <= 1 and not self.transport.is_closing():
+            piece = bytes(self._held[:_PIECE])
+            del self._held[:_PIECE]
+            self._head_bytes += len(piece)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self.transport.write(_TOO_LARGE_REPLY)
+                self.transport.close()
+                return
+            self._count_heads(piece)
+            self._http.data_received(piece)
+
+    def _count_heads(self, piece: bytes) -> None:
+        try:
+            with suppress(httptools.HttpParserError):  # uvicorn answers it with 400, and closes
+                self._parser.feed_data(piece)
+        except httptools.HttpParserUpgrade as upgrade:  # uvicorn declines it, and reads on
+            self._count_heads(piece[upgrade.args[0] :])
+
+    def _check_deadline(self) -> None:
+        left = self._deadline - self._loop.time()
+        if left > 0:
+            self._timer = self._loop.call_later(min(left, MAX_REQUEST_SECONDS), self._check_deadline)
+        else:
+            self.transport.abort()
+
+
+def reporting(app: ASGIApp) -> ASGIApp:
+    """Make `app` tell each `BoundedConnection` whose turn it is."""
+
+    async def reported(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+        connection: BoundedConnection = scope["state"]["connection"]
+
+        async def send_in_time(message: Message) -> None:
+            connection.wait_for_client()
+            try:
+                await send(message)
+            except RuntimeError:  # uvicorn tells only the last of pipelined requests that the client has gone
+                if not connection.transport.is_closing():
+                    raise
+
+        connection.wait_for_server()
+        try:
+            await app(scope, receive, send_in_time)
+        finally:
+            connection.answered()
+
+    return reported

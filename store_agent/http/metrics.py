@@ -1,16 +1,20 @@
 """Prometheus metrics. Every label comes from a fixed list, never from a request."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from store_agent.http.live import LiveModel
+from store_agent.recommending.answers import Basis
 
 _SECONDS = (0.0002, 0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 1, 10)
 
 
 class Metrics:
+    """The counters of one server, and gauges of the model that it serves."""
+
     def __init__(self, live: LiveModel) -> None:
         self._live = live
         self._registry = registry = CollectorRegistry()
@@ -27,6 +31,8 @@ class Metrics:
         self.answers = Counter(
             "sidelight_answers", "What answers were ranked by.", ["basis"], registry=registry
         )
+        for basis in get_args(Basis):
+            self.answers.labels(basis)
         ProcessCollector(registry=registry)
         registry.register(self)
 

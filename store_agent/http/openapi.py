@@ -6,22 +6,8 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter
 
 from store_agent.http.parameters import Operation
-from store_agent.http.replies import Forgotten, Health, Problem
+from store_agent.http.replies import REFUSALS, Forgotten, Health, Problem
 from store_agent.http.routes import EXPORTS, FORGET, QUESTIONS
-
-_REFUSALS = {
-    "400": "The request does not fit its schema.",
-    "401": "The token is missing or wrong.",
-    "403": "The server was not started so as to allow this.",
-    "404": "The model does not have the item.",
-    "408": "The body came too slowly.",
-    "409": "The state or the model file cannot be changed now.",
-    "413": "The body is too large.",
-    "415": "The body is not JSON.",
-    "422": "A value cannot be used with this model.",
-    "429": "Too many requests, or another export is running.",
-    "431": "The URL and headers are too large.",
-}
 
 
 def document(*, needs_token: bool) -> dict[str, Any]:
@@ -73,7 +59,9 @@ def _post(kind: type, result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _operation(name: str, summary: str | None, result: dict[str, Any]) -> dict[str, Any]:
-    refusals = {status: {"description": why, "content": _json(Problem)} for status, why in _REFUSALS.items()}
+    refusals = {
+        str(status): {"description": why, "content": _json(Problem)} for status, why in REFUSALS.items()
+    }
     responses = {"200": {"description": "Done.", "content": result}} | refusals
     return {"operationId": name, "summary": summary, "responses": responses}
 

@@ -7,9 +7,11 @@ from shared.options import option
 
 MAX_HEAD_BYTES = 65_536
 MAX_BODY_BYTES = 4 * 2**20
+MAX_AHEAD_BYTES = 2**20
+"""Of pipelined requests that wait for their turn."""
 MAX_CONNECTIONS = 512
 MAX_REQUEST_SECONDS = 10
-"""To send a request's line and headers; and as long again for its body."""
+"""To send a request's line and headers; again for its body; and again to take each part of a reply."""
 MAX_ITEMS = 1000
 """In a page, a basket or any list of feedback."""
 MAX_OFFSET = 10_000

@@ -8,6 +8,20 @@ from pydantic_core import to_json
 from starlette.responses import Response
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+REFUSALS = {
+    400: "The request does not fit its schema.",
+    401: "The token is missing or wrong.",
+    403: "The server was not started so as to allow this.",
+    404: "The model does not have the item.",
+    408: "The body came too slowly.",
+    409: "The state or the model file cannot be changed now.",
+    413: "The body is too large.",
+    415: "The body is not JSON.",
+    422: "A value cannot be used with this model.",
+    429: "Too many requests, or another export is running.",
+    431: "The URL and headers are too large.",
+    500: "The server failed.",
+}
 
 
 @dataclass
@@ -32,4 +46,5 @@ class Forgotten:
 
 
 def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """A JSON reply that no cache keeps."""
     return Response(to_json(content), status, {**HEADERS, **(headers or {})}, "application/json")

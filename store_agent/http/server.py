@@ -1,10 +1,13 @@
 """Running the application under uvicorn."""
 
 import gc
+import signal
 import socket
 import ssl
 import sys
+from functools import partial
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import uvicorn
@@ -14,9 +17,12 @@ from shared import events
 from shared.errors import InputError
 from shared.wire.address import Address, is_loopback
 from store_agent.http.app import create_app
-from store_agent.http.connections import BoundedConnection
+from store_agent.http.connections import BoundedConnection, reporting
 from store_agent.http.options import MAX_CONNECTIONS, MAX_REQUEST_SECONDS, ServeOptions
 from store_agent.http.routes import Eraser
+
+_SEND_BUFFER_BYTES = 2**17
+"""Left to grow, the kernel's buffer takes megabytes for each client, and hides a slow one's progress."""
 
 
 def serve(
@@ -38,8 +44,8 @@ def serve(
     if options.tls_key and not options.tls_certificate:
         raise InputError("--tls-key needs --tls-certificate.")
     config = uvicorn.Config(
-        create_app(model, token=token, rate_limit=options.rate_limit, forget=forget),
-        http=BoundedConnection,
+        reporting(create_app(model, token=token, rate_limit=options.rate_limit, forget=forget)),
+        http="httptools",
         ws="none",
         access_log=False,  # a URL holds a customer's ID
         log_config=None,
@@ -55,12 +61,21 @@ def serve(
         config.load()
     except (ssl.SSLError, FileNotFoundError):
         raise InputError("The TLS certificate and key are missing, not PEM files, or not a pair.") from None
+    config.http_protocol_class = partial(BoundedConnection, config.http_protocol_class)  # type: ignore[assignment]
     # Spare threads in BLAS, and collections that walk every library's objects, both stall requests.
     gc.freeze()
     sys.setswitchinterval(0.0002)  # or each request waits 5 ms at a time for a thread that loads a model
     with socket.create_server(address, family=family) as listener, threadpool_limits(1, "blas"):
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
         events.event("serving", listen=str(listen), tls=config.is_ssl)
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if sig == signal.SIGINT:  # someone at a keyboard does not want to wait for a slow client
+            self.config.timeout_graceful_shutdown = 0
+        super().handle_exit(sig, frame)
 
 
 def _resolve(listen: Address) -> tuple[socket.AddressFamily, tuple[Any, ...]]:

@@ -120,7 +120,7 @@ def load(name, model, folder, duration):
                 flush=True,
             )
         eventually(lambda: "sidelight_model_loads_total 2.0" in client.get("/metrics").text)
-        assert 'basis="popular"' not in client.get("/metrics").text, "The server did not know the customers."
+        assert 'basis="popular"} 0.0' in client.get("/metrics").text, "The server did not know the customers."
 
 
 def one_shot(model, folder):

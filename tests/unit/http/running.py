@@ -23,7 +23,7 @@ def eventually(condition, seconds=90):
 
 
 @contextmanager
-def serving(model, *flags, token=None, command=AGENT, scheme="http", verify=True):
+def serving(model, *flags, token=None, command=AGENT, scheme="http", verify=True, exit_status=0):
     """Yields a client. The server's output goes to `server.log` beside the model."""
     address, log = f"127.0.0.1:{free_port()}", model.with_name("server.log")
     environment = {name: value for name, value in os.environ.items() if name != "SIDELIGHT_TOKEN"}
@@ -42,8 +42,12 @@ def serving(model, *flags, token=None, command=AGENT, scheme="http", verify=True
             base_url=f"{scheme}://{address}", headers=headers, timeout=90, trust_env=False, verify=verify
         ) as client:
             client.get("/health")
+            client.process = process
             yield client
     finally:
         process.terminate()
-        status = process.wait()
-    assert status == 0, log.read_text()
+        try:
+            status = process.wait(60)
+        finally:
+            process.kill()
+    assert status == exit_status, log.read_text()

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shared.errors import InputError
+from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import UnknownItemError
 from store_agent.recommending.options import Filters
 from store_agent.recommending.recommend import recommend, similar_items
@@ -138,7 +139,9 @@ def test_mistakes_that_would_pass_in_silence_are_refused():
 def test_a_basket_folds_in_to_nearly_the_trained_row():
     answer = recommend(MODEL, "new@example.com", 5, basket=[sku(3), sku(7), "gone"])
     assert (answer.basis, answer.unknown_items, tastes(answer.items)) == ("basket", ["gone"], [3] * 5)
-    assert MODEL.folding.row(MODEL.purchases_of(3)) == pytest.approx(MODEL.customer_factors[3], abs=0.1)
+    assert scorer_of(MODEL).folding.row(MODEL.purchases_of(3)) == pytest.approx(
+        MODEL.customer_factors[3], abs=0.1
+    )
     assert recommend(MODEL, basket=["gone"]).basis == "popular"
 
 
@@ -181,6 +184,8 @@ def test_why_names_the_purchases_behind_the_score():
     assert len(own.because) == 3
     assert {scored.item for scored in own.because} <= bought(1)
     alone = explain(MODEL, None, sku(10), basket=basket)
-    assert alone.score - alone.from_purchases == pytest.approx(MODEL.folding.origin @ MODEL.item_factors[10])
+    assert alone.score - alone.from_purchases == pytest.approx(
+        scorer_of(MODEL).folding.origin @ MODEL.item_factors[10]
+    )
     assert explain(MODEL, customer(shop.BROWSER), sku(1)).because == []
     assert explain(MODEL, "stranger", sku(1)).basis == "popular"
