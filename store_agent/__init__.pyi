@@ -24,3 +24,5 @@ from .recommending.rerank import rerank as rerank
 from .recommending.why import explain as explain
 from .searching.options import SearchSetup as SearchSetup
 from .training import train_alone as train_alone
+from .updating import rollback as rollback
+from .updating import update as update

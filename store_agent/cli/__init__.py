@@ -1,10 +1,21 @@
 """The `store-agent` command."""
 
 from shared import console
-from store_agent.cli import evaluate, export, forget, orders, partnership, ratings, recommend, serve, train
+from store_agent.cli import (
+    evaluate,
+    export,
+    forget,
+    orders,
+    partnership,
+    ratings,
+    recommend,
+    serve,
+    train,
+    update,
+)
 
 app = console.application("Train a recommender, alone or with a collator's browsing logs, and serve it.")
-for module in (partnership, orders, train, evaluate, recommend, ratings, export, serve, forget):
+for module in (partnership, orders, train, update, evaluate, recommend, ratings, export, serve, forget):
     app.add_typer(module.commands)
 
 
