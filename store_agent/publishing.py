@@ -4,15 +4,14 @@ Every command that changes a live model does so here, so that none can bring an 
 """
 
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from shared.errors import StateError
 from shared.identity import Identifier, identifier
 from shared.progress import Progress, silent
-from shared.storage.files import clear_drafts, locked, replacing, write_private
+from shared.storage.files import clear_drafts, locked, write_private
 from store_agent.model.contents import Model
 from store_agent.model.erasing import erase_customers
 from store_agent.model.file import load_model
@@ -48,21 +47,26 @@ class ModelFile:
                 self.block(self.state.erased())
             yield
 
-    def publish(self, model: Model, *, keep_as: str | None = None) -> Model:
-        """Replace the file with `model`, less the erased customers, and return what was written.
-
-        `keep_as` names the command, if the model that it replaces is to be kept for `rollback`.
-        """
+    def publish(self, model: Model) -> Model:
+        """Replace the file with `model`, less the erased customers, and return what was written."""
         model = self.without_erased(model)
         if self.state:
-            note_model(self.state, self.path)
-        if keep_as and self.path.exists():
-            number = 1 + max((int(path.name.split("-")[0]) for path in self.earlier()), default=0)
-            _link_or_copy(self.path, self.history / f"{number:09}-before-{keep_as}.npz")
+            _note_model(self.state, self.path)
         model.save(self.path)
-        for old in [path for path in self.earlier() if path.stem.endswith(f"-{keep_as}")][KEPT_MODELS:]:
-            old.unlink()
         return model
+
+    def keep(self, live: Model, command: str) -> None:
+        """Keep `live`, the model now in the file, for a `rollback` of the command that will replace it."""
+        kept = self.earlier()
+        number = 1 + int(kept[0].name.partition("-")[0]) if kept else 1
+        target = self.history / f"{number:09}-before-{command}.npz"
+        if (clean := self.without_erased(live)) is live:  # unless someone has copied an old file back
+            with suppress(OSError):  # some network and container file systems have no hard links
+                os.link(self.path, target)
+        if not target.exists():
+            clean.save(target)
+        for old in [path for path in self.earlier() if path.stem.endswith(command)][KEPT_MODELS:]:
+            old.unlink()
 
     def earlier(self) -> list[Path]:
         """The kept models, newest first."""
@@ -112,14 +116,6 @@ def noted_models(state: AgentState) -> dict[str, str | None]:
     return dict.fromkeys(noted) if isinstance(noted, list) else dict(noted)
 
 
-def note_model(state: AgentState, path: Path) -> None:
+def _note_model(state: AgentState, path: Path) -> None:
     """Put a file on the list of those that `forget` must reach."""
     state.remember(models=noted_models(state) | {str(path): str(state.root.resolve())})
-
-
-def _link_or_copy(source: Path, target: Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # some network and container file systems have no hard links
-        with source.open("rb") as original, replacing(target) as copy:
-            shutil.copyfileobj(original, copy)

@@ -163,8 +163,9 @@ def train(
     if not fit.job:
         model = model.with_extras({_SETTINGS: np.array(json.dumps(tuned))})
     with file.changing(progress):
-        live = _live_model(file.path, allow_shrink=True)
-        model = file.publish(model, keep_as="train" if live else None)
+        if live := _live_model(file.path, allow_shrink=True):
+            file.keep(live, "train")
+        model = file.publish(model)
         if state:
             state.remember(phone_region=read.phone_region, **({"tuned": tuned} if fit.job else {}))
     return Training(

@@ -58,7 +58,8 @@ def update(
         before = Extent.of_model(live)
         if not allow_shrink:
             check_extent(Extent.of_model(updated), before, new_catalog=catalog is not None)
-        updated = file.publish(updated, keep_as="update")
+        file.keep(live, "update")
+        updated = file.publish(updated)
     return Change(
         str(model), updated.name, Extent.of_model(updated), before, read.tally.skipped if read else {}
     )

@@ -34,8 +34,11 @@ class WorkerDiedError(SidelightError):
 class StatefulWorker(Protocol):
     """A process, here or on a cluster, in which successive calls see the same module state."""
 
-    def call(self, work: Callable[..., Result], *arguments: Any) -> Result: ...
-    def stop(self) -> None: ...
+    def call(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Return or raise what `work(*arguments)` does in the worker."""
+
+    def stop(self) -> None:
+        """End the worker."""
 
 
 class _Named(str):
@@ -50,8 +53,11 @@ class Process(Protocol):
 
     pid: int
 
-    def kill(self) -> None: ...
-    def wait(self) -> int: ...
+    def kill(self) -> None:
+        """Send SIGKILL."""
+
+    def wait(self) -> int:
+        """Wait for the end, and return the exit status."""
 
 
 def spawn(pipe: socket.socket, module: str = "shared.parallel.worker") -> "subprocess.Popen[bytes]":
