@@ -111,6 +111,7 @@ def kind(key: str) -> str:
 
 
 def check_region(phone_region: str | None) -> None:
+    """Refuse a region that is no country's code."""
     if phone_region:
         import phonenumbers
 

@@ -6,6 +6,8 @@ from enum import StrEnum
 
 
 class DateOrder(StrEnum):
+    """How to read a date such as 01/02/2025."""
+
     DAY_FIRST = "day-first"
     MONTH_FIRST = "month-first"
 
@@ -19,17 +21,8 @@ MIN_EPOCH, MAX_EPOCH = 10**8, 10**10
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
-_ZONE_HOURS |= {
-    "bst": 1,
-    "edt": -4,
-    "est": -5,
-    "cdt": -5,
-    "cst": -6,
-    "mdt": -6,
-    "mst": -7,
-    "pdt": -7,
-    "pst": -8,
-}
+_ZONE_HOURS |= {"bst": 1, "edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7}
+_ZONE_HOURS |= {"pdt": -7, "pst": -8}
 _SPREADSHEET_DAYS_BEFORE_1970 = 25_569
 
 # Each group is named for its directive in strptime.

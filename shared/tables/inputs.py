@@ -46,6 +46,7 @@ def expand(inputs: Inputs, besides: Sequence[Input] = ()) -> list[Input]:
 
 
 def label_of(given: Input) -> str:
+    """What messages call a file or table."""
     return str(given) if isinstance(given, Path) else "the table"
 
 
@@ -81,6 +82,7 @@ class File:
 
     @classmethod
     def at(cls, given: Path, alias: Path) -> "File":
+        """Link `alias` to a file, or copy a pipe there."""
         if given.is_file():
             alias.symlink_to(given.resolve())
         else:  # a pipe can be read only once

@@ -9,7 +9,7 @@ import duckdb
 
 from shared.errors import InputError
 from shared.progress import Progress, silent
-from shared.tables.formats import csv, jsonl, parquet
+from shared.tables.formats import csv, jsonl, parquet, xlsx
 from shared.tables.formats.rows import Rows
 from shared.tables.formats.text import Text
 from shared.tables.inputs import File, Input, label_of
@@ -37,7 +37,7 @@ def open_table(
     sheet: str | None = None,
     progress: Progress = silent,
 ) -> Iterator[Table]:
-    """`load_table` for one file at a time: its copies go after the block, and errors gain its name."""
+    """Open a file for one block. Errors in the block gain its name, and its copies are removed after."""
     name = space.name()
     try:
         table = load_table(space, given, Expected(sources, named or {}), encoding, sheet, progress, name)
@@ -58,7 +58,7 @@ def load_table(
     progress: Progress = silent,
     name: str = "",
 ) -> Table:
-    """The format is told from the content. The table lasts as long as `space`."""
+    """Open a file or table for as long as `space` lasts. Its content tells its format."""
     label = label_of(given)
     name = name or space.name()
     with naming(label):
@@ -98,8 +98,6 @@ def _read_file(
     if magic == b"PAR1":
         return parquet.read_parquet(space, file.unpacked(), expected)
     if magic == b"PK\x03\x04":
-        from shared.tables.formats import xlsx
-
         return xlsx.read(file.unpacked(), expected, sheet)
     text = Text.of(file, encoding, has_option=bool(expected.flag))
     if not any(line.strip() for line in text.lines()):

@@ -23,6 +23,8 @@ class Headerless:
 
 @dataclass(frozen=True)
 class Source:
+    """One kind of export, and the names under which it keeps each role, such as "customer"."""
+
     name: str
     columns: Mapping[str, tuple[str, ...]]
     """For each role, the names that its column may have, best first. `event.url` is a nested field."""
@@ -45,6 +47,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Match:
+    """The source that a header fits."""
+
     source: Source
     header: Sequence[str]
     positions: Mapping[str, int]
@@ -62,6 +66,7 @@ class Expected:
 
     @functools.cached_property
     def chosen(self) -> dict[str, str]:
+        """The columns that the operator named, by role."""
         return {role: name for role, name in self.named.items() if name}
 
     @property
@@ -70,6 +75,7 @@ class Expected:
         return [source for source in self.sources if not source.headerless and not source.refusal][-1]
 
     def match(self, header: Sequence[str]) -> Match | None:
+        """The first source that fits this row of column names, if any does."""
         if len(header) > MAX_COLUMNS:
             raise LimitError(f"It has more than {MAX_COLUMNS:,} columns. Export fewer.")
         for source in self.sources:
@@ -82,8 +88,14 @@ class Expected:
             if source.refusal:
                 raise InputError(source.refusal)
             self._check_unambiguous(source, header, found)
-            return Match(source, header, {role: places[0] for role, places in found.items()})
+            return Match(source, header, {role: by_name[0] for role, by_name in found.items()})
         return None
+
+    def require(self, header: Sequence[str]) -> Match:
+        """`match`, for a file whose header is not in doubt."""
+        if not (match := self.match(header)):
+            raise self.mismatch([header])
+        return match
 
     def mismatch(self, headers: Iterable[Sequence[str]]) -> InputError:
         """Why none of these rows is a header. Cells that may be people's data are not shown."""
@@ -98,9 +110,8 @@ class Expected:
             return InputError(
                 "No row of column names was found. Add one, or check that it is the right file."
             )
-        listed = ", ".join(shown[:_SHOWN_COLUMNS]) + (
-            ", ..." if len(header) > len(shown[:_SHOWN_COLUMNS]) else ""
-        )
+        shown = shown[:_SHOWN_COLUMNS]
+        listed = ", ".join([*shown, "..."] if len(header) > len(shown) else shown)
         general = self.general
         missing = self._missing(general, self._candidates(general, header))
         if absent := [group[0] for group in missing if group[0] in self.chosen]:
@@ -113,22 +124,17 @@ class Expected:
         return InputError(f"No {wanted} was found among: {listed}. {advice}")
 
     def _candidates(self, source: Source, header: Sequence[str]) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
+        by_name: dict[str, list[int]] = {}
         for position, cell in enumerate(header):
-            places.setdefault(plain(cell), []).append(position)
+            by_name.setdefault(plain(cell), []).append(position)
         taken = {*map(plain, self.chosen.values())}
-        found = {
-            role: [
-                p
-                for name in dict.fromkeys(map(plain, names))
-                if name not in taken
-                for p in places.get(name, [])
-            ]
-            for role, names in source.columns.items()
-        }
+        found = {}
+        for role, names in source.columns.items():
+            free = [name for name in dict.fromkeys(map(plain, names)) if name not in taken]
+            found[role] = [position for name in free for position in by_name.get(name, [])]
         for role, name in self.chosen.items():
             exact = [position for position, cell in enumerate(header) if cell.strip() == name]
-            found[role] = (exact or places.get(plain(name), []))[:1]
+            found[role] = (exact or by_name.get(plain(name), []))[:1]
         return {role: positions for role, positions in found.items() if positions}
 
     def _missing(self, source: Source, found: Mapping[str, list[int]]) -> list[tuple[str, ...]]:

@@ -16,6 +16,8 @@ _NOT_THE_FILES_FAULT = (duckdb.BinderException, duckdb.CatalogException, duckdb.
 
 
 class Table:
+    """An open file whose source has been recognised."""
+
     def __init__(self, space: Workspace, label: str, rows: Rows, progress: Progress = silent) -> None:
         self.space = space
         self.label = label
@@ -59,6 +61,7 @@ class Table:
         return [self.place(line) for line in self._rows.locate(records, total)] if records else []
 
     def place(self, line: int) -> str:
+        """Name a line of this file, for a message."""
         return f"{self.label} {self._rows.unit} {line}"
 
     def _fetch(self, query: Callable[[], Result], progress: Progress | None) -> Result:

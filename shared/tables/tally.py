@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Tally:
+    """Counts the rows that were used, and those skipped for each reason."""
+
     used: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
     first: dict[str, str] = field(default_factory=dict)
@@ -32,6 +34,7 @@ class Tally:
             self.skip(reason, count, table.place(line))
 
     def skip(self, reason: str, count: int, place: str) -> None:
+        """Count skipped rows, the first of which stands at `place`."""
         if count:
             self.skipped[reason] = self.skipped.get(reason, 0) + count
             self.first.setdefault(reason, place)

@@ -1,4 +1,4 @@
-"""A column of times as SQL. DuckDB reads the column's usual spelling, and `spellings.parse` any other."""
+"""A column of times as SQL. DuckDB reads the column's usual spelling, and `dates.parse` any other."""
 
 import re
 from collections import Counter
@@ -7,19 +7,9 @@ from duckdb.func import FunctionNullHandling
 from duckdb.sqltypes import BIGINT, VARCHAR
 
 from shared.errors import InputError
-from shared.tables.dates import (
-    EPOCH_UNITS,
-    MAX_EPOCH,
-    MIN_EPOCH,
-    NUMERIC_DATE,
-    DateOrder,
-    layout,
-    parse,
-)
+from shared.tables.dates import EPOCH_UNITS, MAX_EPOCH, MIN_EPOCH, NUMERIC_DATE, DateOrder, layout, parse
 from shared.tables.table import Table
 from shared.tables.workspace import literal
-
-__all__ = ["DateOrder", "seconds"]
 
 _SAMPLED_ROWS = 2_000
 _SAMPLED_TIMES = 20
@@ -75,7 +65,7 @@ def _reader(cell: str, example: str, order: DateOrder | None) -> str:
                 f"CASE WHEN {cell} LIKE '20{re.sub('[0-9]', '_', example[2:])}' THEN true ELSE {guard} END"
             )
     else:  # %Y would accept a year of two digits, and any format the word 'infinity'
-        guard = f"regexp_matches({cell}, '{'(19|20)' * ('%Y' in written)}[0-9][0-9]')"
+        guard = f"regexp_matches({cell}, '{'(19|20)' if '%Y' in written else ''}[0-9][0-9]')"
         moment = f"try_strptime({cell}, {literal(written)})"
     return f"CASE WHEN {guard} THEN epoch_us({moment}) // 1000000 END"
 

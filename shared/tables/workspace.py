@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
-import numpy as np
 
+from shared.arrays import Integers
 from shared.progress import Progress, silent
 from shared.resources import Shortage, cores, memory, shortage
 from shared.storage.files import scratch_folder
@@ -30,6 +30,8 @@ def literal(text: object) -> str:
 
 
 class Workspace:
+    """Runs DuckDB's queries so that they report progress and can be interrupted."""
+
     def __init__(self, db: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self.db = db
         self.folder = folder
@@ -57,21 +59,10 @@ class Workspace:
                     wait([result], _SECONDS_BETWEEN_REPORTS)
         return result.result()
 
-    def load(self, name: str, columns: Mapping[str, Any]) -> None:
-        """Make a temporary table of NumPy arrays, or of lists of text, bytes and None."""
-        arrays = {
-            k: v if isinstance(v, np.ndarray) else np.array(v, dtype=object) for k, v in columns.items()
-        }
-        # DuckDB takes the type of an object array from its first value.
-        untyped = {
-            key
-            for key, array in arrays.items()
-            if array.dtype == object and all(value is None for value in array)
-        }
-        selected = ", ".join(f'"{key}"{"::VARCHAR" * (key in untyped)} AS "{key}"' for key in arrays)
-        view = self.name()
-        self.db.register(view, arrays)
-        self.db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT {selected} FROM {view}")
+    def load(self, name: str, columns: Mapping[str, Integers]) -> None:
+        """Make a temporary table of NumPy arrays."""
+        self.db.register(view := self.name(), columns)
+        self.db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM {view}")
         self.db.unregister(view)
 
 

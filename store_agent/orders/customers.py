@@ -32,6 +32,7 @@ def spelling(raw: str, key: str) -> str:
 
 
 def fault(raw: str, key: str | None, erased: Erased | None) -> Skip | None:
+    """Why the lines of this customer cannot be used, if they cannot."""
     if not key:
         return Skip.NO_CUSTOMER
     # Only a hash can have had another key, and the region does not bear on that.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from shared.arrays import Integers
+from shared.arrays import Flags, Integers
 
 _LEAST = np.iinfo(np.int64).min
 
 
-def group(*keys: Integers) -> Integers:
+def group(*keys: Integers | Flags) -> Integers:
     """A number from 0 for each distinct combination. Keys after the first lie from 0 to 2**31."""
     numbers: Integers = keys[0].astype(np.int64)
     combinations = 2**62

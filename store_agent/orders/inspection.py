@@ -17,6 +17,8 @@ from store_agent.orders.reading import read_orders
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `store-agent inspect` reports."""
+
     customers: int
     items: int
     purchases: int
@@ -41,6 +43,7 @@ class Inspection:
     exports: tuple[Export, ...]
 
     def lines(self) -> list[str]:
+        """The report, for an operator."""
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.identifiers.items())
         days = f", from {self.first_day} to {self.last_day}" if self.first_day else ""
         details = {
@@ -64,10 +67,7 @@ class Inspection:
 
 
 def inspect(
-    sources: Inputs,
-    options: OrderOptions = OrderOptions(),
-    *,
-    progress: Progress = silent,
+    sources: Inputs, options: OrderOptions = OrderOptions(), *, progress: Progress = silent
 ) -> Inspection:
     """Read the orders as training would, and count what is in them."""
     orders = read_orders(sources, options, progress=progress)

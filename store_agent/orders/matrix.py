@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
 
 from shared.errors import InputError
 from shared.tables.inputs import Frame
@@ -32,9 +34,6 @@ class Matrix:
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """One order line for each stored value."""
-        import pyarrow
-        from scipy.sparse import coo_array
-
         entries = coo_array(self.values)
         lines = {
             "customer_id": _column(self.customer_ids).take(entries.row),
@@ -44,16 +43,12 @@ class Matrix:
         return pyarrow.table(lines).__arrow_c_stream__(requested_schema)
 
     def cold_customers(self) -> Frame:
-        import pyarrow
-        from scipy.sparse import coo_array
-
+        """The customers whose rows are empty, as a list of customers."""
         cold = np.setdiff1d(np.arange(len(self.customer_ids)), coo_array(self.values).row)
         table: Frame = pyarrow.table({"customer_id": _column(self.customer_ids).take(cold)})
         return table
 
 
 def _column(ids: Sequence[Any] | NDArray[Any]) -> Any:
-    import pyarrow
-
     texts = (name.decode(errors="replace") if isinstance(name, bytes) else name for name in ids)
     return pyarrow.array([None if text is None else str(text) for text in texts], pyarrow.string())

@@ -40,6 +40,7 @@ def referrer_host(text: str) -> str:
 
 
 def campaign_name(text: str) -> str:
+    """A campaign as `Referrals.names` spells it, or '' for none."""
     name = CAMPAIGN + " ".join(text.lower().split())
     return "" if is_blank(text) or len(name) > MAX_ID else name
 

@@ -10,6 +10,8 @@ from shared.tables.dates import DateOrder
 
 @dataclass(frozen=True)
 class OrderOptions:
+    """The options of every command that reads orders."""
+
     customers: Path | None = option(None, "A list of customers, to add those who have bought nothing yet.")
     catalog: Path | None = option(None, "A product export: groups variants, and gives titles and stock.")
     customer_column: str | None = option(None, "The column that says who bought.")

@@ -1,10 +1,7 @@
 """Reads a store's exports into its purchase history."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +18,7 @@ from store_agent.orders.assembly import assemble
 from store_agent.orders.catalog.products import read_products
 from store_agent.orders.customers import Erased, read_customers
 from store_agent.orders.history import Catalog, Export, Orders
-from store_agent.orders.lines.classify import judge
+from store_agent.orders.lines.classify import classify
 from store_agent.orders.lines.ledger import Ledger
 from store_agent.orders.lines.read import Lines, Words, read_lines
 from store_agent.orders.matrix import Matrix
@@ -43,9 +40,8 @@ def read_orders(
     `erased` is given each customer's key, and is true for those who must be left out.
     """
     identity.check_region(options.phone_region)
-    catalogs, lists = (
-        [] if given is None else expand(given) for given in (options.catalog, options.customers)
-    )
+    catalogs = [] if options.catalog is None else expand(options.catalog)
+    lists = [] if options.customers is None else expand(options.customers)
     inputs = expand(sources, besides=[*catalogs, *lists])
     lists += [given.cold_customers() for given in inputs if isinstance(given, Matrix)]
     with workspace() as space:
@@ -54,16 +50,13 @@ def read_orders(
         files: list[tuple[Table, Lines]] = []
         for given in inputs:
             table = load_table(space, given, expected, options.encoding, options.sheet, progress)
-            with naming(table.label), ThreadPoolExecutor(1) as thread:
-                # SciPy takes as long to import as 300,000 rows to read. No import can race it for a file.
-                if isinstance(given, Path) and not files:
-                    thread.submit(import_module, "scipy.sparse")
+            with naming(table.label):
                 files.append((table, read_lines(table, words, options, needs_times)))
         ledger = Ledger(files, words, options.phone_region)
         del files
 
-        verdict, by_guests = judge(ledger, products, erased)
-        tally = ledger.tally(verdict)
+        skips, by_guests = classify(ledger, products, erased)
+        tally = ledger.tally(skips)
         if not tally.used:
             causes = ", ".join(line.strip() for line in tally.lines()[1:])
             raise InputError(
@@ -73,7 +66,7 @@ def read_orders(
             )
         listed = read_customers(space, lists, ledger, options.phone_region, erased, tally) if lists else {}
 
-    orders = assemble(ledger, verdict == 0, by_guests, listed, products)
+    orders = assemble(ledger, skips == 0, by_guests, listed, products)
     if catalogs and not orders.catalog.listed[orders.sold].any():
         raise InputError(
             "The catalog lists none of the items in the orders. Check that both have the same SKUs."

@@ -21,13 +21,8 @@ from shared.tables.sources import Source
 EMAIL_COLUMNS = ("email", "email address", "customer email", "buyer email", "user email", "billing email")
 PHONE_COLUMNS = ("phone", "phone number", "customer phone", "mobile")
 NUMBER_COLUMNS = (
-    "customer id",
-    "user id",
-    "client id",
-    "member id",
-    "buyer id",
-    "customer number",
-    "customer no",
+    *(f"{person} id" for person in ("customer", "user", "client", "member", "buyer")),
+    *("customer number", "customer no"),
 )
 CUSTOMER_COLUMNS = (*NUMBER_COLUMNS, "customer", "user", *EMAIL_COLUMNS, "hashed email", *PHONE_COLUMNS)
 

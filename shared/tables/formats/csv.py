@@ -24,6 +24,7 @@ _FAR_DOWN = 50_000
 
 
 def read(text: Text, expected: Expected) -> Rows:
+    """Find the header and the delimiter, and describe the rows below it to DuckDB."""
     delimiter, header_line, match = _find_header(text, expected)
     # A spreadsheet that saves an unquoted source again quotes it like any other.
     is_resaved = delimiter != "\t" or '"' in next(itertools.islice(text.lines(), header_line - 1, None))
@@ -37,9 +38,8 @@ def read(text: Text, expected: Expected) -> Rows:
     first = min(match.positions.values())
     name = match.header[first].strip()
     filled = f"coalesce({', '.join(rows.cells.values())}, '')"
-    is_empty = (
-        f"CASE WHEN {filled} BETWEEN '!' AND '~' THEN false ELSE rtrim({filled}) = '' END"  # rtrim is slow
-    )
+    # Most rows start with a visible character, which spares them the slow rtrim.
+    is_empty = f"CASE WHEN {filled} BETWEEN '!' AND '~' THEN false ELSE rtrim({filled}) = '' END"
     is_header = f"c{first} IN ({', '.join(literal(start + name) for start in ('', ' ', chr(0xFEFF)))})"
     check = f"CASE WHEN {is_empty} OR {is_header} THEN {IRREGULAR} ELSE true END"
     return replace(rows, relation=f"{rows.relation} WHERE {check}", mended=mended)
@@ -71,7 +71,8 @@ def mend(path: Path, dialect: Dialect, match: Match, records: Iterable[Record]) 
 
     rows = _rows(Text.written(path.with_suffix(".mended"), texts()), dialect, match, 0)
     # Only in a file of one column does DuckDB take a blank line for a row.
-    return replace(rows, relation=rows.relation + " WHERE c0 IS NOT NULL" * (width == 1), faults=faults)
+    relation = f"{rows.relation} WHERE c0 IS NOT NULL" if width == 1 else rows.relation
+    return replace(rows, relation=relation, faults=faults)
 
 
 def _rows(text: Text, dialect: Dialect, match: Match, header_line: int) -> Rows:

@@ -15,11 +15,14 @@ Record = tuple[int, list[str] | str | None]
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a delimited file separates and quotes its cells."""
+
     delimiter: str
     quoted: bool = True
 
     def sql(self) -> str:
-        quote = '"' * self.quoted
+        """The options of DuckDB's `read_csv` for this dialect."""
+        quote = '"' if self.quoted else ""
         return f"delim = '{self.delimiter}', quote = '{quote}', escape = '{quote}'"
 
     def pattern(self, width: int) -> str:

@@ -41,9 +41,7 @@ def read(space: Workspace, text: Text, expected: Expected) -> Rows | None:
 def _json(space: Workspace, text: Text, expected: Expected) -> Rows:
     objects = filter(None, map(_object, itertools.islice(text.lines(), _SAMPLED_OBJECTS)))
     paths = list(dict.fromkeys(path for record in objects for path in _paths(record)))
-    header = [".".join(path) for path in paths]
-    if not (match := expected.match(header)):
-        raise expected.mismatch([header])
+    match = expected.require([".".join(path) for path in paths])
     # Writers leave out null fields, so a role that the sample lacks may still come.
     wanted = {}
     for role, names in match.source.columns.items():

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pyarrow
+
 from shared.errors import InputError
 from shared.tables.formats.rows import Rows, path_literal
 from shared.tables.inputs import Frame
@@ -16,12 +18,12 @@ _EXACT_BELOW = {"float": 2**24, "double": 2**53}
 
 
 def read_parquet(space: Workspace, path: Path, expected: Expected) -> Rows:
+    """Read a Parquet file in place."""
     return _rows(space, f"read_parquet({path_literal(path)}, hive_partitioning = false)", expected)
 
 
 def read_frame(space: Workspace, frame: Frame, view: str, expected: Expected) -> Rows:
-    import pyarrow
-
+    """Register a pandas, Polars or Arrow table with DuckDB under the name `view`."""
     try:
         table = _from_pandas(frame) if hasattr(frame, "to_records") else pyarrow.table(frame)
     except (pyarrow.ArrowException, ValueError, TypeError):
@@ -34,7 +36,6 @@ def read_frame(space: Workspace, frame: Frame, view: str, expected: Expected) ->
 
 def _from_pandas(frame: Any) -> Any:
     """Named index levels become columns. A column that has no plain type in Arrow becomes text."""
-    import pyarrow
 
     def column(cells: Any) -> Any:
         with suppress(pyarrow.ArrowException, OverflowError):
@@ -55,9 +56,7 @@ def _rows(space: Workspace, relation: str, expected: Expected) -> Rows:
         for place, (name, kind) in enumerate(zip(found.columns, found.types, strict=True), 1)
         for leaf in _leaves(name, f"#{place}", kind)
     ]
-    header = [name for name, _ in leaves]
-    if not (match := expected.match(header)):
-        raise expected.mismatch([header])
+    match = expected.require([name for name, _ in leaves])
     cells = {role: leaves[position][1] for role, position in match.positions.items()}
     return Rows(match, cells, relation, lambda records, total: [record + 1 for record in records], "row")
 

@@ -20,6 +20,8 @@ Faults = dict[str, tuple[int, int]]
 
 @dataclass(frozen=True)
 class Rows:
+    """A file's rows as SQL, and the way back from a row to its line."""
+
     match: Match
     cells: Mapping[str, str]
     """An SQL expression over `relation` for each role that may have values."""
@@ -34,11 +36,12 @@ class Rows:
 
 
 def path_literal(path: Path) -> str:
+    """A path as an SQL string that DuckDB cannot take for a pattern."""
     return literal(glob.escape(str(path)))
 
 
 def count_fault(faults: Faults, reason: str, line: int) -> str:
-    """Returns what stands for the row in a mended copy: nothing."""
+    """Count a row that cannot be read, and return the empty text that replaces it in the mended copy."""
     count, first = faults.get(reason, (0, line))
     faults[reason] = (count + 1, first)
     return ""

@@ -21,6 +21,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass
 class Text:
+    """A file with its encoding, which the operator named or which was `guessed`."""
+
     file: File
     encoding: str
     guessed: bool
@@ -30,6 +32,7 @@ class Text:
 
     @classmethod
     def of(cls, file: File, encoding: str | None, has_option: bool) -> "Text":
+        """Take the named encoding, or else the one that the start of the file shows."""
         if not encoding:
             return cls(file, "utf-8", True, has_option)._judged(_whole_characters(file.head(SAMPLE_BYTES)))
         try:
@@ -40,6 +43,7 @@ class Text:
 
     @classmethod
     def written(cls, path: Path, texts: Iterable[str]) -> "Text":
+        """Write a new file in UTF-8."""
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines(texts)
         return cls(File(path, gzipped=False), "utf-8", guessed=False)
@@ -49,7 +53,7 @@ class Text:
         return self.encoding in ("utf-8", "utf-8-sig")
 
     def judged_whole(self) -> "Text":
-        """ASCII is the same in UTF-8 and Windows-1252, so the sample is the first part that is not ASCII."""
+        """Guess again from the first part that is not ASCII, where UTF-8 and Windows-1252 differ."""
         if self.guessed and self.is_utf8:
             with self.file.open() as (content, _):
                 while block := content.read(SAMPLE_BYTES):
@@ -70,7 +74,7 @@ class Text:
                     if len(rest) == MAX_LINE:
                         raise LimitError(TOO_LONG)
                     report(stored.tell() / size)
-                    yield block.replace("\ufeff", "") + "\n" * (block[-1] != "\n")
+                    yield block.replace("\ufeff", "").removesuffix("\n") + "\n"
             except UnicodeError:
                 raise self._unreadable() from None
 
@@ -78,6 +82,7 @@ class Text:
         return (line for block in self.blocks() for line in io.StringIO(block))
 
     def count_lines(self, report: Callable[[float], None] = lambda done: None) -> int:
+        """Count the lines by reading the whole file, once."""
         if not self._line_count:
             count, last = 0, b"\n"
             for chunk in self.file.chunks(report):
@@ -101,12 +106,17 @@ class Text:
         return replace(self, encoding=codecs.lookup(name).name)
 
     def _unreadable(self) -> InputError:
-        advice = "save it as UTF-8" + ", or name its encoding with --encoding" * self.has_option
+        advice = (
+            "save it as UTF-8, or name its encoding with --encoding"
+            if self.has_option
+            else "save it as UTF-8"
+        )
         names = "UTF-8, UTF-16 or Windows-1252" if self.guessed else self.encoding
         return InputError(f"It is not text in {names}, nor Parquet or xlsx. Check the file, and {advice}.")
 
 
 def is_undecoded(text: str) -> bool:
+    """Whether text from `Text.blocks` holds bytes that could not be decoded."""
     return not text.isascii() and bool(_SURROGATE.search(text))
 
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pyarrow
+
 from shared.errors import InputError
 from shared.tables.inputs import File, Frame
 from store_agent.orders.catalog.sources import MERCHANT
@@ -18,8 +20,6 @@ def read_feed(path: Path, alias: Path) -> Frame | None:
     file = File.at(path, alias)
     if not file.head(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \r\n\t").startswith(b"<"):
         return None
-    import pyarrow
-
     columns: dict[str, list[str | None]] = {name: [] for name in _FIELDS}
     try:
         with file.open() as (content, _):

@@ -7,6 +7,8 @@ variant's.
 
 from shared.tables.sources import Source
 
+_STOCK = ("available", "availability", "in stock", "stock status", "stock", "inventory", "quantity")
+
 SHOPIFY = Source(
     "Shopify products",
     {
@@ -94,15 +96,7 @@ CATALOG_SOURCES = (
             "category": ("category", "categories", "product type", "type"),
             "state": ("status", "active"),
             "published": ("published",),
-            "in_stock": (
-                "available",
-                "availability",
-                "in stock",
-                "stock status",
-                "stock",
-                "inventory",
-                "quantity",
-            ),
+            "in_stock": _STOCK,
             "price": ("price", "unit price", "regular price", "retail price", "list price"),
             "sale_price": ("sale price", "special price"),
             "image": ("image", "image url", "image link", "image src", "images", "thumbnail"),

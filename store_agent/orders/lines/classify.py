@@ -19,40 +19,40 @@ _VOID = {
 _NEGLIGIBLE = 1e-9
 
 
-def judge(ledger: Ledger, products: Products, erased: customers.Erased | None) -> tuple[Integers, Flags]:
+def classify(ledger: Ledger, products: Products, erased: customers.Erased | None) -> tuple[Integers, Flags]:
     """For each line the first `Skip` that applies, or 0 for a purchase; and whether a guest bought it."""
     lines, keys, skus = ledger.lines, ledger.keys, ledger.skus
-    verdict = np.zeros(len(ledger.sku), np.int8)
+    skips = np.zeros(len(ledger.sku), np.int8)
 
-    def rule(reason: Skip, applies: Flags) -> None:
-        verdict[applies & (verdict == 0)] = reason
+    def skip(reason: Skip, applies: Flags) -> None:
+        skips[applies & (skips == 0)] = reason
 
     quantity = lines.quantity - lines.taken_off
     is_return = lines.quantity < 0
     named = zip(keys.spellings, keys.numbers.tolist(), strict=True)
     unfit = np.array([customers.fault(raw, keys.texts[key], erased) or 0 for raw, key in named], np.int8)
-    rule(Skip.OTHER_EVENT, lines.event == Event.OTHER)
+    skip(Skip.OTHER_EVENT, lines.event == Event.OTHER)
     for reason in (Skip.ERASED, Skip.LONG_ID):
-        rule(reason, (unfit == reason)[ledger.spelt])
-    rule(Skip.PART, lines.is_part)
-    rule(Skip.NO_ITEM, ledger.sku == 0)
-    rule(Skip.LONG_ID, np.array([len(sku) > MAX_ID for sku in skus.texts])[ledger.sku])
-    rule(Skip.BAD_QUANTITY, np.isnan(quantity))
+        skip(reason, (unfit == reason)[ledger.spelt])
+    skip(Skip.PART, lines.is_part)
+    skip(Skip.NO_ITEM, ledger.sku == 0)
+    skip(Skip.LONG_ID, np.array([len(sku) > MAX_ID for sku in skus.texts])[ledger.sku])
+    skip(Skip.BAD_QUANTITY, np.isnan(quantity))
 
-    statuses, repeated = _latest(ledger, quantity, verdict != 0)
+    statuses, repeated = _latest(ledger, quantity, skips != 0)
     for status in filter(np.any, statuses):
         for void, reason in _VOID.items():
             # A return that is marked as refunded must still be taken off its purchase.
             stands = is_return & (void in (Status.REFUNDED, Status.RETURNED))
-            rule(reason, (status == void) & ~stands)
-    rule(Skip.REFUNDED, (lines.taken_off > 0) & (quantity < _NEGLIGIBLE) & ~is_return)
-    rule(Skip.REPEATED, repeated)
+            skip(reason, (status == void) & ~stands)
+    skip(Skip.REFUNDED, (lines.taken_off > 0) & (quantity < _NEGLIGIBLE) & ~is_return)
+    skip(Skip.REPEATED, repeated)
     if is_return.any():
         pairs = group(ledger.customer, ledger.sku)
-        kept = np.bincount(pairs, np.where(verdict == 0, quantity, 0))
-        rule(Skip.RETURNED, (quantity > 0) & (kept[pairs] < _NEGLIGIBLE))
-    rule(Skip.RETURN, is_return)
-    rule(Skip.NO_QUANTITY, quantity == 0)
+        kept = np.bincount(pairs, np.where(skips == 0, quantity, 0))
+        skip(Skip.RETURNED, (quantity > 0) & (kept[pairs] < _NEGLIGIBLE))
+    skip(Skip.RETURN, is_return)
+    skip(Skip.NO_QUANTITY, quantity == 0)
 
     # Whatever the product export lists is merchandise.
     charges = np.array([*map(is_charge, skus.spellings)])[np.where(lines.title > 0, lines.title, lines.item)]
@@ -60,10 +60,10 @@ def judge(ledger: Ledger, products: Products, erased: customers.Erased | None) -
         products.product_of(skus.texts[sku]) not in products.ids for sku in ledger.sku[charges].tolist()
     ]
     charges[charges] = unlisted
-    rule(Skip.CHARGE, charges)
+    skip(Skip.CHARGE, charges)
 
-    is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (verdict != Skip.OTHER_EVENT)
-    return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), verdict), is_guest & (verdict == 0)
+    is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (skips != Skip.OTHER_EVENT)
+    return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), skips), is_guest & (skips == 0)
 
 
 def _latest(ledger: Ledger, quantity: Floats, unusable: Flags) -> tuple[list[Integers], Flags]:
@@ -77,15 +77,14 @@ def _latest(ledger: Ledger, quantity: Floats, unusable: Flags) -> tuple[list[Int
 
     # An order is known by its number or else its time, and by its customer: two shops may share numbers.
     numbered = lines.order != 0
-    known_by = np.where(numbered, lines.order, lines.time * (overlapping & (lines.time != NO_TIME)))
+    known_by = np.where(numbered | (lines.time == NO_TIME) | (not overlapping), lines.order, lines.time)
     orders = group(or_alone(known_by), ledger.customer)
-    units = group(orders, ledger.sku, (lines.quantity < 0) * 2 + unusable)
-    wholes = orders if numbered.all() else group(orders, ledger.sku * ~numbered)
+    units = group(orders, ledger.sku, lines.quantity < 0, unusable)
+    wholes = orders if numbered.all() else group(orders, np.where(numbered, 0, ledger.sku))
     for level, groups in enumerate((wholes, units)):
         if (status := statuses[level]).any():
-            statuses[level] = status[winners(groups, _updated(lines.updated, groups, status > 0), status)][
-                groups
-            ]
+            latest = winners(groups, _updated(lines.updated, groups, status > 0), status)
+            statuses[level] = status[latest][groups]
     if overlapping:
         # Refunds only grow, so of two copies the one with less left is the later.
         copies = group(units, lines.copy)

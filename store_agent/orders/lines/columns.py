@@ -23,6 +23,8 @@ _ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity",
 
 
 class Columns:
+    """One table in memory, by role. A role that the table lacks reads as empty cells."""
+
     def __init__(self, table: Table, date_order: DateOrder | None, needs_times: bool) -> None:
         roles, lists_items = set(table.roles), "items" in table.roles
         numbers = {
@@ -53,6 +55,7 @@ class Columns:
             self._check_times(table)
 
     def numbers(self, role: str, blank: int = 0) -> Integers:
+        """Each line's time or order number."""
         return self._arrays.get(role, np.broadcast_to(blank, self.size))
 
     def each(self, role: str, meaning: Callable[[str], Any], dtype: type = np.int8) -> Any:
@@ -63,6 +66,10 @@ class Columns:
         """`each`, where the meanings come from all of the column's distinct texts at once."""
         values = meanings(self._texts.get(role, [""]))
         return values[self._arrays[role]] if role in self._texts else np.broadcast_to(values, self.size)
+
+    def drop(self, role: str) -> None:
+        """Read a column as empty from now on."""
+        self._texts.pop(role, None)
 
     def __contains__(self, role: str) -> bool:
         return role in self._texts

@@ -20,6 +20,8 @@ _ORDER_CELLS = ("customer", "other_customer", "order_status", "updated", "referr
 
 
 class Ledger:
+    """The lines of all files as one table, with normalised customers and SKUs."""
+
     def __init__(self, files: Sequence[tuple[Table, Lines]], words: Words, phone_region: str | None) -> None:
         self.tables = [table for table, _ in files]
         self._ends = np.cumsum([len(lines.record) for _, lines in files])
@@ -38,9 +40,10 @@ class Ledger:
         """Each line's customer, in `keys.texts`."""
         self.sku = skus.of(np.where(skus.named(lines.item) > 0, lines.item, lines.title), self._place)
 
-    def tally(self, verdict: Integers) -> Tally:
+    def tally(self, skips: Integers) -> Tally:
+        """Count the lines of each file by the reason for which they were skipped."""
         tally = Tally()
-        for table, records, part in self._by_file(verdict):
+        for table, records, part in self._by_file(skips):
             counts = np.bincount(part, minlength=len(Skip) + 1).tolist()
             reasons = [reason for reason in Skip if counts[reason]]
             first = {REASONS[reason]: int(records[part == reason].min()) for reason in reasons}

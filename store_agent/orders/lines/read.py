@@ -23,6 +23,8 @@ _LIST = re.compile(r"""\[(["'{]|\d+, ?\d+[],])""")
 
 @dataclass(frozen=True)
 class Words:
+    """The texts of all files, numbered."""
+
     customers: Vocabulary = field(default_factory=Vocabulary)
     items: Vocabulary = field(default_factory=Vocabulary)
     """SKUs and titles alike, since a title stands in for a missing SKU."""
@@ -64,6 +66,7 @@ class Lines:
 
 
 def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: bool) -> Lines:
+    """Interpret the cells of one table. Each distinct text is interpreted once."""
     columns = Columns(table, options.date_order, needs_times)
 
     def referral(role: str, name: Callable[[str], str]) -> Any:
@@ -77,6 +80,8 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
     def statuses(role: str) -> Any:
         return columns.each(role, partial(values.status, column=table.columns.get(role, ""))).copy()
 
+    if options.customer_column:  # no other column may stand in for the one that was named
+        columns.drop("other_customer")
     event = columns.together("event", values.events)
     item = columns.together("item", skus)
     title = columns.together("title", words.items.numbers)
@@ -97,8 +102,7 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
         copy=columns.record if "items" in table.roles else np.broadcast_to(0, columns.size),
         order=columns.numbers("order"),
         customer=columns.together("customer", words.customers.numbers),
-        other_customer=columns.together("other_customer", words.customers.numbers)
-        * (not options.customer_column),
+        other_customer=columns.together("other_customer", words.customers.numbers),
         item=item,
         title=title,
         quantity=np.where(refund, -np.abs(quantity), quantity),

@@ -38,7 +38,7 @@ class Vocabulary:
 
 
 class Names:
-    """What each spelling of an ID comes to under a rule. Spellings of one name share its number."""
+    """Maps raw IDs to normalised IDs. All spellings of one ID share its number."""
 
     def __init__(self, spellings: Vocabulary, rule: Callable[[str], str | None]) -> None:
         self.spellings = spellings.texts
@@ -54,7 +54,7 @@ class Names:
 
     def named(self, spelt: Integers) -> Integers:
         """The spellings, with 0 for those that name nothing."""
-        return spelt * (self.numbers[spelt] > 0)
+        return np.where(self.numbers[spelt] > 0, spelt, 0)
 
     def of(self, spelt: Integers, place: Callable[[Flags], str]) -> Integers:
         """Each line's name. A spelling that the rule refused is an error only now that a line needs it."""
