@@ -16,6 +16,12 @@ from shared.placeholders import NOBODY, STAND_IN
 
 RULES_VERSION = 1
 
+HASH_ADVICE = (
+    "Hashed IDs match only if they were normalised by Sidelight's rules first. Those made for Meta are not: "
+    "it hashes phones without the plus, and keeps the dots in Gmail addresses."
+)
+"""What to add where a file of hashes matches nobody, or too few."""
+
 Identifier = NewType("Identifier", bytes)
 """32 bytes that stand for a key. Anyone can compute them from a guess, so they are as secret as the ID."""
 

@@ -21,5 +21,11 @@ MAX_WORKBOOK_BYTES = 500_000_000
 
 MAX_SHEET_CELLS = 50_000_000
 
+SPARE_CELLS, CELLS_PER_FILLED = 500_000, 20
+"""A sheet may span the first number of cells, and the second for each cell that is filled."""
+
+SAMPLE_ROWS = 1_000
+"""How many rows show what a column holds."""
+
 SAMPLE_BYTES = 65_536
 """How much of a file shows its encoding."""

@@ -1,15 +1,18 @@
 """Kinds of export described as data, and how a header is matched to one."""
 
 import functools
+import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from shared.errors import InputError, LimitError
-from shared.tables.limits import MAX_COLUMNS
+from shared.tables.limits import MAX_COLUMNS, SAMPLE_ROWS
 
 _LOOKS_LIKE_A_NAME = re.compile(r"(?!.*\d{3})[^\W\d][\w ()#/?%:&'-]{0,60}")
 _SHOWN_COLUMNS = 40
+_SAMPLED_CHARACTERS = 100
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Source:
     """Roles for which two candidate columns are a question for the operator."""
     sparse: tuple[str, ...] = ()
     """Roles that few rows have. In JSON they are looked for under all their names, others under the first."""
+    shared: tuple[str, ...] = ()
+    """Roles that keep their column even if the operator names it for another role."""
     short_rows: bool = False
     """Rows usually leave out their last cells. Such rows are read from any source, but more slowly."""
     quoted: bool = True
@@ -43,6 +48,22 @@ class Source:
     headerless: Headerless | None = None
     refusal: str = ""
     """Why this export cannot be used, and which one to take instead."""
+
+
+class Sample:
+    """The first rows under a header, read only if they are asked for."""
+
+    def __init__(self, rows: Callable[[], Iterable[Sequence[str | None]]] = list) -> None:
+        self._read = rows
+
+    @functools.cached_property
+    def _rows(self) -> list[list[str]]:
+        rows = itertools.islice(self._read(), SAMPLE_ROWS)
+        return [[(cell or "")[:_SAMPLED_CHARACTERS].strip() for cell in row] for row in rows]
+
+    def of(self, position: int) -> list[str]:
+        """One column's cells, with '' for an empty one. Empty rows are left out."""
+        return [row[position] if position < len(row) else "" for row in self._rows if any(row)]
 
 
 @dataclass(frozen=True)
@@ -53,6 +74,9 @@ class Match:
     header: Sequence[str]
     positions: Mapping[str, int]
     """Where in the header each role was found."""
+    sample: Sample = field(default_factory=Sample)
+    notes: tuple[str, ...] = ()
+    """What the operator should know of how the columns were understood."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +87,10 @@ class Expected:
     named: Mapping[str, str | None] = field(default_factory=dict)
     flag: str = "--{}-column"
     """The option that names a role's column; '' if there is none."""
+    ignored: Sequence[str] = ()
+    """Columns that get no role."""
+    confirm: Callable[[Match], Match] = lambda match: match
+    """Corrects the roles that names suggested, by the values in `Match.sample`."""
 
     @functools.cached_property
     def chosen(self) -> dict[str, str]:
@@ -78,18 +106,29 @@ class Expected:
         """The first source that fits this row of column names, if any does."""
         if len(header) > MAX_COLUMNS:
             raise LimitError(f"It has more than {MAX_COLUMNS:,} columns. Export fewer.")
+        columns, fits = {*map(plain, header)}, []
         for source in self.sources:
             if source.headerless and tuple(header) != source.headerless.names:
                 continue
             found = self._candidates(source, header)
-            marked = {*map(plain, source.marks)} <= {*map(plain, header)}
-            if not marked or self._missing(source, found):
-                continue
-            if source.refusal:
-                raise InputError(source.refusal)
-            self._check_unambiguous(source, header, found)
-            return Match(source, header, {role: by_name[0] for role, by_name in found.items()})
-        return None
+            if {*map(plain, source.marks)} <= columns and not self._missing(source, found):
+                fits.append((source, found))
+        if not fits:
+            return None
+        source, found = fits[0]
+        if self.chosen and not source.marks and not source.headerless:
+            # Named columns fit any source, so take the one that knows most of the others.
+            source, found = max(fits, key=lambda fit: len(fit[1]))
+        if source.refusal:
+            raise InputError(source.refusal)
+        self._check_unambiguous(source, header, found)
+        return Match(source, header, {role: positions[0] for role, positions in found.items()})
+
+    def confirmed(self, match: Match, rows: Callable[[], Iterable[Sequence[str | None]]]) -> Match:
+        """The match once the `rows` under its header have been looked at."""
+        ignored = {*map(plain, self.ignored)}
+        header = ["" if plain(name) in ignored else name for name in match.header]
+        return replace(self.confirm(replace(match, header=header, sample=Sample(rows))), header=match.header)
 
     def require(self, header: Sequence[str]) -> Match:
         """`match`, for a file whose header is not in doubt."""
@@ -127,10 +166,12 @@ class Expected:
         by_name: dict[str, list[int]] = {}
         for position, cell in enumerate(header):
             by_name.setdefault(plain(cell), []).append(position)
-        taken = {*map(plain, self.chosen.values())}
+        ignored = {*map(plain, self.ignored)}
+        taken = ignored | {*map(plain, self.chosen.values())}
         found = {}
         for role, names in source.columns.items():
-            free = [name for name in dict.fromkeys(map(plain, names)) if name not in taken]
+            barred = ignored if role in source.shared else taken
+            free = [name for name in dict.fromkeys(map(plain, names)) if name not in barred]
             found[role] = [position for name in free for position in by_name.get(name, [])]
         for role, name in self.chosen.items():
             exact = [position for position, cell in enumerate(header) if cell.strip() == name]
@@ -159,5 +200,5 @@ class Expected:
 
 @functools.lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A column's name without case, spaces or punctuation."""
-    return re.sub(r"[^\w#]|_", "", name.casefold())
+    """A column's name without case, accents, spaces or punctuation."""
+    return re.sub(r"[^\w#]|_", "", unicodedata.normalize("NFKD", name.casefold()))

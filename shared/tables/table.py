@@ -27,6 +27,7 @@ class Table:
         }
         """The name of the column that was found for each role."""
         self.header = [name.strip() for name in rows.match.header]
+        self.sample, self.notes = rows.match.sample, rows.match.notes
         self.roles = frozenset(rows.cells)
         """The roles that may have values."""
         self._rows = rows

@@ -7,14 +7,25 @@ from duckdb.func import FunctionNullHandling
 from duckdb.sqltypes import BIGINT, VARCHAR
 
 from shared.errors import InputError
-from shared.tables.dates import EPOCH_UNITS, MAX_EPOCH, MIN_EPOCH, NUMERIC_DATE, DateOrder, layout, parse
+from shared.placeholders import is_blank
+from shared.tables.dates import (
+    MAX_TIME,
+    MIN_TIME,
+    NUMERIC_DATE,
+    DateOrder,
+    epoch_of,
+    is_date,
+    is_time,
+    layout,
+    parse,
+)
 from shared.tables.table import Table
 from shared.tables.workspace import literal
 
 _SAMPLED_ROWS = 2_000
 _SAMPLED_TIMES = 20
 # DuckDB's casts misread other text: 07-10-25 is the year 7, and TIMESTAMP drops an offset or ' PM'.
-_ISO = r"(19|20)\d\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:[0-5]\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?)?"
+_ISO = r"(19[89]|20\d)\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:[0-5]\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?)?"
 
 
 def seconds(table: Table, role: str, order: DateOrder | None = None, needed: bool = False) -> str:
@@ -27,11 +38,11 @@ def seconds(table: Table, role: str, order: DateOrder | None = None, needed: boo
         return "NULL::BIGINT"
     cell = f'"{role}"'
     head = table.scan(lambda rows: f"SELECT {cell} FROM {rows} LIMIT {_SAMPLED_ROWS}")
-    texts = list(dict.fromkeys(text for (text,) in head if text and text.strip()))
+    texts = list(
+        dict.fromkeys(text for (text,) in head if text and not is_blank(text) and text.strip("0-: "))
+    )
     sample = texts[:: len(texts) // _SAMPLED_TIMES + 1]
-    readable = [
-        text for text in sample if parse(text, DateOrder.DAY_FIRST) or parse(text, DateOrder.MONTH_FIRST)
-    ]
+    readable = [*filter(is_time, sample)]
     if needed and sample and not readable:
         raise InputError(
             f"Its column '{table.columns.get(role, role)}' holds no times that can be read. "
@@ -51,23 +62,33 @@ def seconds(table: Table, role: str, order: DateOrder | None = None, needed: boo
     return f"CASE WHEN {cell} IS NOT NULL THEN coalesce({usual}, {fallback}({cell})) END"
 
 
+def unread_columns(table: Table) -> list[str]:
+    """The names of the columns that hold dates and have no role."""
+    unused = [
+        (position, name) for position, name in enumerate(table.header) if name not in table.columns.values()
+    ]
+    return [
+        name for position, name in unused if any(map(is_date, [*filter(None, table.sample.of(position))][:3]))
+    ]
+
+
 def _reader(cell: str, example: str, order: DateOrder | None) -> str:
     """SQL that reads times written like `example`, and gives NULL for those that it might misread."""
     written = layout(example, order)
     if written is None and re.fullmatch(r"[0-9]+(\.[0-9]+)?", example):
-        unit = next((unit for unit in EPOCH_UNITS if float(example) < MAX_EPOCH * unit), 1)
-        number = f"floor(try_cast({cell} AS DOUBLE) / {unit})"
-        return f"CASE WHEN {number} BETWEEN {MIN_EPOCH} AND {MAX_EPOCH - 1} THEN {number}::BIGINT END"
+        ticks, lead = epoch_of(float(example)) or (1, 0)
+        number = f"(floor(try_cast({cell} AS DOUBLE) / {ticks}) - {lead})"
+        return f"CASE WHEN {number} BETWEEN {MIN_TIME} AND {MAX_TIME - 1} THEN {number}::BIGINT END"
     if written is None or re.fullmatch(_ISO, example):
         guard, moment = f"regexp_full_match({cell}, '{_ISO}')", f"try_cast({cell} AS TIMESTAMPTZ)"
         if written and example.startswith("20") and "." not in example:  # LIKE is four times as fast
             guard = (
                 f"CASE WHEN {cell} LIKE '20{re.sub('[0-9]', '_', example[2:])}' THEN true ELSE {guard} END"
             )
-    else:  # %Y would accept a year of two digits, and any format the word 'infinity'
-        guard = f"regexp_matches({cell}, '{'(19|20)' if '%Y' in written else ''}[0-9][0-9]')"
-        moment = f"try_strptime({cell}, {literal(written)})"
-    return f"CASE WHEN {guard} THEN epoch_us({moment}) // 1000000 END"
+        return f"CASE WHEN {guard} THEN epoch_us({moment}) // 1000000 END"
+    # %Y accepts a year of two digits, which is then implausible. A list saves parsing each cell twice.
+    parsed = f"try(epoch_us(try_strptime({cell}, {literal(written)})::TIMESTAMPTZ)) // 1000000"
+    return f"list_filter([{parsed}], lambda s: s BETWEEN {MIN_TIME} AND {MAX_TIME - 1})[1]"
 
 
 def _date_order(table: Table, role: str, needed: bool) -> DateOrder | None:

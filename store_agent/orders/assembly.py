@@ -59,10 +59,7 @@ def assemble(
         referrer=name_of[column(lines.referrer)] - 1,
         campaign=name_of[column(lines.campaign)] - 1,
     )
-    customers, keys, item_names = (np.array(ids, np.str_) for ids in (customer_ids, customer_keys, item_ids))
-    catalog = replace(
-        catalog, **{n: getattr(catalog, n).astype(str) for n in ("titles", "links", "categories")}
-    )
+    customers, keys, item_names = (np.array(ids, object) for ids in (customer_ids, customer_keys, item_ids))
     return Orders.of(customers, item_names, purchases, catalog, keys, referral_names[1:])
 
 

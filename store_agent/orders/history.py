@@ -210,7 +210,7 @@ class Orders:
     ) -> "Orders":
         """Work out the matrix, the referrals and the prices paid from `lines`."""
         purchases, first_times, last_times = _pairs(lines, (len(customer_ids), len(item_ids)))
-        lines, referrals = _referrals(lines, np.asarray(referral_names, np.str_), len(item_ids))
+        lines, referrals = _referrals(lines, np.asarray(referral_names, object), len(item_ids))
         return cls(
             customer_ids,
             customer_ids if customer_keys is None else customer_keys,

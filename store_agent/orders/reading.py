@@ -26,6 +26,10 @@ from store_agent.orders.options import OrderOptions
 from store_agent.orders.sources import SOURCES
 
 
+class NoPurchasesError(InputError):
+    """The files could be read, but none of their rows is a purchase."""
+
+
 def read_orders(
     sources: Inputs,
     options: OrderOptions = OrderOptions(),
@@ -59,7 +63,7 @@ def read_orders(
         tally = ledger.tally(skips)
         if not tally.used:
             causes = ", ".join(line.strip() for line in tally.lines()[1:])
-            raise InputError(
+            raise NoPurchasesError(
                 f"The orders hold no purchases. Every row was skipped: {causes}."
                 if causes
                 else "The orders hold no purchases: the files have no rows. Export them again."

@@ -30,6 +30,12 @@ def read(text: Text, expected: Expected) -> Rows:
     is_resaved = delimiter != "\t" or '"' in next(itertools.islice(text.lines(), header_line - 1, None))
     dialect = Dialect(delimiter, match.source.quoted or is_resaved)
 
+    def first_rows() -> Iterator[list[str]]:
+        below = (cells for line, cells in dialect.records(text.blocks()) if line > header_line)
+        return (cells for cells in below if isinstance(cells, list) and cells != match.header)
+
+    match = expected.confirmed(match, first_rows)
+
     def mended(report: Callable[[float], None]) -> Rows:
         records = _body(text.judged_whole().blocks(report), dialect, match, header_line)
         return mend(text.file.path, dialect, match, records)

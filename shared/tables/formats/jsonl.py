@@ -10,11 +10,10 @@ from typing import Any
 from shared.errors import InputError
 from shared.tables.formats.rows import IRREGULAR, MALFORMED, UNDECODABLE, Faults, Rows, count_fault
 from shared.tables.formats.text import Text, is_undecoded
-from shared.tables.limits import MAX_NESTING, MAX_TITLE_ROWS
+from shared.tables.limits import MAX_NESTING, MAX_TITLE_ROWS, SAMPLE_ROWS
 from shared.tables.sources import Expected, Match
 from shared.tables.workspace import Workspace, literal
 
-_SAMPLED_OBJECTS = 1_000
 _NO_DELIMITER = "\x1f"
 
 
@@ -39,9 +38,11 @@ def read(space: Workspace, text: Text, expected: Expected) -> Rows | None:
 
 
 def _json(space: Workspace, text: Text, expected: Expected) -> Rows:
-    objects = filter(None, map(_object, itertools.islice(text.lines(), _SAMPLED_OBJECTS)))
-    paths = list(dict.fromkeys(path for record in objects for path in _paths(record)))
+    objects = filter(None, map(_object, itertools.islice(text.lines(), SAMPLE_ROWS)))
+    records = [dict(_fields(record)) for record in objects]
+    paths = list(dict.fromkeys(path for record in records for path in record))
     match = expected.require([".".join(path) for path in paths])
+    match = expected.confirmed(match, lambda: ([*map(record.get, paths)] for record in records))
     # Writers leave out null fields, so a role that the sample lacks may still come.
     wanted = {}
     for role, names in match.source.columns.items():
@@ -115,9 +116,10 @@ def _object(line: str) -> dict[str, Any] | None:
         return None
 
 
-def _paths(record: dict[str, Any], depth: int = 1) -> Iterator[tuple[str, ...]]:
+def _fields(record: dict[str, Any], depth: int = 1) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each field's path, and the text of its value. That of a list or an object is empty."""
     for key, value in record.items():
         if isinstance(value, dict) and depth < MAX_NESTING:
-            yield from ((key, *path) for path in _paths(value, depth + 1))
+            yield from (((key, *path), cell) for path, cell in _fields(value, depth + 1))
         else:
-            yield (key,)
+            yield (key,), str(value) if isinstance(value, str | int | float) else ""

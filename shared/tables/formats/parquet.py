@@ -10,7 +10,7 @@ import pyarrow
 from shared.errors import InputError
 from shared.tables.formats.rows import Rows, path_literal
 from shared.tables.inputs import Frame
-from shared.tables.limits import MAX_NESTING
+from shared.tables.limits import MAX_NESTING, SAMPLE_ROWS
 from shared.tables.sources import Expected
 from shared.tables.workspace import Workspace
 
@@ -57,6 +57,8 @@ def _rows(space: Workspace, relation: str, expected: Expected) -> Rows:
         for leaf in _leaves(name, f"#{place}", kind)
     ]
     match = expected.require([name for name, _ in leaves])
+    first_rows = f"SELECT {', '.join(sql for _, sql in leaves)} FROM {relation} LIMIT {SAMPLE_ROWS}"
+    match = expected.confirmed(match, lambda: space.run(first_rows))
     cells = {role: leaves[position][1] for role, position in match.positions.items()}
     return Rows(match, cells, relation, lambda records, total: [record + 1 for record in records], "row")
 

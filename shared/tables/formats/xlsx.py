@@ -12,19 +12,26 @@ import fastexcel
 from pyarrow import compute
 
 from shared.errors import InputError, LimitError
+from shared.resources import shortage
 from shared.tables.formats import csv
 from shared.tables.formats.csv_repair import Dialect
 from shared.tables.formats.rows import Rows
-from shared.tables.limits import MAX_SHEET_CELLS, MAX_TITLE_ROWS, MAX_WORKBOOK_BYTES
+from shared.tables.limits import (
+    CELLS_PER_FILLED,
+    MAX_SHEET_CELLS,
+    MAX_TITLE_ROWS,
+    MAX_WORKBOOK_BYTES,
+    SPARE_CELLS,
+)
 from shared.tables.sources import Expected, Match
 
-_FILLED_CELL = rb"""r=["']%s["'][^<>]*(?<!/)>"""
-_WIDE_COLUMN = re.compile(_FILLED_CELL % rb"([A-Z]{2,3})\d+")
-_ROW = re.compile(_FILLED_CELL % rb"[A-Z]+(\d+)")
+_FILLED_CELL = re.compile(rb"""r=["']([A-Z]{1,3})(\d{1,9})["'][^<>]*(?<!/)>""")
+_BLOCK = 1 << 20
 _LONG_NUMBER = re.compile(r"[1-9]\d{15,}")
 
 
 def read(path: Path, expected: Expected, sheet: str | None) -> Rows:
+    """Copy the sheet that has the expected columns to a CSV file, row for line."""
     try:
         _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
@@ -38,9 +45,12 @@ def read(path: Path, expected: Expected, sheet: str | None) -> Rows:
         }
         name, header_row, match = _find_header(grids, expected)
         rows = _rows(grids[name])
-        for position in match.positions.values():
+        match = expected.confirmed(match, lambda: rows[header_row:])
+        for position in set(match.positions.values()):
             _mark_rounded(book, name, rows, position)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError):
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
+        if shortage(error):
+            raise
         raise InputError("It is a zip archive or a damaged workbook. Unpack it, or save it again.") from None
     records = enumerate(rows[header_row:], header_row + 1)
     return replace(csv.mend(path, Dialect(","), match, records), unit="row")
@@ -53,10 +63,23 @@ def _check_size(path: Path) -> None:
             raise LimitError(f"The workbook unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
         for name in archive.namelist():
             if "worksheets/" in name and name.endswith(".xml"):
-                xml = archive.read(name)
-                width = max(map(_column_number, set(_WIDE_COLUMN.findall(xml))), default=0)
-                if width and width * max(map(int, set(_ROW.findall(xml)))) > MAX_SHEET_CELLS:
-                    raise LimitError(f"A sheet spans over {MAX_SHEET_CELLS:,} cells. Save it as CSV.")
+                _check_span(archive.read(name))
+
+
+def _check_span(xml: bytes) -> None:
+    filled, columns, last_row = 0, {b"A"}, 0
+    for start in range(0, len(xml), _BLOCK):  # a list of all cells would be several times the sheet's size
+        end = xml.find(b">", start + _BLOCK) + 1 or len(xml)
+        if cells := _FILLED_CELL.findall(xml, start, end):
+            filled += len(cells)
+            columns.update(column for column, _ in cells)
+            last_row = max(last_row, *map(int, {row for _, row in cells}))
+    last_column = max(columns, key=_column_number)
+    if _column_number(last_column) * last_row > min(MAX_SHEET_CELLS, SPARE_CELLS + CELLS_PER_FILLED * filled):
+        raise LimitError(
+            f"A sheet spans too many cells: it reaches column {last_column.decode()} and row {last_row:,}. "
+            "Delete any stray cell there, or save the sheet as CSV."
+        )
 
 
 def _column_number(letters: bytes) -> int:

@@ -129,13 +129,15 @@ def test_needed_times(save, text, cause):
 
 
 def test_ids_are_text_and_customers_keep_their_latest_spelling(save):
-    rows = ["J.Doe@gmail.com,007,3", "jdoe@gmail.com,7,1", "jdoe@gmail.com,007,2", "00123,NA,", "123,1e5,"]
+    one, two, three = range(1_700_000_001, 1_700_000_004)
+    rows = [f"J.Doe@gmail.com,007,{three}", f"jdoe@gmail.com,7,{one}", f"jdoe@gmail.com,007,{two}"]
+    rows += ["00123,NA,", "123,1e5,"]
     rows += ["NULL,x,", "0,x,", "c,,", f"{'d' * (MAX_ID + 1)},x,", f"e,{'x' * (MAX_ID + 1)},"]
     orders = read_orders(save("\n".join(["customer_id,item_id,timestamp", *rows])))
     assert orders.item_ids.tolist() == ["007", "1e5", "7", "NA"]
     assert orders.customer_ids.tolist() == ["00123", "123", "J.Doe@gmail.com"]
-    assert orders.first_times.tolist() == [NO_TIME, NO_TIME, 2, 1]
-    assert orders.last_times.tolist() == [NO_TIME, NO_TIME, 3, 1]
+    assert orders.first_times.tolist() == [NO_TIME, NO_TIME, two, one]
+    assert orders.last_times.tolist() == [NO_TIME, NO_TIME, three, one]
     assert orders.tally.skipped == {"no customer": 2, "no item": 1, "ID too long": 2}
     assert (orders.purchases.dtype, orders.purchases.indices.dtype) == (np.float32, np.int32)
 

@@ -189,6 +189,8 @@ def test_limits(space, save, tmp_path):
     far_corner = write_workbook(tmp_path / "a.xlsx", {"A": {"A1": "who", "B1": "what", "XFD1048576": 1}})
     with pytest.raises(LimitError, match="cells"):
         read(space, far_corner)
+    with pytest.raises(LimitError, match="column Z and row 1,000,000"):
+        read(space, write_workbook(far_corner, {"A": {"A1": "who", "B1": "what", "Z1000000": 1}}))
     for content in ("a,b\n" * 99 + "a," + "b" * 2 * MAX_LINE, "a," + "犯" * (MAX_LINE // 2), 'a,"b\n' * 500):
         with pytest.raises(LimitError, match=r"longer than|never closed"):
             read(space, save(CLEAN + content))

@@ -37,8 +37,16 @@ SPELLINGS = [
     f"{SECONDS}789",
     f"{SECONDS}789000",
     f"{SECONDS}789000000",
+    f"{SECONDS + 11_644_473_600}789000",
+    "2025-10-17 19:50:26.5 +0000 UTC",
+    "2025-10-17 21:50:26 +0200 CEST",
 ]
 RARE = [" October 17th, 2025 at 3:50:26 p.m. EDT ", "45947.82668981", f"{SECONDS / 1e9}E+12"]
+RARE += [
+    "2025-10-17 16:50:26.1 -0300 -03 m=+0.01",
+    "17. Oktober 2025 19:50:26",
+    "17 de outubro de 2025 19:50:26",
+]
 
 
 def seconds(space, cells, order=None, needed=True):
@@ -59,6 +67,20 @@ def test_a_common_spelling_is_read_inside_duckdb(space, text, monkeypatch):
 def test_spellings_may_be_mixed(space):
     cells = [text for text in SPELLINGS + RARE if not text.startswith("10/")]
     assert seconds(space, [*cells, "soon", "infinity", "2025-02-30"]) == [SECONDS] * len(cells) + [None] * 3
+
+
+@pytest.mark.parametrize(
+    "usual", ["2025-10-17 19:50:26", "17/10/25 19:50:26", "17.10.2025 19:50:26", f"{SECONDS}"]
+)
+def test_an_implausible_time_is_no_time(space, usual):
+    defaults = ["0", "81", "-1", "1970-01-01 00:00:00", "01/01/70 00:00:00", "30.12.1899 00:00:00"]
+    defaults += ["9999-12-31 00:00:00", "31.12.2999 00:00:00", "0001-01-01 00:00:00 +0000 UTC", "9999999999"]
+    assert seconds(space, [usual] * 2_000 + defaults)[1_999:] == [SECONDS] + [None] * len(defaults)
+
+
+def test_dates_in_a_column_without_a_role_are_found(space, save):
+    with open_table(space, save("who,what,seen,count\na,b,2025-10-17,1700000000\n"), SOURCES) as table:
+        assert times.unread_columns(table) == ["seen"]
 
 
 def test_typed_times(space):
