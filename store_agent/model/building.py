@@ -67,7 +67,7 @@ def build_model(
         purchase_starts=orders.purchases.indptr.astype(np.int64),
         purchase_items=orders.purchases.indices.astype(np.int32),
         purchase_times=orders.last_times.astype(np.int64),
-        purchase_ratings=_latest_ratings(orders),
+        purchase_ratings=latest_ratings(orders),
         line_starts=ragged.starts_of(np.bincount(line_rows, minlength=guests + 1)),
         line_items=lines.item[by_customer],
         line_times=lines.time[by_customer],
@@ -89,7 +89,8 @@ def build_model(
     return named(model)
 
 
-def _latest_ratings(orders: Orders) -> Factors:
+def latest_ratings(orders: Orders) -> Factors:
+    """Each purchase's latest rating, aligned with `orders.purchases.indices`; NaN if it has none."""
     ratings = np.full(orders.purchases.nnz, np.nan, np.float32)
     rated = orders.lines[np.isfinite(orders.lines.rating) & (orders.lines.customer >= 0)]
     if len(rated):
