@@ -1,13 +1,32 @@
 """What a collator's operator can set."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from collator_service.logs.reports import CATEGORIES
 from shared.storage.settings import HostPort, PartySettings
 
 
+def _absolute(path: Path) -> Path:
+    if not path.is_absolute():
+        raise ValueError("a list's path must start at /, so that every command finds it")
+    return path
+
+
+def _category(name: str) -> str:
+    if name not in CATEGORIES:
+        raise ValueError(f"the categories are {', '.join(CATEGORIES)}")
+    return name
+
+
+ListFiles = tuple[Annotated[Path, AfterValidator(_absolute)], ...]
+
+
 class CollatorSettings(PartySettings):
+    """The contents of a collator's `settings.toml`."""
+
     address: HostPort
     """Where stores reach this collator. It goes into invites and the server's certificate."""
     listen: HostPort | None = None
@@ -22,6 +41,11 @@ class CollatorSettings(PartySettings):
     invite_days: int = Field(default=7, ge=1, le=365)
     deny_hosts: tuple[str, ...] = ()
     deny_terms: tuple[str, ...] = ()
+    deny_files: ListFiles = ()
+    sensitive_files: dict[Annotated[str, AfterValidator(_category)], ListFiles] = Field(default_factory=dict)
+    """More hosts for each sensitive category, in the hosts or UT1 format."""
+    allow_hosts: tuple[str, ...] = ()
+    """Hosts that are wrongly taken for sensitive."""
     dask_scheduler: HostPort | None = None
     dask_authority: Path | None = None
     dask_certificate: Path | None = None

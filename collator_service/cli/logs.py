@@ -29,7 +29,7 @@ def ingest(state: StateOption, files: Files, options: LogOptions, as_json: JsonF
     if as_json:
         print_json(report)
     else:
-        print("\n".join(describe_ingest(report)))
+        print("\n".join(_describe_ingest(report)))
 
 
 @commands.command()
@@ -43,25 +43,27 @@ def link(state: StateOption, files: Files, options: LinkOptions, as_json: JsonFl
     if as_json:
         print_json({**dataclasses.asdict(report), "forgotten": len(report.forgotten.people)})
     else:
-        print("\n".join(describe_link(report)))
+        print("\n".join(_describe_link(report)))
 
 
-def describe_ingest(report: "IngestReport") -> list[str]:
+def _describe_ingest(report: "IngestReport") -> list[str]:
     from collator_service.logs.reports import Skip
 
     lines = _tally(report)
     if Skip.EXPIRED in report.skipped:
         lines.append("To store a file again after its rows have expired, give a new copy of it.")
+    if Skip.TOO_OLD in report.skipped:
+        lines.append("To store older rows, raise retention_days in settings.toml and run this again.")
     if report.expires:
         signals = ", ".join(f"{count:,} with a {signal}" for signal, count in report.signals.items() if count)
-        untimed = f", {report.untimed:,} without a time" if report.untimed else ""
-        lines += [f"Stored: {signals}{untimed}", f"These rows expire on {report.expires[:10]}."]
+        untimed = f", {report.untimed:,} without a plausible time" if report.untimed else ""
+        lines += [f"Stored: {signals}{untimed}", f"The last of these rows expire on {report.expires[:10]}."]
     else:
         lines.append("Nothing was stored.")
     return [*lines, f"People: {report.people:,} in these rows, {report.population:,} in all"]
 
 
-def describe_link(report: "LinkReport") -> list[str]:
+def _describe_link(report: "LinkReport") -> list[str]:
     from collator_service.logs.reports import Skip
 
     lines = [*_tally(report), f"People: {report.people:,} linked, {report.merged:,} merged into another"]

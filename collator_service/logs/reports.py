@@ -9,12 +9,19 @@ from shared.recipe.options import Signal
 Vocabulary = dict[Signal, Integers]
 """For every signal, the sorted keys of its terms. A term has the same key in every store and release."""
 
+CATEGORIES = ("health", "sex life", "religion", "politics", "unions", "ethnicity", "addiction", "debt")
+"""The kinds of sensitive browsing. The store files them by their position, so a new one goes last."""
+
 
 class Skip(StrEnum):
     """Why a row was not used."""
 
     NO_PERSON = "no person ID"
     FORGOTTEN = "forgotten person"
+    NO_CONSENT = "no consent"
+    UNCLEAR_CONSENT = "neither yes nor no in the consent column"
+    TOO_OLD = "older than retention_days"
+    SENSITIVE = "sensitive"
     DENIED = "on the deny-list"
     EMPTY = "no host, query or topic"
     SCHEME = "not a web scheme"
@@ -29,22 +36,28 @@ class Skip(StrEnum):
     TANGLED = "too many IDs for one person"
 
 
-CODES = {skip: -1 - place for place, skip in enumerate(Skip)}
+CODES = {skip: -1 - number for number, skip in enumerate(Skip)}
 """Skips as negative numbers, for arrays."""
 
 
 @dataclass(frozen=True)
 class Forgotten:
+    """Who was erased from the log store, for everything else that knows them."""
+
     people: list[int] = field(default_factory=list)
     serials: list[int] = field(default_factory=list)
     """Of all their identifiers. Every number that one of the people had before a merge is among these."""
     digests: list[bytes] = field(default_factory=list, repr=False)
     """Now blocked, including those that the store has never seen."""
+    not_found: list[int] = field(default_factory=list, compare=False)
+    """The lines, counted from 1, of the given IDs that the store has never seen."""
+    erased_before: list[int] = field(default_factory=list, compare=False)
+    """The lines of those that were blocked already."""
 
 
 @dataclass(frozen=True)
 class Counts:
-    """`read` is `rows` plus the sum of `skipped`."""
+    """The account of a read. `read` is `rows` plus the sum of `skipped`."""
 
     rows: int
     people: int
@@ -57,18 +70,22 @@ class Counts:
 
 @dataclass(frozen=True)
 class IngestReport(Counts):
+    """What one ingest stored."""
+
     signals: dict[str, int]
     """Used rows that hold a host, a query and a topic. One row may hold several."""
     untimed: int
-    """Used rows whose time is missing or unreadable."""
+    """Used rows whose time is missing, unreadable or implausible."""
     population: int
     """People with live rows, from this ingest and earlier ones."""
     expires: str | None
-    """When these rows expire, in ISO 8601."""
+    """When the last of these rows expires, in ISO 8601."""
 
 
 @dataclass(frozen=True)
 class LinkReport(Counts):
+    """What one ID table linked."""
+
     unused_contacts: dict[str, int]
     """Addresses and phones that were left out, by reason, also from rows that gave a usable one."""
     merged: int
@@ -79,8 +96,10 @@ class LinkReport(Counts):
 
 @dataclass(frozen=True)
 class Summary:
+    """How much the store holds."""
+
     people: int
     rows: dict[str, int]
-    """Live rows by signal. A row that two overlapping files hold counts twice."""
+    """Rows by signal. A row that two overlapping files hold counts twice."""
     next_expiry: float | None
     forgotten_ids: int

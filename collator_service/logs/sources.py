@@ -1,19 +1,28 @@
 """The logs and ID tables that are recognised by their columns. The first that fits is taken."""
 
 import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from shared.tables.sources import Headerless, Source
+from shared import placeholders
+from shared.tables.sources import Headerless, Source, plain
 
-STAND_IN = re.compile(
-    r"(?:(?:do[._-]?not|no)[._-]?(?:reply|e?mail)|non_identity|none|null|n/a|unknown|anonymous|postmaster)@"
-    r"|\+\d{1,3}(\d)\1{6,}$"
-)
-"""Addresses and phones that stand in for a missing one. `non_identity` is Cloudflare's."""
+NO_VALUE = "|".join(["-*", *map(re.escape, sorted(placeholders.NO_VALUE))])
+"""A pattern for what databases and spreadsheets write in an empty cell."""
 
-NO_VALUE = (
-    r"-*|NULL|null|\\N|#?N/A|n/a|<NA>|NA|NaN|nan|None|undefined|\[\]|\((?:not set|not provided|none|null)\)"
-)
-"""What databases and spreadsheets write in an empty cell."""
+CONSENTS = {
+    "consent": (
+        *("consent", "consented", "has_consent", "consent_given", "consent_status", "user_consent"),
+        *("tracking_consent", "gdpr_consent", "opt_in", "opted_in", "einwilligung", "consentement"),
+        *("consentimiento", "consenso", "consentimento", "toestemming", "zgoda", "samtycke"),
+    )
+}
+OPT_OUTS = {
+    "opt_out": ("opt_out", "opted_out", "is_opted_out", "opt_out_flag", "consent_withdrawn", "widerspruch"),
+    "do_not_sell": ("do_not_sell", "do_not_share", "do_not_sell_or_share"),
+    "do_not_track": ("do_not_track", "dnt"),
+    "privacy_control": ("gpc", "sec_gpc", "global_privacy_control"),
+}
 
 _NEEDS = (("person",), ("url", "host", "query", "topic"))
 
@@ -31,6 +40,8 @@ _PLAIN = {
     "topic": ("topic", "query_topic"),
     "time": ("timestamp", "datetime", "event_time", "visited_at", "used_at", "ts", "date", "time"),
     "clock": ("time",),
+    **CONSENTS,
+    **OPT_OUTS,
 }
 
 SQUID = Source(
@@ -95,9 +106,19 @@ _CONTACTS = {
     "hashed_phone": ("hashed_phone", "phone_hash", "phone_sha256"),
     "contact": ("contact", "identifier"),
 }
+_TABLE = {**_CONTACTS, **CONSENTS, **OPT_OUTS}
 
 ID_TABLES = (
-    Source("ID table", {"person": _IDS, **_CONTACTS}, (("person",), tuple(_CONTACTS)), strict=("person",)),
+    Source("ID table", {"person": _IDS, **_TABLE}, (("person",), tuple(_CONTACTS)), strict=("person",)),
     # A bare `id` is often the row's number, so it counts only where nothing else could be the person.
-    Source("ID table", {"person": (*_IDS, "id"), **_CONTACTS}, (("person",), ("email", "phone"))),
+    Source("ID table", {"person": (*_IDS, "id"), **_TABLE}, (("person",), ("email", "phone"))),
 )
+
+
+def without(sources: Sequence[Source], ignored: Collection[str]) -> list[Source]:
+    """Return the sources as if they did not know these columns."""
+    names = {*map(plain, ignored)}
+    return [
+        replace(s, columns={r: tuple(n for n in ns if plain(n) not in names) for r, ns in s.columns.items()})
+        for s in sources
+    ]

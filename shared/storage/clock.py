@@ -1,4 +1,4 @@
-"""A guard against a wrong clock: a step of the system's clock is believed only once it has stood for an hour.
+"""A guard against a wrong clock: a step of the system's clock is believed once it has stood for an hour.
 
 A file keeps the last time that was believed, with the machine's uptime at that moment. Uptime cannot be set,
 so the two give a second opinion on the time, also to a command that runs once and ends.
@@ -6,6 +6,7 @@ so the two give a second opinion on the time, also to a command that runs once a
 
 import json
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,7 +65,8 @@ class Clock:
         elif (restarted or passed >= SETTLING_SECONDS) and shown >= last.shown + SETTLING_SECONDS:
             # A machine that sleeps between commands is never steady, but its last reading has stood.
             believed = max(believed, last.shown)
-        self._save(_Record(believed, shown, uptime, steady))
+        with suppress(OSError):  # a full disk must not stop the deletions that would free it
+            self._save(_Record(believed, shown, uptime, steady))
         return Reading(min(believed, shown), max(believed, shown))
 
     def _save(self, record: _Record) -> None:

@@ -8,14 +8,18 @@ from dataclasses import dataclass
 import duckdb
 import pyarrow
 
+from collator_service.logs import consent
 from collator_service.logs.ingest.buffers import numbers
 from collator_service.logs.ingest.distinct import Column
-from collator_service.logs.sources import NO_VALUE, SQUID
+from collator_service.logs.options import LogOptions
+from collator_service.logs.sources import NO_VALUE
 from collator_service.logs.terms import hosts, queries
 from shared.arrays import NO_TIME, Integers
 from shared.errors import InputError
 from shared.recipe.options import Signal
+from shared.resources import shortage
 from shared.tables import times
+from shared.tables.dates import DateOrder
 from shared.tables.sources import plain
 from shared.tables.table import Table
 
@@ -38,15 +42,21 @@ class Irregular(InputError):
 
 @dataclass(frozen=True)
 class Batch:
+    """Some consecutive rows of a log."""
+
     texts: dict[str, Column]
     """By the names of `_cells`, and 'token' if one is wanted. A blank cell is ''."""
     times: Integers
+    consent: Integers
+    """0, or the code of the skip that a consent or opt-out column asks for."""
     checksum: int
     """Of the rows' content, whatever their order. A new DuckDB may change it, which costs one overlap."""
 
 
 class Extractor:
-    def __init__(self, table: Table, order: times.DateOrder | None, with_tokens: bool) -> None:
+    """The query that reads one log."""
+
+    def __init__(self, table: Table, options: LogOptions, with_tokens: bool) -> None:
         self._table = table
         cells = _cells(table)
         self.kinds = list(cells)
@@ -54,7 +64,11 @@ class Extractor:
         if with_tokens and "url" in table.roles:
             cells["token"] = f"if(contains(url, 'sl_id='), regexp_extract(url, '{_TOKEN}', 1), '')"
         texts = ", ".join(f"coalesce({sql}, '') AS {name}" for name, sql in cells.items())
-        self._selected = f"coalesce({_seconds(table, order)}, {NO_TIME}) AS time, {texts}"
+        seconds, refusal = _seconds(table, options.date_order), consent.skip_code(table, options.ignore)
+        self._selected = (
+            f"coalesce({seconds}, {NO_TIME}) AS time, {refusal or 0}::TINYINT AS refusal, {texts}"
+        )
+        self._content = ["time", *(f"{name}_hash" for name in self.kinds), *(["refusal"] if refusal else [])]
         self._names = list(cells)
 
     def batches(self, report: Callable[[float], None]) -> Generator[Batch, None, None]:
@@ -62,14 +76,13 @@ class Extractor:
         db = self._table.space.db
         hashes = ", ".join(f"hash({name}) AS {name}_hash" for name in self._names)
         hashed = f"SELECT *, {hashes} FROM (SELECT {self._selected} FROM {self._table.rows})"
-        content = ", ".join(["time", *(f"{name}_hash" for name in self.kinds)])
-        query = f"SELECT *, hash(hash({content})) AS checksum FROM ({hashed})"
+        query = f"SELECT *, hash(hash({', '.join(self._content)})) AS checksum FROM ({hashed})"
         db.execute("SET streaming_buffer_size = '32MB'; SET arrow_large_buffer_size = true")
         report(0.0)
         try:
             reader = db.sql(query).to_arrow_reader(ROWS_AT_ONCE)
-        except (duckdb.InvalidInputException, duckdb.IOException):
-            raise Irregular from None
+        except (duckdb.InvalidInputException, duckdb.IOException) as error:
+            raise _fault(error) from None
         with reader, ThreadPoolExecutor(1) as thread:
             ahead = deque(thread.submit(self._next, reader) for _ in range(_BATCHES_AHEAD))
             while batch := ahead.popleft().result():
@@ -85,19 +98,25 @@ class Extractor:
             ):
                 pieces.append(piece)
                 count, size = count + len(piece), size + piece.nbytes
-        except (OSError, pyarrow.ArrowException):
-            raise Irregular from None
+        except (OSError, pyarrow.ArrowException) as error:
+            raise _fault(error) from None
         if not count:
             return None
         rows = pyarrow.concat_batches(pieces)
         texts = {name: Column(rows[name], numbers(rows[f"{name}_hash"])) for name in self._names}
-        return Batch(texts, numbers(rows["time"]), int(numbers(rows["checksum"]).sum()))
+        return Batch(
+            texts, numbers(rows["time"]), numbers(rows["refusal"]), int(numbers(rows["checksum"]).sum())
+        )
+
+
+def _fault(error: Exception) -> Exception:
+    return OSError(lack.value) if (lack := shortage(error)) else Irregular()
 
 
 def _cells(table: Table) -> dict[str, str]:
     """SQL for 'person' and each signal that the file has. 'other_host' is a host column beside the URLs."""
     roles, cells, url, asked = table.roles, {"person": "person"}, "url", []
-    if table.source is SQUID:  # it doubles a backslash, and writes what is not ASCII as %xx
+    if table.source.name.startswith("Squid"):  # it doubles a backslash, and writes what is not ASCII as %xx
         cells["person"] = r"coalesce(try(url_decode(replace(person, '\\', '\'))), person)"
     named = [role for role in ("url", "host") if role in roles]
     for name, role in zip((Signal.HOST, "other_host"), named, strict=False):
@@ -119,7 +138,7 @@ def _unless(cell: str, pattern: str) -> str:
     return rf"CASE WHEN NOT regexp_full_match({cell}, '\s*(?:{pattern})\s*') THEN {cell} END"
 
 
-def _seconds(table: Table, order: times.DateOrder | None) -> str:
+def _seconds(table: Table, order: DateOrder | None) -> str:
     seconds = times.seconds(table, "time", order, needed=True)
     if "clock" in table.columns and plain(table.columns.get("time", "")) == "date":
         clock = f"epoch_us(try_strptime(trim(clock), {_CLOCKS})::TIME) // 1000000"

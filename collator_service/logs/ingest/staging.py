@@ -3,7 +3,7 @@
 import functools
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +11,22 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute
 
+from collator_service.logs.ingest import columns
 from collator_service.logs.ingest.buffers import Numbers, arrow, numbers, save
-from collator_service.logs.ingest.encode import PersonEncoder, TermEncoder, key_of
+from collator_service.logs.ingest.encode import PersonEncoder, TermEncoder
 from collator_service.logs.ingest.extract import Batch, Extractor, Irregular
 from collator_service.logs.options import LogOptions, named_columns
-from collator_service.logs.reports import CODES, Skip
-from collator_service.logs.sources import LOGS
+from collator_service.logs.reports import CATEGORIES, CODES, Skip
+from collator_service.logs.sources import LOGS, without
+from collator_service.logs.storage.blocklist import Blocklist
 from collator_service.logs.storage.parts import engine
-from collator_service.logs.terms.deny import Denied
-from shared.arrays import NO_TIME, Integers
+from collator_service.logs.terms.deny import DENIED, Denied
+from collator_service.logs.terms.keys import key_of
+from shared.arrays import NO_TIME, Flags, Integers
+from shared.conditions import DAY
 from shared.progress import Progress
 from shared.recipe.options import Signal
+from shared.storage.clock import Reading
 from shared.tables.inputs import Input
 from shared.tables.reading import open_table
 from shared.tables.table import Table
@@ -30,14 +35,23 @@ from shared.tables.tally import Tally
 _NEVER = np.iinfo(np.int64).max
 _UNTIMED = _NEVER - 1
 """Later than any time, so that it is a person's first time only when none of their rows has one."""
+_FIRST_PLAUSIBLE = 662_688_000
+"""1991, when the web began."""
+_MAX_AHEAD = 2 * DAY
+"""A log's zone may be unknown, and its machine's clock a little wrong."""
 
 
 @dataclass(frozen=True)
 class Rules:
+    """What one ingest applies to all of its files."""
+
     options: LogOptions
     denied: Denied
-    blocked: Collection[bytes]
+    blocked: Blocklist
     link_hosts: Collection[str]
+    present: Reading
+    retention: int
+    """In seconds."""
     scratch: Path
     progress: Progress
 
@@ -47,44 +61,55 @@ class Chunk:
     """The used rows of one batch."""
 
     rows: Path
-    """A file of columns: person, time, and each signal of `terms`. People and terms are indexes in lists."""
+    """A file of columns: person, time, and each signal of `terms`. People and terms are list indexes."""
     count: int
     terms: dict[Signal, Path]
     """Where the list of each signal's terms is saved."""
     people: Path
     """Where the caller saves the person at each index."""
+    oldest: int
+    seen: int
+    """The first and the last of the times from which its rows' retention counts."""
 
 
 @dataclass(frozen=True)
 class Staged:
-    """A file's `people` are numbered by index. `digests` and what follows it describe those `present`."""
+    """One file. Its `people` are numbered by index, and the fields after `present` follow that array."""
 
     label: str
     fingerprint: str
     """The same for any file with the same rows."""
     tally: Tally
+    advice: dict[str, str]
+    """What to do if a reason for skipping keeps out every row."""
     untimed: int
     chunks: list[Chunk]
     people_file: Path
     people: int
+    former: dict[bytes, bytes]
+    tokens: dict[tuple[str, bytes, int], int]
+    """By host, value and person's index: when it was last seen."""
+    sensitive: Integers
+    """Rows of a person's index, a category, and the last day on which they were seen in it."""
     present: Integers
-    """The indexes that have a used row."""
+    """The indexes of those who have a used row or a sensitive one."""
     digests: list[bytes]
     is_contact: list[bool]
     first_seen: Integers
-    tokens: set[tuple[str, bytes, int]]
-    """Host, value and index."""
+    seen: Integers
+    """The time from which the retention of their last used row counts, or 0 if they have none."""
 
 
 def stage(rules: Rules, given: Input) -> Staged:
-    options, named = rules.options, named_columns(rules.options)
+    """Read one file."""
+    options, named, sources = rules.options, named_columns(rules.options), without(LOGS, rules.options.ignore)
     with (
         engine(rules.scratch) as space,
         open_table(
-            space, given, LOGS, named, options.encoding, sheet=options.sheet, progress=rules.progress
+            space, given, sources, named, options.encoding, sheet=options.sheet, progress=rules.progress
         ) as table,
     ):
-        extractor = Extractor(table, options.date_order, bool(rules.link_hosts))
+        extractor = Extractor(table, options, bool(rules.link_hosts))
         try:
             return _Stage(table, rules).run(extractor)
         except Irregular:
@@ -101,8 +126,9 @@ class _Stage:
         self._people = PersonEncoder(rules.options.phone_region, rules.blocked)
         self._terms: dict[Signal, TermEncoder] = {}
         self._link_hosts = {key_of(host.encode()): host for host in rules.link_hosts}
-        self._tokens: set[tuple[str, bytes, int]] = set()
-        self._first_seen = Numbers(np.int64)
+        self._tokens: dict[tuple[str, bytes, int], int] = {}
+        self._sensitive = [np.empty(0, np.int64)]
+        self._first_seen, self._seen = Numbers(np.int64), Numbers(np.int64)
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, int] = {}
         self._chunks: list[Chunk] = []
@@ -120,22 +146,28 @@ class _Stage:
         digests = list(self._people.indexes)
         # In the order of their digests, the directory's index is walked once and not at random.
         present = np.argsort(np.frombuffer(b"".join(digests), ">u8")[::4].astype(np.uint64))
-        present = present[self._first_seen.values[present] != _NEVER]
+        sensitive, is_present = self._last_sensitive_visits(), self._seen.values > 0
+        is_present[sensitive[:, 0]] = True
+        present = present[is_present[present]]
         first_seen = self._first_seen.values[present]
         region = self._rules.options.phone_region
         return Staged(
             self._table.label,
             f"{self._read} {self._checksum % 2**64} {' '.join(extractor.kinds)} {region}",
             tally,
+            columns.advice(self._table),
             self._untimed,
             self._chunks,
             self._people_file,
             len(digests),
+            self._people.former,
+            self._tokens,
+            sensitive,
             present,
             [digests[index] for index in present.tolist()],
             [self._people.is_contact[index] for index in present.tolist()],
             np.where(first_seen == _UNTIMED, NO_TIME, first_seen),
-            self._tokens,
+            self._seen.values[present],
         )
 
     def _add(self, batch: Batch) -> None:
@@ -143,16 +175,37 @@ class _Stage:
         if "other_host" in batch.texts:
             other = self._terms[Signal.HOST].of(batch.texts["other_host"])
             terms[Signal.HOST] = _better_host(terms[Signal.HOST], other)
-        indexes = _row_codes(self._people.of(batch.texts["person"]), terms)
-        self._first_seen.extend(np.full(len(self._people.indexes) - len(self._first_seen.values), _NEVER))
-        used = indexes >= 0
-        self._count_skips(indexes, np.flatnonzero(~used))
+        people = self._people.of(batch.texts["person"])
+        new = len(self._people.indexes) - len(self._seen.values)
+        self._first_seen.extend(np.full(new, _NEVER))
+        self._seen.extend(np.zeros(new, np.int64))
+        times, seen = self._dates(batch.times)
+        # Under a clock that is in doubt, a row that may still be live is stored.
+        is_too_old = seen <= self._rules.present.earliest - self._rules.retention
+        reasons = np.bitwise_or.reduce([self._terms[s].reasons(codes) for s, codes in terms.items()])
+        may_keep = (people >= 0) & (batch.consent == 0) & ~is_too_old
+        used = may_keep & (reasons == 0) & np.any([codes >= 0 for codes in terms.values()], axis=0)
+        self._count_skips(
+            np.flatnonzero(~used),
+            (people, batch.consent, np.where(is_too_old, CODES[Skip.TOO_OLD], 0)),
+            reasons,
+            terms.get(Signal.HOST),
+        )
+        self._keep_sensitive(np.flatnonzero(may_keep & (reasons > 0)), people, reasons, seen)
         if "token" in batch.texts:
-            self._keep_tokens(batch.texts["token"].texts, indexes, terms[Signal.HOST])
+            allowed = may_keep & (reasons < DENIED)
+            self._keep_tokens(batch.texts["token"].texts, allowed, people, terms[Signal.HOST], seen)
         if used.any():
-            self._keep_rows(indexes[used], batch.times[used], {s: terms[s][used] for s in terms})
-        self._read += len(indexes)
+            self._keep_rows(people[used], times[used], seen[used], {s: terms[s][used] for s in terms})
+        self._read += len(people)
         self._checksum += batch.checksum
+
+    def _dates(self, times: Integers) -> tuple[Integers, Integers]:
+        """Return the plausible times, and for each row the time from which its retention counts."""
+        today = int(self._rules.present.latest)
+        is_plausible = (times >= _FIRST_PLAUSIBLE) & (times <= today + _MAX_AHEAD)
+        counts = is_plausible & (not self._rules.options.historical)
+        return np.where(is_plausible, times, NO_TIME), np.where(counts, np.minimum(times, today), today)
 
     def _terms_of(self, signal: Signal) -> TermEncoder:
         """New queries never stop coming, so a list that is full is put away and another begun."""
@@ -164,41 +217,59 @@ class _Stage:
             )
         return self._terms[signal]
 
-    def _count_skips(self, codes: Integers, skipped: Integers) -> None:
+    def _count_skips(
+        self, rows: Integers, refusals: Sequence[Integers], reasons: Integers, hosts: Integers | None
+    ) -> None:
+        """Count each of these rows under the first reason that applies to it."""
+        firsts, listed = [codes[rows] for codes in refusals], reasons[rows]
+        codes = np.select(
+            [*(each < 0 for each in firsts), listed >= DENIED, listed > 0],
+            [*firsts, CODES[Skip.DENIED], CODES[Skip.SENSITIVE]],
+            CODES[Skip.EMPTY] if hosts is None else hosts[rows],
+        )
         for skip, code in CODES.items():
-            if len(records := skipped[codes[skipped] == code]):
+            if len(records := rows[codes == code]):
                 self._skipped[skip.value] += len(records)
                 self._first_skipped.setdefault(skip.value, self._read + int(records[0]))
 
-    def _keep_tokens(self, values: pyarrow.Array, indexes: Integers, hosts: Integers) -> None:
-        has_token = numbers(pyarrow.compute.binary_length(values)) > 0
-        rows = np.flatnonzero(has_token & (indexes >= 0) & (hosts >= 0))
-        keys, found = self._terms[Signal.HOST].keys.values[hosts[rows]], values.take(arrow(rows))
-        for key, value, index in zip(keys.tolist(), found.to_pylist(), indexes[rows].tolist(), strict=True):
-            if host := self._link_hosts.get(key):
-                self._tokens.add((host, bytes.fromhex(value), index))
+    def _keep_sensitive(self, rows: Integers, people: Integers, reasons: Integers, seen: Integers) -> None:
+        """Note each visit as one number, of its person, category and day, so that they sort in that order."""
+        at, categories = np.nonzero(reasons[rows, None] >> np.arange(len(CATEGORIES)) & 1)
+        visits = people[rows[at]].astype(np.int64) << 32 | categories << 24 | seen[rows[at]] // DAY
+        self._sensitive.append(np.unique(visits))
 
-    def _keep_rows(self, indexes: Integers, times: Integers, terms: Mapping[Signal, Integers]) -> None:
-        columns = [("person", indexes), ("time", times), *terms.items()]
-        save(
-            file := self._folder / f"{self._read}.rows", {name: arrow(each) for name, each in columns}, "lz4"
-        )
+    def _last_sensitive_visits(self) -> Integers:
+        visits = np.sort(np.concatenate(self._sensitive))
+        last = visits[np.diff(visits >> 24, append=-1) != 0]
+        return np.column_stack([last >> 32, last >> 24 & 0xFF, (last & 0xFFFFFF) * DAY])
+
+    def _keep_tokens(
+        self, values: pyarrow.Array, allowed: Flags, people: Integers, hosts: Integers, seen: Integers
+    ) -> None:
+        has_token = numbers(pyarrow.compute.binary_length(values)) > 0
+        rows = np.flatnonzero(has_token & allowed & (hosts >= 0))
+        keys, found = self._terms[Signal.HOST].keys.values[hosts[rows]], values.take(arrow(rows))
+        for key, value, row in zip(keys.tolist(), found.to_pylist(), rows.tolist(), strict=True):
+            if host := self._link_hosts.get(key):
+                token = host, bytes.fromhex(value), int(people[row])
+                self._tokens[token] = max(self._tokens.get(token, 0), int(seen[row]))
+
+    def _keep_rows(
+        self, people: Integers, times: Integers, seen: Integers, terms: Mapping[Signal, Integers]
+    ) -> None:
+        cells = [("person", people), ("time", times), *terms.items()]
+        file = self._folder / f"{self._read}.rows"
+        save(file, {name: arrow(each) for name, each in cells}, "lz4")
         lists = {signal: self._terms[signal].file for signal in terms}
-        self._chunks.append(Chunk(file, len(indexes), lists, self._people_file))
-        np.minimum.at(self._first_seen.values, indexes, np.where(times == NO_TIME, _UNTIMED, times))
+        self._chunks.append(
+            Chunk(file, len(people), lists, self._people_file, int(seen.min()), int(seen.max()))
+        )
+        np.minimum.at(self._first_seen.values, people, np.where(times == NO_TIME, _UNTIMED, times))
+        np.maximum.at(self._seen.values, people, seen)
         self._untimed += int(np.count_nonzero(times == NO_TIME))
 
 
 def _better_host(of_url: Integers, other: Integers) -> Integers:
     """A proxy may log a path or an IP address as the URL, and the name in a column of its own."""
-    is_settled = (of_url >= 0) | np.isin(of_url, [CODES[Skip.DENIED], CODES[Skip.SCHEME]])
-    says_more = (other >= 0) | (other == CODES[Skip.DENIED]) | (of_url == CODES[Skip.EMPTY])
-    return np.where(says_more & ~is_settled, other, of_url)
-
-
-def _row_codes(people: Integers, terms: Mapping[Signal, Integers]) -> Integers:
-    """A row is used if it has a person and any term. One denied term keeps out the whole row."""
-    denied = np.any([codes == CODES[Skip.DENIED] for codes in terms.values()], axis=0)
-    has_term = np.any([codes >= 0 for codes in terms.values()], axis=0)
-    no_term = terms.get(Signal.HOST, CODES[Skip.EMPTY])
-    return np.select([people < 0, denied, has_term], [people, CODES[Skip.DENIED], people], no_term)
+    is_settled = (of_url >= 0) | (of_url == CODES[Skip.SCHEME])
+    return np.where(~is_settled & ((other >= 0) | (of_url == CODES[Skip.EMPTY])), other, of_url)

@@ -4,19 +4,20 @@ import re
 import sqlite3
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
+from collator_service.logs import consent
 from collator_service.logs.link import merging
 from collator_service.logs.options import LinkOptions, named_columns
 from collator_service.logs.reports import CODES, LinkReport, Skip
-from collator_service.logs.sources import ID_TABLES, STAND_IN
+from collator_service.logs.sources import CONSENTS, ID_TABLES, OPT_OUTS, without
 from collator_service.logs.storage.parts import engine
 from shared.arrays import Integers
-from shared.identity import identifier, is_contact, normalize
+from shared.identity import identifier, is_contact, known_keys, normalize
 from shared.progress import Progress
 from shared.tables.inputs import Input
 from shared.tables.reading import open_table
@@ -42,20 +43,19 @@ class _Reader:
         """For each row, the code of why it would be skipped if it gave no pair."""
         self.unused: Counter[str] = Counter()
 
-    def add(self, row: Sequence[str | None]) -> None:
-        if not (own := normalize(row[0] or "", self._own_region)) or STAND_IN.match(own):
-            self.codes.append(CODES[Skip.NO_PERSON])
+    def add(self, refusal: int, person: str | None, *contacts: str | None) -> None:
+        if not (own := normalize(person or "", self._own_region)) or refusal:
+            self.codes.append(refusal if own else CODES[Skip.NO_PERSON])
             return
-        skip, digest, kinds = Skip.NO_CONTACT, identifier(own), (is_contact(own), True)
-        for contact in self._keys(row[1:]):
-            if not is_contact(contact):
-                self.unused[(skip := Skip.BAD_CONTACT).value] += 1
-            elif STAND_IN.match(contact):
-                self.unused[(skip := Skip.SHARED).value] += 1
-            else:
-                self._digests += digest + identifier(contact)
-                self._is_contact.extend(kinds)
-                self.pair_rows.append(len(self.codes))
+        skip = Skip.NO_CONTACT
+        for former in known_keys(person or "")[1:] if len(own) == 64 else ():
+            self._pair(former, own)
+        for raw in (raw for cell in contacts if cell for raw in _SEVERAL.split(cell) if raw):
+            if (contact := normalize(raw, self._region)) and is_contact(contact):
+                self._pair(own, contact)
+            elif contact or known_keys(raw, self._region):  # a stand-in has only a former key
+                skip = Skip.BAD_CONTACT if contact else Skip.SHARED
+                self.unused[skip.value] += 1
         self.codes.append(CODES[skip])
 
     def pairs(self) -> merging.Pairs:
@@ -65,26 +65,26 @@ class _Reader:
         contacts = np.frombuffer(self._is_contact, bool)[first]
         return merging.Pairs(digests.tolist(), contacts, ends[0::2], ends[1::2])
 
-    def _keys(self, cells: Sequence[str | None]) -> Iterator[str]:
-        for cell in filter(None, cells):
-            for raw in _SEVERAL.split(cell):
-                if raw and (key := normalize(raw, self._region)):
-                    yield key
+    def _pair(self, own: str, contact: str) -> None:
+        self._digests += identifier(own) + identifier(contact)
+        self._is_contact.extend((is_contact(own), True))
+        self.pair_rows.append(len(self.codes))
 
 
 def link(
     db: sqlite3.Connection, inputs: list[Input], options: LinkOptions, scratch: Path, progress: Progress
 ) -> LinkReport:
-    reader, tally = _Reader(options), Tally()
+    """Read ID tables, and join the people whom they tie together."""
+    reader, tally, sources = _Reader(options), Tally(), without(ID_TABLES, options.ignore)
     with engine(scratch) as space, ExitStack() as tables:
         spans = []
         for given in inputs:
             opening = open_table(
-                space, given, ID_TABLES, named_columns(options), options.encoding, sheet=options.sheet
+                space, given, sources, named_columns(options), options.encoding, sheet=options.sheet
             )
             with ExitStack() as this_table:
                 table, start = this_table.enter_context(opening), len(reader.codes)
-                _read(table, reader, progress)
+                _read(table, reader, options.ignore, progress)
                 # It stays open for the tally's line numbers, but must not put its name on a later error.
                 tables.callback(this_table.pop_all().close)
             spans.append((table, slice(start, len(reader.codes))))
@@ -112,8 +112,9 @@ def link(
     )
 
 
-def _read(table: Table, reader: _Reader, progress: Progress) -> None:
-    roles = ", ".join(["person", *sorted(table.roles - {"person"})])
+def _read(table: Table, reader: _Reader, ignored: Collection[str], progress: Progress) -> None:
+    contacts = sorted(table.roles - {"person", *CONSENTS, *OPT_OUTS})
+    roles = ", ".join([consent.skip_code(table, ignored) or "0", "person", *contacts])
     [(count,)] = table.scan(
         lambda rows: f"CREATE OR REPLACE TABLE cut AS SELECT {roles} FROM {rows}", progress
     )
@@ -121,7 +122,7 @@ def _read(table: Table, reader: _Reader, progress: Progress) -> None:
     for start in range(0, count, _ROWS_AT_ONCE):
         progress(f"Reading {table.label}", start / count)
         for row in result.fetchmany(_ROWS_AT_ONCE):
-            reader.add(row)
+            reader.add(*row)
 
 
 def _count(tally: Tally, table: Table, codes: Integers) -> None:

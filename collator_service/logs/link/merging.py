@@ -13,7 +13,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from collator_service.logs.reports import Forgotten, Skip
-from collator_service.logs.storage import identifiers
+from collator_service.logs.storage import blocklist, identifiers
 from collator_service.logs.storage.identifiers import ASKED, NOBODY, listed
 from shared.arrays import Flags, Integers
 
@@ -59,11 +59,11 @@ def join(db: sqlite3.Connection, pairs: Pairs, most_sharers: int) -> Joined:
     too_large = np.bincount(group_of_vertex, sizes) > most_sharers * IDENTIFIERS_PER_SHARER
     tangled = ~shared & too_large[group[pairs.own]]
 
-    blocked = set(identifiers.blocked(db))
+    blocked = blocklist.load(db)
     is_erased = np.zeros(groups, bool)
-    is_erased[group[[digest in blocked for digest in pairs.digests]]] = True
+    is_erased[group[np.fromiter(map(blocked.blocks, pairs.digests), bool)]] = True
     erased = ~shared & ~tangled & is_erased[group[pairs.own]]
-    forgotten = identifiers.block(db, [pairs.digests[at] for at in _ends(pairs, erased)])
+    forgotten = blocklist.forget(db, [pairs.digests[at] for at in _ends(pairs, erased)])
 
     indexes = _ends(pairs, ~(shared | tangled | erased))
     merged = _unite(db, pairs, indexes, known[indexes], group[indexes])

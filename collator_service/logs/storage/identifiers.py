@@ -1,4 +1,4 @@
-"""The directory of people: which identifiers are whose, who has rows, and who is forgotten.
+"""Which identifiers are whose, and what is kept about each person besides their rows.
 
 An identifier's serial number is never reused. A person's number is the serial of their first identifier, so
 `identifiers` also says who an absorbed number is today.
@@ -6,12 +6,12 @@ An identifier's serial number is never reused. A person's number is the serial o
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from collator_service.logs.reports import Forgotten
-from shared.arrays import Integers
+from shared.arrays import Floats, Integers
+from shared.conditions import DAY
 
 SCHEMA = """
 CREATE TABLE identifiers (
@@ -22,14 +22,22 @@ CREATE TABLE identifiers (
 );
 CREATE INDEX identifiers_by_person ON identifiers (person);
 CREATE INDEX contacts ON identifiers (serial) WHERE contact;
-CREATE TABLE people (person INTEGER PRIMARY KEY, first_seen INTEGER NOT NULL, expires REAL NOT NULL);
+CREATE TABLE people (
+    person INTEGER PRIMARY KEY, first_seen INTEGER NOT NULL, expires REAL NOT NULL, seen REAL NOT NULL
+);
 CREATE TABLE merges (
     sequence INTEGER PRIMARY KEY AUTOINCREMENT, absorbed INTEGER NOT NULL UNIQUE, surviving INTEGER NOT NULL
 );
-CREATE TABLE blocked (digest BLOB PRIMARY KEY, serial INTEGER, person INTEGER) WITHOUT ROWID;
 CREATE TABLE widely_shared (digest BLOB PRIMARY KEY, sharers INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE tokens (
-    host TEXT, value BLOB, person INTEGER, expires REAL NOT NULL, PRIMARY KEY (host, value, person)
+    host TEXT, value BLOB, person INTEGER, expires REAL NOT NULL, seen REAL NOT NULL,
+    PRIMARY KEY (host, value, person)
+) WITHOUT ROWID
+"""
+SENSITIVE_SCHEMA = """
+CREATE TABLE sensitive (  -- all that is kept of a sensitive row: who, which category, and the last day
+    person INTEGER, category INTEGER, expires REAL NOT NULL, seen REAL NOT NULL,
+    PRIMARY KEY (person, category)
 ) WITHOUT ROWID
 """
 
@@ -37,11 +45,12 @@ NOBODY = -1
 ASKED = "(SELECT value FROM json_each(?))"
 """SQL for the members of one parameter, a JSON list such as `listed` makes."""
 
-_KEEP_BOTH = """ON CONFLICT DO UPDATE
-    SET first_seen = min(first_seen, excluded.first_seen), expires = max(expires, excluded.expires)"""
+_LATER = "SET expires = max(expires, excluded.expires), seen = max(seen, excluded.seen)"
+_KEEP_BOTH = f"ON CONFLICT (person) DO UPDATE {_LATER}, first_seen = min(first_seen, excluded.first_seen)"
 
 
 def listed(numbers: Sequence[int] | Integers) -> str:
+    """Make the parameter of `ASKED`."""
     return json.dumps(np.asarray(numbers, np.int64).tolist())
 
 
@@ -53,6 +62,7 @@ def columns(db: sqlite3.Connection, names: Sequence[str], tables: str, *paramete
 
 
 def people_of(db: sqlite3.Connection, serials: Sequence[int] | Integers) -> Integers:
+    """Return whose each identifier is today, or `NOBODY`."""
     tables = "json_each(?) CROSS JOIN identifiers ON serial = value"
     indexes, found = columns(db, ("key", "person"), tables, listed(serials))
     people = np.full(len(serials), NOBODY, np.int64)
@@ -72,11 +82,13 @@ def find(db: sqlite3.Connection, digests: Sequence[bytes]) -> Integers:
 
 
 def last_serial(db: sqlite3.Connection) -> int:
+    """Return the highest serial number that was ever given out."""
     found = db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'identifiers'").fetchone()
     return int(found[0]) if found else 0
 
 
 def add(db: sqlite3.Connection, identifiers: Iterable[tuple[int, bytes, bool, int]]) -> None:
+    """Store identifiers, each as its serial, digest, whether it is a contact, and person."""
     db.executemany("INSERT INTO identifiers VALUES (?, ?, ?, ?)", identifiers)
 
 
@@ -90,15 +102,34 @@ def enrol(db: sqlite3.Connection, digests: Sequence[bytes], contacts: Sequence[b
     return people
 
 
-def record_rows(db: sqlite3.Connection, people: Integers, first_seen: Integers, expires: float) -> None:
+def rename(db: sqlite3.Connection, former: Mapping[bytes, bytes]) -> None:
+    """Give each of these digests of a hash to whoever has its former digest."""
+    for digest, old in former.items():
+        person, earlier = find(db, [digest, old]).tolist()
+        if earlier not in (NOBODY, person):
+            if person == NOBODY:
+                add(db, [(last_serial(db) + 1, digest, True, earlier)])
+            else:
+                merge(db, [(max(person, earlier), min(person, earlier))])
+
+
+def record_rows(db: sqlite3.Connection, people: Integers, *dates: Integers | Floats) -> None:
+    """Note that these people have rows. `dates` are each one's `first_seen`, `expires` and `seen`."""
     order = np.argsort(people)
-    rows = zip(people[order].tolist(), first_seen[order].tolist(), strict=True)
-    db.executemany(f"INSERT INTO people VALUES (?, ?, {expires!r}) {_KEEP_BOTH}", rows)
+    rows = zip(*(column[order].tolist() for column in (people, *dates)), strict=True)
+    db.executemany(f"INSERT INTO people VALUES (?, ?, ?, ?) {_KEEP_BOTH}", rows)
 
 
-def record_tokens(db: sqlite3.Connection, tokens: Iterable[tuple[str, bytes, int]], expires: float) -> None:
-    later = "ON CONFLICT DO UPDATE SET expires = max(expires, excluded.expires)"
-    db.executemany(f"INSERT INTO tokens VALUES (?, ?, ?, {expires!r}) {later}", tokens)
+def record_tokens(db: sqlite3.Connection, tokens: Iterable[tuple[str, bytes, int, float, float]]) -> None:
+    """Store link tokens, each as its host, value, person, `expires` and `seen`."""
+    insert = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)"
+    db.executemany(f"{insert} ON CONFLICT (host, value, person) DO UPDATE {_LATER}", tokens)
+
+
+def record_sensitive(db: sqlite3.Connection, visits: Iterable[tuple[int, int, float, float]]) -> None:
+    """Store sensitive visits, each as its person, category, `expires` and `seen`. The hour is not kept."""
+    insert = f"INSERT INTO sensitive VALUES (?1, ?2, ?3 - ?4 % {DAY}, ?4 - ?4 % {DAY})"
+    db.executemany(f"{insert} ON CONFLICT (person, category) DO UPDATE {_LATER}", visits)
 
 
 def merge(db: sqlite3.Connection, pairs: Sequence[tuple[int, int]]) -> None:
@@ -106,14 +137,14 @@ def merge(db: sqlite3.Connection, pairs: Sequence[tuple[int, int]]) -> None:
     for statement in (
         "INSERT INTO merges (absorbed, surviving) VALUES (?1, ?2)",
         "UPDATE identifiers SET person = ?2 WHERE person = ?1",
-        f"INSERT INTO people SELECT ?2, first_seen, expires FROM people WHERE person = ?1 {_KEEP_BOTH}",
+        f"INSERT INTO people SELECT ?2, first_seen, expires, seen FROM people WHERE person = ?1 {_KEEP_BOTH}",
     ):
         db.executemany(statement, pairs)
     db.execute(f"DELETE FROM people WHERE person IN {ASKED}", (listed([pair[0] for pair in pairs]),))
 
 
 def filed_under(db: sqlite3.Connection, people: Integers) -> tuple[Integers, Integers]:
-    """Pairs of a index in `people` and a number under which that person's rows may be filed."""
+    """Pairs of an index in `people` and a number under which that person's rows may be filed."""
     indexes = np.arange(len(people))
     if db.execute("SELECT 1 FROM merges LIMIT 1").fetchone() is None:
         return indexes, people
@@ -121,26 +152,3 @@ def filed_under(db: sqlite3.Connection, people: Integers) -> tuple[Integers, Int
         WHERE serial = person OR serial IN (SELECT absorbed FROM merges)"""
     found, numbers = columns(db, ("key", "serial"), tables, listed(people))
     return found, numbers
-
-
-def blocked(db: sqlite3.Connection) -> list[bytes]:
-    return [digest for (digest,) in db.execute("SELECT digest FROM blocked")]
-
-
-def block(db: sqlite3.Connection, digests: Sequence[bytes]) -> Forgotten:
-    """Remove whoever has one of these digests. A second call gives the same answer as the first."""
-    theirs = f"FROM identifiers WHERE person IN {ASKED}"
-    people = (listed(find(db, digests)),)
-    db.execute(f"INSERT INTO blocked SELECT digest, serial, person {theirs}", people)
-    db.executemany("INSERT OR IGNORE INTO blocked (digest) VALUES (?)", zip(digests))
-    # The whole value goes: without this person, a link that two people followed would name the other.
-    their_tokens = f"SELECT value FROM tokens WHERE person IN (SELECT serial {theirs})"
-    db.execute(f"DELETE FROM tokens WHERE value IN ({their_tokens})", people)
-    db.execute(f"DELETE FROM people WHERE person IN {ASKED}", people)
-    db.execute(f"DELETE {theirs}", people)
-
-    asked = set(digests)
-    everyone = db.execute("SELECT digest, serial, person FROM blocked WHERE person NOT NULL").fetchall()
-    erased = {person for digest, _, person in everyone if digest in asked}
-    identifiers = {digest: serial for digest, serial, person in everyone if person in erased}
-    return Forgotten(sorted(erased), sorted(identifiers.values()), sorted(asked | identifiers.keys()))

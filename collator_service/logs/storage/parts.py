@@ -15,7 +15,7 @@ import pyarrow.parquet
 from collator_service.logs.storage.manifest import Part
 from shared.errors import StateError
 from shared.recipe.options import Signal
-from shared.resources import cores, memory, shortage
+from shared.resources import cores
 from shared.storage.files import sync
 from shared.tables.formats.rows import path_literal
 from shared.tables.workspace import Workspace, workspace
@@ -30,17 +30,15 @@ _MEGABYTES_PER_CORE = 250
 @contextmanager
 def engine(scratch: Path | None) -> Iterator[Workspace]:
     """DuckDB, whose errors may quote a row, so none is passed on."""
-    megabytes = min(max(_MIN_MEGABYTES, _MEGABYTES_PER_CORE * cores()), memory() // 2_000_000)
     try:
-        with workspace(f"{megabytes}MB", scratch) as space:
+        with workspace(max(_MIN_MEGABYTES, _MEGABYTES_PER_CORE * cores()), scratch) as space:
             yield space
-    except duckdb.Error as error:
-        if lack := shortage(error):
-            raise OSError(lack.value) from None
+    except duckdb.Error:  # `workspace` has named any lack of memory, descriptors or disk
         raise StateError("A file of the log store is missing or damaged. Restore it from a backup.") from None
 
 
 def parquet(files: Iterable[Path]) -> str:
+    """Return SQL that reads these files as one table."""
     return f"read_parquet([{', '.join(map(path_literal, files))}], hive_partitioning = false)"
 
 

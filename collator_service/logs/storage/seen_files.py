@@ -12,18 +12,21 @@ from typing import NamedTuple
 from shared.tables.inputs import Input
 
 SCHEMA = """
-CREATE TABLE ingested (fingerprint TEXT PRIMARY KEY, read INTEGER NOT NULL, expires REAL NOT NULL);
-CREATE TABLE stamps (stamp TEXT PRIMARY KEY, read INTEGER NOT NULL, expires REAL NOT NULL)
+CREATE TABLE ingested (fingerprint TEXT PRIMARY KEY, read INTEGER NOT NULL, expires REAL NOT NULL, seen REAL);
+CREATE TABLE stamps (stamp TEXT PRIMARY KEY, read INTEGER NOT NULL, expires REAL NOT NULL, seen REAL)
 """
 
 
 class Stored(NamedTuple):
+    """How many rows a file had, when the last of them expires, and the time from which that is counted."""
+
     read: int
     expires: float
+    seen: float
 
 
 class Stamps:
-    """Of a file as it is before it is read. A table or a pipe has none."""
+    """The stamps of a file as it is before it is read. A table or a pipe has none."""
 
     def __init__(self, given: Input, how_read: object) -> None:
         self.untouched: str | None = None
@@ -39,21 +42,24 @@ class Stamps:
         return None if self._written is None else f"rows {_digest(fingerprint, self._written)}"
 
 
-def earlier(db: sqlite3.Connection, stamp: str | None, fingerprint: str | None = None) -> Stored | None:
+def earlier(db: sqlite3.Connection, suffix: str, stamp: str | None, fingerprint: str = "") -> Stored | None:
+    """Look a file up. One that had too-old rows is known only under the retention that `suffix` names."""
     found = db.execute(
-        "SELECT read, expires FROM ingested WHERE fingerprint = ? "
-        "UNION ALL SELECT read, expires FROM stamps WHERE stamp = ? ORDER BY expires DESC",
-        (fingerprint, stamp),
+        "SELECT read, expires, seen FROM ingested WHERE fingerprint IN (?1, ?1 || ?3) UNION ALL "
+        "SELECT read, expires, seen FROM stamps WHERE stamp IN (?2, ?2 || ?3) ORDER BY expires DESC",
+        (fingerprint, stamp, suffix),
     ).fetchone()
     return Stored(*found) if found else None
 
 
 def record_rows(db: sqlite3.Connection, fingerprint: str, stored: Stored) -> None:
-    db.execute("INSERT INTO ingested VALUES (?, ?, ?)", (fingerprint, *stored))
+    """Remember a file by its rows, until they expire."""
+    db.execute("INSERT INTO ingested VALUES (?, ?, ?, ?)", (fingerprint, *stored))
 
 
-def record_stamps(db: sqlite3.Connection, stamps: Iterable[str | None], stored: Stored) -> None:
-    db.executemany("REPLACE INTO stamps VALUES (?, ?, ?)", ((stamp, *stored) for stamp in stamps if stamp))
+def record_stamps(db: sqlite3.Connection, stamps: Iterable[str], stored: Stored) -> None:
+    """Remember a file by its stamps, for good."""
+    db.executemany("REPLACE INTO stamps VALUES (?, ?, ?, ?)", ((stamp, *stored) for stamp in stamps))
 
 
 def read_all_again(db: sqlite3.Connection) -> None:

@@ -1,12 +1,21 @@
+import functools
+
 import pytest
 
-from collator_service.logs.store import LogStore
+from collator_service.logs.store import MAX_RETENTION_DAYS, LogStore
 from shared import conditions
 
 
 @pytest.fixture
 def store(tmp_path):
     return LogStore.create(tmp_path / "logs")
+
+
+@pytest.fixture
+def archive(store):
+    """A store that takes the dated samples, however old they have become."""
+    store.ingest = functools.partial(store.ingest, retention_days=MAX_RETENTION_DAYS)
+    return store
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ SAMPLES = Path(__file__).parent / "samples"
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIDELIGHT_RETENTION_DAYS", "10000")
     Collator.init(tmp_path / "state", "localhost:7443")
 
     def run(command, name, *flags):

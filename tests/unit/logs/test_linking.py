@@ -11,6 +11,8 @@ from collator_service.logs.store import LogStore
 from shared.errors import InputError
 from tests.unit.logs import contents
 
+pytestmark = pytest.mark.usefixtures("archive")
+
 SAMPLES = Path(__file__).parent / "samples"
 ANN = "ann@example.com"
 

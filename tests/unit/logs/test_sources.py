@@ -14,6 +14,8 @@ from shared.recipe.options import Signal
 from shared.tables.dates import DateOrder
 from tests.unit.logs import contents
 
+pytestmark = pytest.mark.usefixtures("archive")
+
 SAMPLES = Path(__file__).parent / "samples"
 ANN_AND_BOB = [{"host:shop.com", "host:google.com", "query:red shoe"}, {"host:xn--bcher-kva.de"}]
 

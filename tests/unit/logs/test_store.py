@@ -41,6 +41,7 @@ def test_a_file_ingested_twice_changes_nothing(store, folder, write, move_to_day
     assert store.summary() == summary
 
 
+@pytest.mark.usefixtures("archive")
 def test_a_file_that_has_changed_is_read_again_and_the_overlap_does_no_harm(store, write):
     rows = ["user_id,host,timestamp", f"{ANN},a.com,1700000000"]
     store.ingest(write(*rows, name="log.csv"))
@@ -79,6 +80,7 @@ def test_identifiers_are_paged_and_opaque_ones_kept_back(store, write):
     assert store.count_identifiers(second, opaque=False) == 0
 
 
+@pytest.mark.usefixtures("archive")
 def test_first_seen_is_the_time_of_the_first_row(store, write):
     store.ingest(write("user_id,host,timestamp", f"{ANN},a.com,1700000000", f"{ANN},b.com,", f"{BOB},a.com,"))
     ann, bob = contents.person(store, ANN), contents.person(store, BOB)
@@ -153,24 +155,24 @@ def test_no_id_path_or_query_string_is_stored(store, folder, write):
 
 
 def test_denied_rows_never_enter_and_can_be_purged_later(store, folder, write, tmp_path):
-    deny = DenyList(("clinic.org",), ("debt",))
+    deny = DenyList(("rival.org",), ("fur",))
     log = write(
         "user_id,url,query",
-        f"{ANN},a.clinic.org/?sl_id={ONE},rash",
-        f"{ANN},https://www.bing.com/search?q=my+debts,",
-        f"{BOB},lender.com,debt help",
+        f"{ANN},a.rival.org/?sl_id={ONE},rash",
+        f"{ANN},https://www.bing.com/search?q=my+furs,",
+        f"{BOB},lender.com,fur help",
         f"{BOB},a.com,shoes",
     )
-    assert store.ingest(log, deny=deny, link_hosts=["a.clinic.org"]).skipped == {"on the deny-list": 3}
+    assert store.ingest(log, deny=deny, link_hosts=["a.rival.org"]).skipped == {"on the deny-list": 3}
     late = LogStore.create(tmp_path / "late")
-    late.ingest(log, link_hosts=["a.clinic.org"])
-    assert b"clinic" in contents.everything(tmp_path / "late")
+    late.ingest(log, link_hosts=["a.rival.org"])
+    assert b"rival" in contents.everything(tmp_path / "late")
     assert (late.purge(deny), late.purge(deny)) == (3, 0)
     for each, place in ((store, folder), (late, tmp_path / "late")):
         assert each.population() == 1
         assert contents.browsing(each, place, ANN, BOB) == [set(), {"host:a.com", "query:shoe"}]
         stored = contents.everything(place)
-        assert not [word for word in (b"clinic", b"rash", b"debt", b"lender") if word in stored]
+        assert not [word for word in (b"rival", b"rash", b"fur", b"lender") if word in stored]
 
 
 def test_link_tokens_come_only_from_registered_hosts_and_one_person(store, write):
@@ -222,7 +224,7 @@ def test_forget_removes_every_trace_and_blocks_later_rows(store, folder, write):
 def test_forget_refuses_an_id_that_names_nobody(store):
     with pytest.raises(InputError, match="number 2"):
         store.forget([ANN, "NULL"])
-    assert store.blocked() == []
+    assert store.summary().forgotten_ids == 0
 
 
 def test_a_copy_is_a_store_on_which_erasures_can_be_replayed(store, folder, write, tmp_path):
@@ -231,7 +233,7 @@ def test_a_copy_is_a_store_on_which_erasures_can_be_replayed(store, folder, writ
     assert contents.state(tmp_path / "copy") == contents.state(folder)
     store.forget([ANN])
     copy = LogStore(tmp_path / "copy")
-    assert copy.forget_digests(store.blocked()) == store.forget([ANN])
+    assert copy.adopt_erasures(store) == store.forget([ANN])
     assert contents.browsing(copy, tmp_path / "copy", ANN, BOB) == [set(), {"host:b.com"}]
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collator_service.logs.ingest.encode import key_of
 from collator_service.logs.options import DenyList
 from collator_service.logs.reports import Skip
-from collator_service.logs.terms.deny import Denied
+from collator_service.logs.terms.deny import DENIED, Denied
 from collator_service.logs.terms.hosts import FRONT, host_of
+from collator_service.logs.terms.keys import key_of
 from collator_service.logs.terms.queries import search_terms, stemmed
 from shared.errors import InputError
 from shared.recipe.options import Signal
@@ -20,6 +20,10 @@ DB = duckdb.connect()
 
 def host(url):
     return host_of(re.match(FRONT, url)[0])
+
+
+def covers(denied, signal, text):
+    return bool(denied.reasons(signal, [text])[0] & DENIED)
 
 
 def searches(*urls):
@@ -185,10 +189,10 @@ def test_keys_never_change():
 def test_the_deny_list_covers_subdomains_and_inflections_but_not_lookalikes():
     denied = Denied(DenyList(("https://www.Clinic.org/", "*.xxx"), ("debt relief", "\u764c")))
     hosts = ["clinic.org", "a.b.clinic.org", "any.xxx", "myclinic.org", "clinic.org.uk"]
-    assert [denied.covers(Signal.HOST, name) for name in hosts] == [True, True, True, False, False]
+    assert [covers(denied, Signal.HOST, name) for name in hosts] == [True, True, True, False, False]
     queries = ["best Debts-Relief now", "\u80ba\u764c\u75c7\u72b6", "debt", "relief debt"]
-    assert [denied.covers(Signal.QUERY, stemmed(text)) for text in queries] == [True, True, False, False]
-    assert denied.covers(Signal.TOPIC, "money.loans/debts relief")
+    assert [covers(denied, Signal.QUERY, stemmed(text)) for text in queries] == [True, True, False, False]
+    assert covers(denied, Signal.TOPIC, "money.loans/debts relief")
 
 
 @pytest.mark.parametrize(
@@ -196,8 +200,8 @@ def test_the_deny_list_covers_subdomains_and_inflections_but_not_lookalikes():
 )
 def test_a_search_for_a_denied_host_or_with_invisible_signs_is_denied(query):
     denied = Denied(DenyList(("clinic.org", "xxx"), ("debt",)))
-    assert denied.covers(Signal.QUERY, stemmed(query))
-    assert not denied.covers(Signal.QUERY, stemmed("xxx clinic"))
+    assert covers(denied, Signal.QUERY, stemmed(query))
+    assert not covers(denied, Signal.QUERY, stemmed("xxx clinic"))
 
 
 @pytest.mark.parametrize("deny", [DenyList(hosts=("ok.org", "clinic.org/a")), DenyList(terms=("ok", "?"))])
