@@ -43,6 +43,8 @@ class FilterFlags(Filters):
                 say(f"The model lacks {len(unknown):,} of the {kind} items.")
             if len(model.find_lookalikes(unknown)):
                 say(f"Some match but for case, leading zeros, a final .0 or commas. Those are {effect}.")
+        if unknown := find_items(model, (*self.pin, *self.boost))[1]:
+            say(f"The model lacks {len(unknown):,} of the pinned or boosted items.")
         for name in (*(self.categories or ()), *self.deny_categories):
             if model.categories and spell(name) not in model.categories:
                 say(f"No item is in the category {name!r}.")
@@ -71,16 +73,18 @@ def show(
         say("The model does not know this customer.")
     if answer.basis == "popular":
         say("Nothing is known to rank by, so the scores are the items' popularity.")
+    if answer.arm:
+        say(f"The customer is in the experiment's arm {answer.arm!r}.")
     if answer.unknown_items:
         say(f"The model lacks {len(answer.unknown_items)} of the given items.")
     if as_json:
         print_json(answer)
         return
     for scored in items:
-        cells = scored.item, f"{scored.score:.4f}", scored.title
-        print("\t".join(map(_printable, cells)).rstrip())
+        print_row(scored.item, f"{scored.score:.4f}", scored.title)
 
 
-def _printable(text: str) -> str:
-    """Keeps a title from adding a line or a column, or from steering the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+def print_row(*cells: str) -> None:
+    """Print cells between tabs. No cell can add a line or a column, or steer the terminal."""
+    plain = ("".join(character if character.isprintable() else " " for character in cell) for cell in cells)
+    print("\t".join(plain).rstrip())

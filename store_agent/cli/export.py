@@ -1,13 +1,17 @@
 """`store-agent export`: files for a mailing, a vector database or `implicit`."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shared.console import application, expands_options, say, showing_progress
-from store_agent.cli.asking import CountOption, FilterFlags, ModelOption
+from store_agent.cli.asking import CountOption, FilterFlags, ModelOption, ids_in
 from store_agent.recommending.options import Side
+
+if TYPE_CHECKING:
+    from store_agent.model.contents import Model
 
 commands = typer.Typer()
 export = application("Write everyone's recommendations, or the factors, to a file.")
@@ -23,25 +27,53 @@ def recommendations(
     out: Out,
     *,
     n: CountOption = 10,
+    customers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only these customers, one ID a line.")
+    ] = None,
+    sent: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Leave out what this earlier export sent.")
+    ] = None,
+    wide: Annotated[bool, typer.Option("--wide", help="Write one row for each customer.")] = False,
     filters: FilterFlags,
     verbatim: Annotated[
         bool, typer.Option("--verbatim", help="Do not guard CSV cells against formulas.")
     ] = False,
 ) -> None:
-    """Write every customer's recommendations to a .csv or .parquet file."""
+    """Write the recommendations of every customer, or of a list of them, to a .csv or .parquet file."""
     from store_agent.model.file import load_model
     from store_agent.recommending.everyone import recommend_all
 
     loaded = load_model(model)
     wanted = filters.read(loaded)
+    recipients = _read_recipients(loaded, customers) if customers else None
     with showing_progress() as progress:
-        written = recommend_all(loaded, out, n, filters=wanted, verbatim=verbatim, progress=progress)
+        written = recommend_all(
+            loaded,
+            out,
+            n,
+            customers=recipients,
+            sent=sent or (),
+            wide=wide,
+            filters=wanted,
+            verbatim=verbatim,
+            progress=progress,
+        )
     say(f"Wrote {written.rows:,} rows to {out}.")
     if written.guarded_cells:
         say(
             f"{written.guarded_cells:,} cells begin with an added apostrophe, which keeps them text in a "
             "spreadsheet. For a file that only programs read, use --verbatim or Parquet."
         )
+
+
+def _read_recipients(model: "Model", path: Path) -> list[str]:
+    ids = ids_in(path)
+    if ids and not re.search(r"[@0-9]", ids[0]) and model.find_customer(ids[0]) is None:
+        say(f"The first line of {path} is taken for a header.")
+        del ids[0]
+    if strangers := sum(model.find_customer(raw_id) is None for raw_id in ids):
+        say(f"The model does not know {strangers:,} of the customers. They get what a stranger does.")
+    return ids
 
 
 @export.command()

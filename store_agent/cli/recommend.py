@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from shared.console import JsonFlag, expands_options, say
+from shared.console import JsonFlag, expands_options, print_json, say
 from store_agent.cli.asking import (
     BasketOption,
     CountOption,
@@ -14,6 +14,7 @@ from store_agent.cli.asking import (
     OffsetOption,
     ids_in,
     open_model,
+    print_row,
     show,
 )
 from store_agent.recommending.options import SearchOptions
@@ -73,6 +74,102 @@ def similar(
 
 
 @commands.command()
+@expands_options
+def together(
+    model: ModelOption,
+    items: Annotated[list[str], typer.Argument(metavar="ITEM...", help="The items in the cart.")],
+    *,
+    customer: Customer = None,
+    n: CountOption = 10,
+    offset: OffsetOption = 0,
+    filters: FilterFlags,
+    as_json: JsonFlag = False,
+) -> None:
+    """List what goes with the items of a cart."""
+    loaded = open_model(model)
+    from store_agent.recommending.recommend import bought_together
+
+    answer = bought_together(loaded, items, n, customer=customer, offset=offset, filters=filters.read(loaded))
+    show(answer, answer.items, as_json, customer)
+
+
+@commands.command()
+@expands_options
+def again(
+    model: ModelOption,
+    customer: Annotated[str, typer.Argument(metavar="CUSTOMER", help="The store's own ID.")],
+    *,
+    n: CountOption = 10,
+    offset: OffsetOption = 0,
+    filters: FilterFlags,
+    as_json: JsonFlag = False,
+) -> None:
+    """List a customer's own purchases, from the likeliest to be bought again."""
+    loaded = open_model(model)
+    from store_agent.recommending.recommend import buy_again
+
+    answer = buy_again(loaded, customer, n, offset=offset, filters=filters.read(loaded))
+    show(answer, answer.items, as_json, customer)
+
+
+@commands.command()
+@expands_options
+def trending(
+    model: ModelOption,
+    *,
+    n: CountOption = 10,
+    offset: OffsetOption = 0,
+    filters: FilterFlags,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the items whose share of sales has risen most."""
+    loaded = open_model(model)
+    from store_agent.recommending.recommend import trending
+
+    answer = trending(loaded, n, offset=offset, filters=filters.read(loaded))
+    show(answer, answer.items, as_json)
+
+
+@commands.command()
+@expands_options
+def new(
+    model: ModelOption,
+    *,
+    n: CountOption = 10,
+    offset: OffsetOption = 0,
+    filters: FilterFlags,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the newest items."""
+    loaded = open_model(model)
+    from store_agent.recommending.recommend import new_items
+
+    answer = new_items(loaded, n, offset=offset, filters=filters.read(loaded))
+    show(answer, answer.items, as_json)
+
+
+@commands.command()
+def audience(
+    model: ModelOption,
+    item: Item,
+    n: Annotated[int, typer.Option("-n", min=1, help="How many customers.")] = 100,
+    offset: OffsetOption = 0,
+    repeats: Annotated[bool, typer.Option("--repeats", help="Also list those who have bought it.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the customers most likely to buy an item."""
+    loaded = open_model(model)
+    from store_agent.recommending.audiences import audience
+
+    answer = audience(loaded, item, n, offset=offset, repeats=repeats)
+    if as_json:
+        print_json(answer)
+    else:
+        for prospect in answer.customers:
+            print_row(prospect.customer, f"{prospect.score:.4f}")
+
+
+@commands.command()
 def why(
     model: ModelOption,
     item: Item,
@@ -87,6 +184,8 @@ def why(
 
     answer = explain(loaded, customer, item, n, basket=basket or ())
     say(f"The score is {answer.score:.4f}, of which purchases give {answer.from_purchases:.4f}.")
+    if answer.terms:
+        say(f"Nobody has bought it. Its words match what the customer buys: {', '.join(answer.terms)}.")
     show(answer, answer.because, as_json, customer)
 
 

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -25,22 +24,16 @@ def serve(
         Path | None, typer.Option(help="Holds the token that callers must send. Or set SIDELIGHT_TOKEN.")
     ] = None,
     state: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The agent's state directory; turns on /v1/forget.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The state directory: its erasures hold, and /v1/forget is on."),
     ] = None,
 ) -> None:
     """Answer over HTTP, and follow the model file as it is replaced."""
     from store_agent.http.server import serve
 
     token = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get("SIDELIGHT_TOKEN")
-    eraser = None
-    if state:
-        from store_agent.forget import forget
-        from store_agent.partnership.state import AgentState
-
-        AgentState(state)  # a wrong directory must fail now, and not when someone asks to be erased
-        eraser = partial(forget, state, model=model)
     events.log_to_stderr("uvicorn")
     # uvicorn raises the signal again once it has stopped. An abandoned export's thread must not delay that.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
-    serve(model, options, token=token and token.strip(), forget=eraser)
+    serve(model, options, token=token and token.strip(), state=state)

@@ -26,21 +26,28 @@ from store_agent.http.metrics import Metrics
 from store_agent.http.openapi import document
 from store_agent.http.parameters import Operation
 from store_agent.http.replies import HEADERS, REFUSALS, Health, Problem, reply
-from store_agent.http.routes import EXPORTS, FORGET, QUESTIONS, Eraser
+from store_agent.http.routes import CUSTOMER_LISTS, EXPORTS, FORGET, QUESTIONS
 from store_agent.recommending.answers import UnknownItemError
 
 Handler = Callable[[Request], Awaitable[Response]]
 
 
 def create_app(
-    model: Path | str, *, token: str | None = None, rate_limit: int = 0, forget: Eraser | None = None
+    model: Path | str, *, token: str | None = None, rate_limit: int = 0, state: Path | str | None = None
 ) -> Starlette:
-    """An application that serves the model file, and follows it as it is replaced."""
+    """An application that serves the model file, and follows it as it is replaced.
+
+    `state` is the agent's state directory. It turns on `/v1/forget`, and its erasures hold for every file.
+    """
     guard = Guard(token, rate_limit)
-    service = _Service(guard, LiveModel(Path(model)), forget, document(needs_token=token is not None))
+    service = _Service(guard, LiveModel(Path(model), state), document(needs_token=token is not None))
     both = "GET", "POST"
     routes = [
         *(service.route(path, partial(service.answer, asked), *both) for path, asked in QUESTIONS.items()),
+        *(
+            service.route(path, partial(service.list_customers, asked), *both)
+            for path, asked in CUSTOMER_LISTS.items()
+        ),
         *(service.route(path, partial(service.export, asked), *both) for path, asked in EXPORTS.items()),
         service.route("/v1/forget", service.forget, "POST"),
         service.route("/health", service.health, "GET"),
@@ -53,8 +60,8 @@ def create_app(
 
 
 class _Service:
-    def __init__(self, guard: Guard, live: LiveModel, eraser: Eraser | None, openapi: object) -> None:
-        self._guard, self._live, self._eraser, self._openapi = guard, live, eraser, openapi
+    def __init__(self, guard: Guard, live: LiveModel, openapi: object) -> None:
+        self._guard, self._live, self._openapi = guard, live, openapi
         self._metrics = Metrics(live)
         self._exporting, self._erasing = asyncio.Lock(), asyncio.Lock()
 
@@ -70,7 +77,7 @@ class _Service:
     def route(self, path: str, handler: Handler, *methods: str) -> Route:
         seconds = self._metrics.seconds.labels(path)
         # Each exists from the start: Prometheus sees no increase in a counter that first appears at 1.
-        requests = {status: self._metrics.requests.labels(path, status) for status in (200, *REFUSALS)}
+        requests = {status: self._metrics.requests.labels(path, status) for status in (200, *REFUSALS, 503)}
 
         async def endpoint(request: Request) -> Response:
             began = time.perf_counter()
@@ -89,8 +96,14 @@ class _Service:
         arguments = await operation.read(request)
         # On the event loop: handing over to a thread would cost more than the answer.
         answer = operation.function(self._live.model, **arguments)
-        self._metrics.answers.labels(answer.basis).inc()
+        if hasattr(answer, "basis"):
+            self._metrics.answers[answer.basis].inc()
         return reply(answer)
+
+    async def list_customers(self, operation: Operation, request: Request) -> Response:
+        self._guard.admit(request, privileged=True)
+        arguments = await operation.read(request)
+        return reply(await asyncio.to_thread(operation.function, self._live.model, **arguments))
 
     async def export(self, operation: Operation, request: Request) -> Response:
         self._guard.admit(request, privileged=True)
@@ -113,16 +126,18 @@ class _Service:
     async def forget(self, request: Request) -> Response:
         self._guard.admit(request, privileged=True)
         arguments = await FORGET.read(request)
-        if self._eraser is None:
+        if self._live.state is None:
             raise HTTPException(403, "This operation is off until the server is started with --state.")
         async with self._erasing:
-            forgotten = await asyncio.to_thread(FORGET.function, self._eraser, **arguments)
+            forgotten = await asyncio.to_thread(FORGET.function, self._live, **arguments)
             await asyncio.to_thread(self._live.refresh)
         if self._live.stale:
             raise StateError("The model file cannot be loaded, so the previous model still serves.")
         return reply(forgotten)
 
     async def health(self, request: Request) -> Response:
+        if not self._live.model.item_available.any():
+            return reply(Health("empty"), 503)
         return reply(Health("stale" if self._live.stale else "ok"))
 
     async def metrics(self, request: Request) -> Response:

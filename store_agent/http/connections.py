@@ -35,33 +35,40 @@ class BoundedConnection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        """Start the clock for the first request."""
         self.transport = transport
         self._http.connection_made(transport)
         self.wait_for_client()
         self._check_deadline()
 
     def connection_lost(self, error: Exception | None) -> None:
+        """Free what the connection held."""
         self._timer.cancel()
         self._held.clear()
         self._http.connection_lost(error)
 
     def pause_writing(self) -> None:
+        """Tell uvicorn that the client is behind."""
         self._http.pause_writing()
 
     def resume_writing(self) -> None:
+        """Tell uvicorn that the client has caught up."""
         self._http.resume_writing()
 
     def data_received(self, data: bytes) -> None:
+        """Take bytes from the client, unless it is too far ahead."""
         self._held += data
         self._pass_on()
         if len(self._held) > MAX_AHEAD_BYTES:
             self.transport.abort()
 
     def on_headers_complete(self) -> None:
+        """Count a request, when the parser has its whole head."""
         self._head_bytes = 0
         self._unanswered += 1
 
     def on_body(self, body: bytes) -> None:
+        """Keep a body's bytes from counting as the next head's."""
         self._head_bytes = 0
 
     def wait_for_server(self) -> None:

@@ -9,7 +9,9 @@ from shared.conditions import now
 from shared.errors import StateError
 from store_agent.model.contents import Model
 from store_agent.model.file import load_model
+from store_agent.publishing import ModelFile
 from store_agent.ranking.scoring import scorer_of
+from store_agent.searching.index import index_of
 
 POLL_SECONDS = 0.2
 RETRY_SECONDS = 30
@@ -22,8 +24,8 @@ class LiveModel:
     model: Model
     loaded_at: float
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, state: Path | str | None = None) -> None:
+        self.path, self.state = path, state
         self.stale = False
         self.loads = self.failures = 0
         self._lock = threading.Lock()
@@ -31,6 +33,7 @@ class LiveModel:
         self._load()
 
     def follow(self, stop: threading.Event) -> None:
+        """Look at the file several times a second, until `stop` is set."""
         while not stop.wait(POLL_SECONDS):
             self.refresh()
 
@@ -52,9 +55,11 @@ class LiveModel:
                 events.event("model_refused", cause=str(cause))
 
     def _load(self) -> None:
-        model = load_model(self.path)
+        # Someone may have copied in a file from before an erasure.
+        model = ModelFile(self.path, self.state).without_erased(load_model(self.path))
         model.warm()
         scorer_of(model).warm()
+        index_of(model).warm()
         self.model, self.loaded_at, self.stale = model, now(), False
         self.loads += 1
         events.event("model_loaded", customers=len(model.customer_ids), items=len(model.item_ids))

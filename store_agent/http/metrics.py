@@ -28,24 +28,25 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
-        self.answers = Counter(
-            "sidelight_answers", "What answers were ranked by.", ["basis"], registry=registry
-        )
-        for basis in get_args(Basis):
-            self.answers.labels(basis)
+        answers = Counter("sidelight_answers", "What answers were ranked by.", ["basis"], registry=registry)
+        self.answers = {basis: answers.labels(basis) for basis in get_args(Basis)}
         ProcessCollector(registry=registry)
         registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
+        """Read the gauges, when Prometheus asks."""
         live = self._live
         yield GaugeMetricFamily("sidelight_model_customers", "Customers.", len(live.model.customer_ids))
         yield GaugeMetricFamily("sidelight_model_items", "Items.", len(live.model.item_ids))
         yield GaugeMetricFamily(
             "sidelight_model_loaded_timestamp_seconds", "When it was loaded.", live.loaded_at
         )
+        available = int(live.model.item_available.sum())
+        yield GaugeMetricFamily("sidelight_model_available_items", "Items that can be shown.", available)
         yield GaugeMetricFamily("sidelight_model_stale", "1 if the file cannot be used.", int(live.stale))
         yield CounterMetricFamily("sidelight_model_loads", "Models loaded.", live.loads)
         yield CounterMetricFamily("sidelight_model_load_failures", "Model files refused.", live.failures)
 
     def text(self) -> bytes:
+        """Every metric, in Prometheus's text format."""
         return generate_latest(self._registry)

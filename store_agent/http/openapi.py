@@ -7,13 +7,14 @@ from pydantic import TypeAdapter
 
 from store_agent.http.parameters import Operation
 from store_agent.http.replies import REFUSALS, Forgotten, Health, Problem
-from store_agent.http.routes import EXPORTS, FORGET, QUESTIONS
+from store_agent.http.routes import CUSTOMER_LISTS, EXPORTS, FORGET, QUESTIONS
 
 
 def document(*, needs_token: bool) -> dict[str, Any]:
     """The OpenAPI 3.1 document of the server."""
-    asked = QUESTIONS | EXPORTS
-    answers = {path: get_type_hints(question.function)["return"] for path, question in QUESTIONS.items()}
+    questions = QUESTIONS | CUSTOMER_LISTS
+    asked = questions | EXPORTS
+    answers = {path: get_type_hints(question.function)["return"] for path, question in questions.items()}
     bodies = [operation.body for operation in (*asked.values(), FORGET)]
     kinds = [*bodies, *answers.values(), Health, Forgotten, Problem]
     _, schemas = TypeAdapter.json_schemas(
@@ -29,6 +30,10 @@ def document(*, needs_token: bool) -> dict[str, Any]:
     paths["/v1/forget"] = {"post": _post(FORGET.body, _json(Forgotten))}
     paths["/health"] = {
         "get": _operation("health", "Whether the server is up.", _json(Health)) | {"security": []}
+    }
+    paths["/health"]["get"]["responses"]["503"] = {
+        "description": "No item is available.",
+        "content": _json(Health),
     }
     paths["/metrics"] = {"get": _operation("metrics", "Prometheus metrics.", {"text/plain": {}})}
     return {

@@ -19,6 +19,7 @@ from store_agent.http.options import (
     MAX_OFFSET,
     MAX_REQUEST_SECONDS,
 )
+from store_agent.recommending.options import MAX_BOOST_FACTOR
 
 # To JSON Schema, 10.0 is an integer.
 _WHOLE = BeforeValidator(
@@ -31,6 +32,11 @@ ManyIds = Annotated[tuple[Id, ...], Field(max_length=MAX_FILTER_IDS, fail_fast=T
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
+def offset(most: int) -> Any:
+    """The type of an `offset` up to `most`."""
+    return Annotated[int, Field(ge=0, le=most, description="The `next_offset` of the page before."), _WHOLE]
+
+
 def count(most: int) -> Any:
     """The type of an `n` from 1 to `most`."""
     return Annotated[int, Field(ge=1, le=most, description="How long a list is."), _WHOLE]
@@ -40,13 +46,18 @@ _TYPES: dict[str, Any] = {
     "customer": Annotated[Id | None, Field(None, description="The store's own ID, in any spelling.")],
     "item": Id,
     "n": count(MAX_ITEMS),
-    "offset": Annotated[int, Field(ge=0, le=MAX_OFFSET, description="The last `next_offset`."), _WHOLE],
+    "offset": offset(MAX_OFFSET),
     "basket": Annotated[Ids, Field(description="Items chosen since training.")],
     "referrer": Annotated[Id | None, Field(description="The URL, host or campaign of a visitor.")],
     "allow": ManyIds | None,
     "deny": ManyIds,
     "categories": Ids | None,
     "deny_categories": Ids,
+    **dict.fromkeys(("min_price", "max_price"), Annotated[float, Field(ge=0, allow_inf_nan=False)] | None),
+    "pin": Ids,
+    "boost": ManyIds,
+    "boost_factor": Annotated[int, Field(ge=1, le=MAX_BOOST_FACTOR), _WHOLE],
+    "items": Ids,
     "results": Annotated[Ids, Field(description="In the engine's order.")],
     "session": Annotated[Ids, Field(description="Items seen in this visit.")],
     "clicked": Annotated[Ids, Field(description="Results that were clicked.")],
@@ -56,7 +67,7 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(("personal", "recency", "promote", "diversity"), Share),
 }
 """The limits of a parameter, on whichever route it appears."""
-_FROM_THE_SERVER = {"model", "folder", "erase"}
+_FROM_THE_SERVER = {"model", "folder", "live"}
 
 
 class Operation:

@@ -33,9 +33,12 @@ class Problem:
 
 @dataclass
 class Health:
-    """`stale` means that the model file now cannot be used, and the previous model still serves."""
+    """`stale` means that the model file now cannot be used, and the previous model still serves.
 
-    status: Literal["ok", "stale"]
+    `empty` means that the model has no available item, so that every list is empty.
+    """
+
+    status: Literal["ok", "stale", "empty"]
 
 
 @dataclass
@@ -43,6 +46,21 @@ class Forgotten:
     """`erased` counts the given customers who were in the model. All of them stay out of later uploads."""
 
     erased: int
+
+
+@dataclass
+class Rating:
+    """A predicted rating, on the store's own scale."""
+
+    item: str
+    rating: float
+
+
+@dataclass
+class Ratings:
+    """A rating for each item, in the order given."""
+
+    ratings: list[Rating]
 
 
 def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

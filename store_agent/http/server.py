@@ -19,7 +19,6 @@ from shared.wire.address import Address, is_loopback
 from store_agent.http.app import create_app
 from store_agent.http.connections import BoundedConnection, reporting
 from store_agent.http.options import MAX_CONNECTIONS, MAX_REQUEST_SECONDS, ServeOptions
-from store_agent.http.routes import Eraser
 
 _SEND_BUFFER_BYTES = 2**17
 """Left to grow, the kernel's buffer takes megabytes for each client, and hides a slow one's progress."""
@@ -30,7 +29,7 @@ def serve(
     options: ServeOptions | None = None,
     *,
     token: str | None = None,
-    forget: Eraser | None = None,
+    state: Path | str | None = None,
 ) -> None:
     """Serve the model file until SIGTERM or SIGINT, then finish the requests in hand."""
     options = options or ServeOptions()
@@ -44,7 +43,7 @@ def serve(
     if options.tls_key and not options.tls_certificate:
         raise InputError("--tls-key needs --tls-certificate.")
     config = uvicorn.Config(
-        reporting(create_app(model, token=token, rate_limit=options.rate_limit, forget=forget)),
+        reporting(create_app(model, token=token, rate_limit=options.rate_limit, state=state)),
         http="httptools",
         ws="none",
         access_log=False,  # a URL holds a customer's ID

@@ -1,23 +1,27 @@
 """What the features return. The command line and HTTP print these as JSON, field for field."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from shared.arrays import Floats, Integers
 from shared.errors import InputError
 from store_agent.model.contents import Model
+from store_agent.ranking.scorer import Basis as ScorerBasis
 
-Basis = Literal["customer", "basket", "referrer", "popular", "item", "session", "engine"]
+Basis = Literal[ScorerBasis, "session", "engine"]
 
 
 @dataclass(slots=True)
 class Scored:
-    """An item, under the store's own ID. The title and link are empty if the catalog has none."""
+    """An item, under the store's own ID. A text that the catalog lacks is empty, and a price null."""
 
     item: str
     score: float
     title: str = ""
     link: str = ""
+    image: str = ""
+    price: float | None = None
 
 
 @dataclass(slots=True)
@@ -27,6 +31,7 @@ class Ranking:
     `basis` names what they were ranked by: it is `popular`, or for a search `engine`, if nothing is
     known of the visitor. `customer` is the store's spelling of the ID, or null if it is unknown.
     `unknown_items` are given items that the model lacks. `next_offset` is null on the last page.
+    `model` names the model that answered, and `arm` the customer's arm of a running experiment.
     """
 
     items: list[Scored]
@@ -34,6 +39,8 @@ class Ranking:
     customer: str | None
     unknown_items: list[str]
     next_offset: int | None
+    model: str
+    arm: str | None
 
 
 @dataclass(slots=True)
@@ -41,7 +48,8 @@ class Explanation:
     """The purchases that add most to an item's score, each with what it adds.
 
     `from_purchases` is the sum over all purchases. The rest of `score` comes from popularity, and from
-    whatever else training knew of the customer.
+    whatever else training knew of the customer. For a product that nobody has bought, `terms` are the
+    words that it shares with what the customer buys.
     """
 
     item: str
@@ -51,22 +59,32 @@ class Explanation:
     basis: Basis
     customer: str | None
     unknown_items: list[str]
+    terms: list[str]
+    model: str
+    arm: str | None
 
 
 class UnknownItemError(InputError):
     """The item that a question is about is not in the model."""
 
     def __init__(self) -> None:
-        super().__init__("The model does not have this item. Check its ID, or train on orders that have it.")
+        super().__init__("The model does not have this item. Check its ID, or add it with `update`.")
 
 
 def describe(model: Model, items: Integers, scores: Floats) -> list[Scored]:
     """Give each item row its ID, its score and what the catalog says."""
-    ids, titles, links = model.item_ids, model.titles, model.links
+    ids, titles, links, images = model.item_ids, model.titles, model.links, model.images
     return [
-        Scored(ids.item(item), score, titles[item], links[item])
-        for item, score in zip(items.tolist(), scores.tolist(), strict=True)
+        Scored(ids.item(item), score, titles[item], links[item], images[item], price_of(price))
+        for item, score, price in zip(
+            items.tolist(), scores.tolist(), model.item_prices[items].tolist(), strict=True
+        )
     ]
+
+
+def price_of(stored: float) -> float | None:
+    """A price as the catalog wrote it: 2.95, and not the 2.950000047 that float32 holds."""
+    return None if math.isnan(stored) else float(f"{stored:.7g}")
 
 
 def check_page(n: int, offset: int = 0) -> None:

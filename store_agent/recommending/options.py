@@ -7,6 +7,8 @@ from enum import StrEnum
 from shared.errors import InputError
 from shared.options import option
 
+MAX_BOOST_FACTOR = 100
+
 
 def listed(texts: Iterable[str]) -> tuple[str, ...]:
     """A list, set, array or table's column as plain texts."""
@@ -17,19 +19,27 @@ def listed(texts: Iterable[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Filters:
-    """Which items may be shown. An item must pass all of them, and be available in the catalog."""
+    """Which items a list may show, and which it favours. An item must pass every filter, and be available."""
 
     repeats: bool = option(False, "Also show items that the customer has bought, or has in the basket.")
     allow: tuple[str, ...] | None = option(None, "Show only these items. An empty list allows none.")
     deny: tuple[str, ...] = option((), "Never show these items.")
     categories: tuple[str, ...] | None = option(None, "Show only these categories.", name="category")
     deny_categories: tuple[str, ...] = option((), "Never show these categories.", name="deny_category")
+    min_price: float | None = option(None, "Show only items that cost this much or more.")
+    max_price: float | None = option(None, "Show only items that cost this much or less.")
+    pin: tuple[str, ...] = option((), "Put these items first, in this order, if they pass the filters.")
+    boost: tuple[str, ...] = option((), "Move these items up.")
+    boost_factor: int = option(5, "A boosted item's rank is divided by this.")
+    variety: bool = option(True, "Keep one kind of product from filling a list.")
 
     def __post_init__(self) -> None:
         # An iterator would be spent by the first question, and then deny nothing.
-        for name in ("allow", "deny", "categories", "deny_categories"):
+        for name in ("allow", "deny", "categories", "deny_categories", "pin", "boost"):
             if (given := getattr(self, name)) is not None:
                 object.__setattr__(self, name, listed(given))
+        if not 1 <= self.boost_factor <= MAX_BOOST_FACTOR:
+            raise InputError(f"The boost factor must be from 1 to {MAX_BOOST_FACTOR}.")
 
 
 NO_FILTERS = Filters()

@@ -9,9 +9,8 @@ from shared.arrays import Flags, Floats, Integers
 from shared.errors import LimitError
 from store_agent.model.contents import Model
 from store_agent.ranking.scorer import NO_ITEMS
-from store_agent.ranking.scoring import scorer_of
-from store_agent.recommending.answers import Basis, Ranking, Scored
-from store_agent.recommending.filtering import find_customer, find_items
+from store_agent.recommending.answers import Basis, Ranking, Scored, describe
+from store_agent.recommending.filtering import find_items, identify
 from store_agent.recommending.options import DEFAULT_SEARCH, SearchOptions, listed
 
 MAX_RESULTS = 1000
@@ -45,14 +44,14 @@ def rerank(
         raise LimitError(f"A search may have at most {MAX_RESULTS:,} results. Send only the first of them.")
     items = np.array([-1 if (item := model.find_item(raw)) is None else item for raw in ids], np.int32)
     known = items >= 0
-    row, name = find_customer(model, customer)
+    visitor = identify(model, customer)
     rejected, chosen = listed(rejected), listed(chosen)
     (seen, liked, disliked, picked), strangers = zip(
         *(find_items(model, given) for given in (session, clicked, rejected, chosen)), strict=True
     )
 
     scores = _standardise(-np.log(np.arange(1.0, len(ids) + 1)))
-    scorer = scorer_of(model)
+    scorer, row = visitor.scorer, visitor.row
     matches = scorer.search_scores(
         items[known],
         row,
@@ -65,8 +64,8 @@ def rerank(
     if matches is not None:
         scores *= 1 - options.personal
         scores[known] += options.personal * _standardise(matches)
-    bought = NO_ITEMS if row is None else model.purchases_of(row)
-    scores += FULL_PROMOTION * options.promote * (np.isin(items, [*bought, *picked]) | _named(ids, chosen))
+    familiar = np.isin(items, np.append(visitor.bought, picked)) | _named(ids, chosen)
+    scores += FULL_PROMOTION * options.promote * familiar
 
     order: Integers = np.argsort(-scores, kind="stable")
     if options.diversity:
@@ -74,14 +73,14 @@ def rerank(
     sunk = np.isin(items, disliked) | _named(ids, rejected)
     order = order[np.argsort(sunk[order], kind="stable")]
 
-    # Under the engine's own IDs, so that the shop can tell two variants of one item apart.
-    ranked = [
-        Scored(ids[at], scores.item(at), *((model.titles[item], model.links[item]) if item >= 0 else ()))
-        for at, item in zip(order.tolist(), items[order].tolist(), strict=True)
-    ]
+    described = iter(describe(model, items[order][known[order]], scores[order][known[order]]))
+    ranked = [next(described) if known[at] else Scored("", scores.item(at)) for at in order.tolist()]
+    for scored, at in zip(ranked, order.tolist(), strict=True):
+        scored.item = ids[at]  # the engine's own ID, so that the shop can tell two variants of one item apart
     unknown = [raw for raw, is_known in zip(ids, known, strict=True) if not is_known]
     basis: Basis = "customer" if row is not None else "engine" if matches is None else "session"
-    return Ranking(ranked, basis, name, list(dict.fromkeys(chain(unknown, *strangers))), None)
+    lacking = list(dict.fromkeys(chain(unknown, *strangers)))
+    return Ranking(ranked, basis, visitor.name, lacking, None, model.name, visitor.arm)
 
 
 def _diversify(scores: Floats, directions: Floats, diversity: float) -> Integers:

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from shared.parallel.map import cores
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import DEFAULT_FACTORS, TrainOptions
 from shared.recipe.training import train_alone
+from shared.resources import cores
 from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.everyone import recommend_all
 from store_agent.recommending.recommend import recommend

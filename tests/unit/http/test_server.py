@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 import httpx
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
@@ -17,8 +18,16 @@ from shared.identity import identifier, normalize
 from store_agent.http.options import MAX_BODY_BYTES, MAX_HEAD_BYTES
 from store_agent.model.erasing import erase_customers
 from store_agent.partnership.state import AgentState
+from store_agent.recommending.audiences import audience
 from store_agent.recommending.options import Filters, SearchOptions
-from store_agent.recommending.recommend import recommend, similar_items
+from store_agent.recommending.recommend import (
+    bought_together,
+    buy_again,
+    new_items,
+    recommend,
+    similar_items,
+    trending,
+)
 from store_agent.recommending.rerank import rerank
 from store_agent.recommending.why import explain
 from tests.unit.http.running import AUTHORIZED, TOKEN, eventually, serving
@@ -72,6 +81,16 @@ def exchange(client, sent):
             recommend(MODEL, filters=Filters(allow=(sku(3),))),
         ),
         ("/v1/similar", {"item": sku(1)}, similar_items(MODEL, sku(1))),
+        (
+            "/v1/together",
+            {"items": [sku(1), sku(5)], "customer": customer(2), "pin": [sku(3)], "boost": [sku(9)]},
+            bought_together(
+                MODEL, [sku(1), sku(5)], customer=customer(2), filters=Filters(pin=[sku(3)], boost=[sku(9)])
+            ),
+        ),
+        ("/v1/again", {"customer": customer(1)}, buy_again(MODEL, customer(1))),
+        ("/v1/trending", {"category": ["Aisle 1"]}, trending(MODEL, filters=Filters(categories=["Aisle 1"]))),
+        ("/v1/new", {"n": 3}, new_items(MODEL, 3)),
         ("/v1/why", {"item": sku(1), "customer": customer(1)}, explain(MODEL, customer(1), sku(1))),
         (
             "/v1/rerank",
@@ -95,6 +114,8 @@ def test_get_and_post_give_the_python_answer(client, route, given, expected):
         (f"{ASK}?customer=1.23457E%2B15", None, 422, "lost digits"),
         ("/v1/similar", None, 400, "item: Field required"),
         ("/v1/similar?item=gone", None, 404, "does not have this item"),
+        (f"{ASK}?max_price=5", None, 422, "no prices"),
+        ("/v1/ratings?items=A", None, 422, "no ratings"),
         ("/v2", None, 404, "Not Found"),
         (ASK, b"{", 400, "Invalid JSON"),
         (ASK, b"[" * 100_000, 400, "Invalid JSON"),
@@ -125,6 +146,7 @@ def test_without_a_token_a_web_page_cannot_read_answers_and_nobody_can_export(cl
         assert client.get(ASK, headers={"Host": host}).status_code == 403
     assert client.post(ASK, content="{}", headers={"Content-Type": "text/plain"}).status_code == 415
     assert client.get("/v1/exports/recommendations").status_code == 403
+    assert client.get("/v1/audience", params={"item": sku(1)}).status_code == 403
     assert client.post("/v1/forget", json={"customers": [customer(1)]}).status_code == 403
 
 
@@ -158,10 +180,24 @@ def test_a_token_guards_every_route_but_health_and_opens_exports_and_erasure(tmp
         client.headers = AUTHORIZED | {"Host": "shop.example", "X-Forwarded-For": "192.0.2.1"}
         assert len(client.get("/v1/exports/recommendations?n=2").text.splitlines()) == 1 + 2 * shop.CUSTOMERS
         assert len(pq.read_table(io.BytesIO(client.get("/v1/exports/factors").content))) == shop.ITEMS
+        assert client.get("/v1/audience", params={"item": sku(1)}).json() == asdict(audience(MODEL, sku(1)))
+        mail = client.post("/v1/exports/recommendations", json={"customers": [customer(1)], "wide": True})
+        assert len(mail.text.splitlines()) == 2
 
         assert client.post("/v1/forget", json={"customers": [customer(1), "other"]}).json() == {"erased": 1}
         assert client.get(ASK, params={"customer": customer(1)}).json()["customer"] is None
         assert customer(1) not in client.get("/v1/exports/recommendations").text
+
+        # Yesterday's file comes back, and only the state remembers the erasure.
+        shutil.rmtree(tmp_path / "model.npz.history")
+        replace(MODEL, model_name=np.array("old")).save(tmp_path / "model.npz")
+        eventually(lambda: client.get(ASK).json()["model"] == "old")
+        assert client.get(ASK, params={"customer": customer(1)}).json()["customer"] is None
+        assert customer(1) not in client.get("/v1/exports/recommendations").text
+
+        replace(MODEL, item_available=np.zeros(shop.ITEMS, bool)).save(tmp_path / "model.npz")
+        eventually(lambda: client.get("/health").status_code == 503)
+        assert client.get("/health").json() == {"status": "empty"}
     assert identifier(normalize(customer(1))) in state.erased()
 
 

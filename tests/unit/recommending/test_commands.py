@@ -9,9 +9,10 @@ from typer.testing import CliRunner
 from shared.console import application
 from shared.errors import InputError
 from store_agent.cli import export, recommend
+from store_agent.recommending.audiences import audience
 from store_agent.recommending.options import Filters, SearchOptions
+from store_agent.recommending.recommend import bought_together, buy_again, new_items, similar_items, trending
 from store_agent.recommending.recommend import recommend as ask
-from store_agent.recommending.recommend import similar_items
 from store_agent.recommending.rerank import rerank
 from store_agent.recommending.why import explain
 from tests.unit.model import shop
@@ -41,6 +42,13 @@ def run(tmp_path, monkeypatch):
         ("recommend --referrer spring-sale", ask(MODEL, referrer="spring-sale")),
         ("recommend --category 'Aisle 1'", ask(MODEL, filters=Filters(categories=("Aisle 1",)))),
         (f"similar {sku(1)}", similar_items(MODEL, sku(1))),
+        (
+            f"together {sku(1)} {sku(5)} --customer {customer(2)} --pin {sku(3)} --no-variety",
+            bought_together(MODEL, [sku(1), sku(5)], customer=customer(2), filters=Filters(pin=(sku(3),))),
+        ),
+        (f"again {customer(1)} -n 2", buy_again(MODEL, customer(1), 2)),
+        ("trending --offset 1", trending(MODEL, offset=1)),
+        ("new", new_items(MODEL)),
         (f"why {sku(1)} --customer {customer(1)}", explain(MODEL, customer(1), sku(1))),
         (
             f"rerank {sku(0)} {sku(1)} --session {sku(5)} --personal 0.9",
@@ -104,6 +112,16 @@ def test_exports_write_their_files(run, tmp_path):
     assert "240 vectors" in run("export factors --out rows.parquet --side customers").stderr
     run("export implicit --out als.npz")
     assert {path.name for path in tmp_path.iterdir()} == {"model.npz", "all.csv", "rows.parquet", "als.npz"}
+
+
+def test_an_audience_becomes_a_campaign(run, tmp_path):
+    expected = audience(MODEL, sku(1), 5)
+    assert json.loads(run(f"audience {sku(1)} -n 5 --json").stdout) == asdict(expected)
+    ids = [row.split("\t")[0] for row in run(f"audience {sku(1)} -n 5").stdout.splitlines()]
+    assert ids == [prospect.customer for prospect in expected.customers]
+    (tmp_path / "list").write_text("\n".join(["Email", *ids, "new@example.com"]))
+    said = run("export recommendations --customers list --wide --out mail.csv").stderr
+    assert all(sign in said for sign in ("header", "does not know 1 of", "Wrote 6 rows"))
 
 
 def test_one_recommendation_loads_no_slow_library(tmp_path):

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from shared.errors import InputError
 from store_agent.model.erasing import erase_customers
 from store_agent.recommending import everyone
-from store_agent.recommending.everyone import recommend_all
+from store_agent.recommending.everyone import recommend_all, recommend_table
 from store_agent.recommending.exporting import export_factors, export_implicit
 from store_agent.recommending.options import Filters, Side
 from store_agent.recommending.recommend import recommend
@@ -91,3 +91,24 @@ def test_no_export_writes_over_a_model(tmp_path, write):
     with pytest.raises(InputError):
         write(MODEL, tmp_path / "model.npz")
     assert (tmp_path / "model.npz").read_bytes() == before
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("name", ["sent.csv", "sent.parquet", "resaved.csv"])
+def test_a_campaign_leaves_out_what_an_earlier_one_sent(tmp_path, name, wide):
+    customers, sent = [shop.customer(1), "=stranger@example.com"], tmp_path / name
+    recommend_all(MODEL, sent, 3, customers=customers, wide=wide)
+    if name == "resaved.csv":
+        sent.write_text(sent.read_text().replace(",", ";").replace('"', "") + ";;;\n", "utf-16")
+    table = recommend_table(MODEL, [*map(str.upper, customers), shop.customer(2)], 2, sent=sent, wide=True)
+    assert [[row["item_id_1"], row["item_id_2"]] for row in table.to_pylist()] == [
+        shop.names(recommend(MODEL, who, 2, offset=offset))
+        for who, offset in ((customers[0], 3), (customers[1], 3), (shop.customer(2), 0))
+    ]
+
+
+@pytest.mark.parametrize("name", ["list.csv", "list.parquet"])
+def test_another_file_is_not_taken_for_an_earlier_export(tmp_path, name):
+    (tmp_path / name).write_text(f"customer_id\n{shop.customer(1)}\n")
+    with pytest.raises(InputError, match="not a whole export"):
+        recommend_table(MODEL, sent=[tmp_path / name])

@@ -1,0 +1,104 @@
+"""Turns a query's scores into what a shopper sees: filtered, boosted, varied, pinned, and cut into pages.
+
+Each step gives a list that begins with every shorter one, so pages neither repeat nor skip an item.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+from shared.arrays import Factors, Flags, Integers
+from store_agent.model.contents import Model
+from store_agent.ranking.scorer import NO_ITEMS, Query
+from store_agent.recommending.answers import Ranking, check_page, describe
+from store_agent.recommending.filtering import Selection, Visitor, select, without
+from store_agent.recommending.options import Filters
+
+WINDOW, MAX_OF_A_KIND = 10, 6
+"""Of any `WINDOW` items in a row, at most so many are of one kind, as long as there are others to show."""
+
+Top = Callable[[int, Flags], tuple[Integers, Factors]]
+
+
+def page(
+    visitor: Visitor,
+    query: Query,
+    n: int,
+    offset: int,
+    filters: Filters,
+    *,
+    hidden: Integers = NO_ITEMS,
+    unknown: Iterable[str] = (),
+) -> Ranking:
+    """The `n` items after the first `offset`. The `hidden` items stay out whatever the filters say."""
+    check_page(n, offset)
+    model, end = visitor.model, offset + n
+    items, scores = arrange(model, query, end + 1, select(model, filters), hidden)
+    shown = describe(model, items[offset:end], scores[offset:end])
+    next_offset = end if len(items) > end else None
+    return Ranking(shown, query.basis, visitor.name, list(unknown), next_offset, model.name, visitor.arm)
+
+
+def arrange(
+    model: Model, query: Query, count: int, selection: Selection, hidden: Integers = NO_ITEMS
+) -> tuple[Integers, Factors]:
+    """The first `count` items of a list, and their scores."""
+    filters, pinned = selection.filters, selection.pinned
+    allowed = without(selection.allowed, hidden)
+    top: Top = partial(query.top, repeats=filters.repeats)
+    if len(selection.boosted):
+        top = partial(_boosted, top, selection.boosted, filters.boost_factor)
+    if filters.variety:
+        top = partial(_varied, top, model.item_kinds)
+    if not len(pinned):
+        return top(count, allowed)
+    pinned = pinned[(allowed if filters.repeats else without(allowed, query.owned))[pinned]]
+    items, scores = top(count, without(allowed, pinned))
+    in_order = np.sort(pinned)
+    their_scores = query.scores(in_order)[in_order.searchsorted(pinned)]
+    return np.append(pinned, items)[:count], np.append(their_scores, scores)[:count]
+
+
+def crowded(kinds: Integers) -> Flags:
+    """For each row of kinds, whether variety would change that list. -1 is no kind."""
+    earlier = np.zeros(kinds.shape, np.int8)
+    for gap in range(1, WINDOW):
+        earlier[:, gap:] += kinds[:, gap:] == kinds[:, :-gap]
+    return np.asarray(((earlier >= MAX_OF_A_KIND) & (kinds >= 0)).any(axis=1))
+
+
+def _boosted(
+    top: Top, boosted: Integers, factor: int, count: int, allowed: Flags
+) -> tuple[Integers, Factors]:
+    """Divide the rank of each boosted item by `factor`. Ranks mean the same on every list; scores do not."""
+    items, scores = top(count * factor, allowed)
+    ranks = np.arange(1, len(items) + 1) / np.where(np.isin(items, boosted), factor, 1)
+    best = np.argsort(ranks, kind="stable")[:count]
+    return items[best], scores[best]
+
+
+def _varied(top: Top, kinds: Integers, count: int, allowed: Flags) -> tuple[Integers, Factors]:
+    """Fill each place with the best item left or, if its kind is full, with the best of any other kind."""
+    items, scores = top(count, allowed)
+    if len(set(kinds[items].tolist())) > len(items) - MAX_OF_A_KIND or kinds[items].max() < 0:
+        return items, scores
+    shown: dict[int, float] = {}
+
+    def not_shown(items: Integers, scores: Factors) -> Iterator[tuple[int, float]]:
+        return (pair for pair in zip(items.tolist(), scores.tolist(), strict=True) if pair[0] not in shown)
+
+    recent: deque[int] = deque(maxlen=WINDOW - 1)
+    others: dict[int, Iterator[tuple[int, float]]] = {}
+    for best in not_shown(items, scores):
+        kind = kinds.item(best[0])
+        while best[0] not in shown and len(shown) < len(items):
+            item, score = best
+            if kind >= 0 and recent.count(kind) >= MAX_OF_A_KIND:
+                if kind not in others:
+                    others[kind] = not_shown(*top(count, allowed & (kinds != kind)))
+                item, score = next(others[kind], best)
+            shown[item] = score
+            recent.append(kinds.item(item))
+    return np.fromiter(shown, np.int32), np.fromiter(shown.values(), np.float32)
