@@ -48,7 +48,10 @@ def serving(state: State, settings: CollatorSettings) -> Iterator[None]:
         server = grpc.server(
             ThreadPoolExecutor(THREADS),
             handlers=[Dispatch(state, service).handler()],
-            options=[*SERVER_OPTIONS, ("grpc.max_allowed_incoming_connections", _room_for_connections())],
+            options=[
+                *SERVER_OPTIONS.items(),
+                ("grpc.max_allowed_incoming_connections", _room_for_connections()),
+            ],
             maximum_concurrent_rpcs=THREADS,
         )
         listen = settings.listen or settings.address

@@ -3,7 +3,8 @@
 from shared.factorization.options import MAX_FACTORS as MAX_FACTORS
 
 MAX_MESSAGE_BYTES = 2 * 2**20
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**18
+"""A download resumes after its last whole chunk."""
 
 MAX_CUSTOMERS = 5_000_000
 MAX_ITEMS = 2_000_000

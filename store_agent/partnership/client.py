@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import grpc
@@ -25,6 +26,8 @@ Result = TypeVar("Result")
 
 CALL_SECONDS = 120
 STREAM_SECONDS = 3600
+UPLOAD_SECONDS = 24 * 3600
+"""Unlike watching and downloading, an upload cannot resume."""
 LONGEST_PAUSE_SECONDS = 2
 MAX_REFUSED_TRIES = 20
 
@@ -58,7 +61,8 @@ class Client:
         self.meter = Meter()
         self._address = settings.collator_address or address
         self._settings, self._progress = settings, progress
-        self._channel = open_channel(self._address, authority, credential)
+        self._open = partial(open_channel, self._address, authority, credential)
+        self._channel = self._open()
         self._stub: Any = CollatorStub(self._channel)  # type: ignore[no-untyped-call]
         self._patience = settings.connect_seconds
         self._waiting_since: float | None = time.monotonic()
@@ -70,19 +74,19 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._channel.close()
 
-    def call(
-        self, method: str, request: Message | Iterable[Message], *, seconds: float = CALL_SECONDS
-    ) -> Any:
-        """One try at a call with one reply."""
+    def call(self, method: str, request: Message, *, seconds: float = CALL_SECONDS) -> Any:
+        """Make one try at a call with one reply."""
         with self._translating():
-            if isinstance(request, Message):
-                return self._received(getattr(self._stub, method)(self._sent(request), timeout=seconds))
-            return self._received(
-                getattr(self._stub, method)(map(self._sent, request), timeout=STREAM_SECONDS)
-            )
+            return self._received(getattr(self._stub, method)(self._sent(request), timeout=seconds))
+
+    def upload(self, parts: Iterable[Message]) -> Any:
+        """Make one try at an upload, over a connection of its own."""
+        with self._translating(), self._open(uploads=True) as channel:
+            stub: Any = CollatorStub(channel)  # type: ignore[no-untyped-call]
+            return self._received(stub.Upload(map(self._sent, parts), timeout=UPLOAD_SECONDS))
 
     def stream(self, method: str, request: Message) -> Iterator[Any]:
-        """One try at a call with many replies."""
+        """Make one try at a call with many replies."""
         with self._translating():
             replies = getattr(self._stub, method)(self._sent(request), timeout=STREAM_SECONDS)
             try:

@@ -83,7 +83,7 @@ def fit(
         )
         progress("Uploading", 0)
         job = inbound.job_id(
-            client.with_retries(lambda: client.call("Upload", outbound.upload(header, sent.payload)))
+            client.with_retries(lambda: client.upload(outbound.upload(header, sent.payload)))
         )
         try:
             final = client.with_retries(lambda: _watch(client, job, header.customers, progress))

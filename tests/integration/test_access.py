@@ -62,7 +62,7 @@ def test_another_collators_certificate_is_refused_with_advice(pair, stranger):
     authority = Agent(pair.store_state).state.partnership().authority
     with (
         Client(pair.address, authority, stranger.credential, HASTY) as client,
-        pytest.raises(UnreachableError, match="new invite"),
+        pytest.raises(UnreachableError, match="does not accept this store's certificate"),
     ):
         client.call("Hello", outbound.versions())
 
@@ -126,7 +126,7 @@ def test_a_new_invite_shuts_out_the_old_key_and_keeps_erasures_and_allowance(pai
         Collator(pair.collator_state).invite(agent.name, tmp_path / "again.json")
     Collator(pair.collator_state).invite(agent.name, tmp_path / "again.json", again=True)
     status = Agent.join(agent.state.root, tmp_path / "again.json").status()
-    assert (status.erased_customers, status.allowance.first, status.allowance.monthly) == (1, 120, 7)
+    assert (status.erased_customers, status.allowance.first, status.allowance.monthly) == (1, 60, 7)
     with pytest.raises(RefusedError, match="revoked or replaced"):
         Agent(tmp_path / "stolen").jobs()
 

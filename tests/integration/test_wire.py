@@ -107,7 +107,7 @@ def test_every_call_of_the_agent_has_a_deadline(store, baskets, monkeypatch):
 
     monkeypatch.setattr(
         "store_agent.partnership.client.open_channel",
-        lambda *where: grpc.intercept_channel(transport.open_channel(*where), Spy()),
+        lambda *where, **how: grpc.intercept_channel(transport.open_channel(*where, **how), Spy()),
     )
     run_job(store, baskets)
     assert len({method for method, _ in deadlines}) == 8

@@ -61,9 +61,10 @@ class Traps:
 
 
 class Relay:
-    """A TCP relay on loopback, whose connections can be cut."""
+    """A TCP relay on loopback, whose connections can be cut, and slowed to `rate` bytes a second each way."""
 
-    def __init__(self, port):
+    def __init__(self, port, rate=None):
+        self.rate = rate
         self._listener, self._open = socket.create_server(("127.0.0.1", 0)), []
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.connections = 0
@@ -87,10 +88,10 @@ class Relay:
                 for pair in (ends, ends[::-1]):
                     threading.Thread(target=self._carry, args=pair, daemon=True).start()
 
-    @staticmethod
-    def _carry(source, sink):
+    def _carry(self, source, sink):
         with suppress(OSError):
-            while content := source.recv(65_536):
+            while content := source.recv(4096 if self.rate else 65_536):
+                time.sleep(len(content) / self.rate if self.rate else 0)
                 sink.sendall(content)
 
 

@@ -45,7 +45,7 @@ def submit(agent, orders, *, items=None):
         secrets.token_bytes(16), b"", purchases, options, settings=None, settings_edition=0, placebo=False
     )
     with connected(agent.state) as (client, _):
-        return inbound.job_id(client.call("Upload", outbound.upload(header, sent.payload))).hex()
+        return inbound.job_id(client.upload(outbound.upload(header, sent.payload))).hex()
 
 
 def test_stores_take_turns_and_either_side_lists_and_cancels(site):
