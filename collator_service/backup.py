@@ -34,12 +34,14 @@ from shared.storage.state_dir import SETTINGS, STAMP, DamagedStampError, content
 
 HISTORY = "backups.txt"
 """A random line for each backup. A state that lacks a backup's last line does not descend from it."""
-UNTOLD = "restore.json"
-"""What a restore lost, kept until one has ended and can say so."""
+LOSSES = "restore.json"
+"""Records what an interrupted restore lost, so that the next one can report it."""
 
 
 @dataclass(frozen=True)
 class Restored:
+    """What a restore was able to keep of the state that it replaced."""
+
     kept_draws: bool
     """Whether the draws and erasures made since the backup survived."""
     kept_partners: bool
@@ -61,7 +63,7 @@ def back_up(state: State, out: Path) -> None:
 def restore(state: State, source: Path) -> Restored:
     """Nothing in `state` changes until its whole successor is on the disk."""
     with _alone_in(state):
-        if state.restored.exists() and any((at / UNTOLD).exists() for at in (state.restored, state.root)):
+        if state.restored.exists() and any((at / LOSSES).exists() for at in (state.restored, state.root)):
             _move_into_place(state)
         is_new = not contents(state.root)
         with scratch_folder(state.root) as folder:
@@ -77,9 +79,9 @@ def restore(state: State, source: Path) -> Restored:
             migrate(state, sqlite.is_sound)  # what is kept of an older state must be in today's format too
             _keep_denials(state, draft)
             kept = {"kept_partners": _keep_partners(state, draft), "kept_draws": _keep_draws(state, draft)}
-            untold = json.loads((state.root / UNTOLD).read_bytes()) if (state.root / UNTOLD).exists() else {}
-            result = Restored(**{name: now and untold.get(name, True) for name, now in kept.items()})
-            write_private(draft.root / UNTOLD, json.dumps(asdict(result)).encode())
+            earlier = json.loads((state.root / LOSSES).read_bytes()) if (state.root / LOSSES).exists() else {}
+            result = Restored(**{name: now and earlier.get(name, True) for name, now in kept.items()})
+            write_private(draft.root / LOSSES, json.dumps(asdict(result)).encode())
             for name in (SETTINGS, HISTORY, journal.FILE):
                 if (state.root / name).exists():
                     (draft.root / name).unlink(missing_ok=True)
@@ -88,7 +90,7 @@ def restore(state: State, source: Path) -> Restored:
             draft.root.rename(state.restored)
         sync(state.root)
         _move_into_place(state)
-        (state.root / UNTOLD).unlink()
+        (state.root / LOSSES).unlink()
     return result
 
 

@@ -58,14 +58,17 @@ def refusal_status(error: BaseException) -> tuple[grpc.StatusCode, str]:
 
 
 def nothing() -> pb.Nothing:
+    """The reply that only acknowledges."""
     return pb.Nothing()
 
 
 def certificate(issued: x509.Certificate) -> pb.Certificate:
+    """A certificate for the caller's own key."""
     return pb.Certificate(der=issued.public_bytes(Encoding.DER))
 
 
 def terms(granted: Terms, identifiers: int) -> pb.Terms:
+    """The caller's terms, and how many identifiers the collator holds."""
     return pb.Terms(
         release=to_wire(granted.release),
         matching=to_wire(granted.matching),
@@ -77,18 +80,22 @@ def terms(granted: Terms, identifiers: int) -> pb.Terms:
 
 
 def backlog(identifiers: int) -> pb.Backlog:
+    """How many identifiers are still to be matched."""
     return pb.Backlog(identifiers=identifiers)
 
 
 def blinded_page(number: int, points: bytes) -> pb.BlindedPage:
+    """One page of blinded identifiers."""
     return pb.BlindedPage(page=number, points=points)
 
 
 def job_reference(job: JobId) -> pb.JobRef:
+    """A job's random ID."""
     return pb.JobRef(job=bytes.fromhex(job))
 
 
 def step(stage: Stage, percent: int) -> pb.JobStatus:
+    """How far a job has come."""
     return pb.JobStatus(stage=to_wire(stage), percent=percent)
 
 
@@ -107,6 +114,7 @@ def final_status(job: Job) -> pb.JobStatus:
 
 
 def job_list(jobs: list[Job]) -> pb.JobList:
+    """The caller's jobs, without their outcomes."""
     return pb.JobList(
         jobs=[
             pb.JobList.Entry(

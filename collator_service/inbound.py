@@ -37,18 +37,22 @@ MAX_SECONDS = 2**40
 
 @dataclass(frozen=True)
 class Upload:
+    """An upload's payload, checked."""
+
     hashes: bytes
     purchases: "csr_array"
     times: Integers | None
 
 
 def message(kind: type[Kind], content: bytes | None) -> Kind:
+    """Parse one request. None stands for a call that sent none."""
     _require(content is not None)
     with _or_malformed():
         return kind.FromString(content or b"")
 
 
 def versions(theirs: pb.Versions) -> None:
+    """Refuse a store with another version of the protocol or of the ID rules."""
     # A store of version 1 knows no other code for this.
     _require(1 < theirs.protocol <= PROTOCOL_VERSION, Refusal.PROTOCOL_VERSION)
     _require(theirs.protocol == PROTOCOL_VERSION, Refusal.STORE_TOO_OLD)
@@ -71,6 +75,7 @@ def key_to_certify(request: pb.CertificateRequest) -> ec.EllipticCurvePublicKey:
 
 
 def matching_key(key: pb.MatchingKey, terms: Terms) -> bytes:
+    """The public half of the store's matching key, which must be a point of the group."""
     _require(terms.matching == Matching.BLIND and len(key.public_key) == hashing.POINT_BYTES)
     with _or_malformed():
         hashing.parse_points(key.public_key)
@@ -78,6 +83,7 @@ def matching_key(key: pb.MatchingKey, terms: Terms) -> bytes:
 
 
 def page_size(request: pb.PageRequest) -> int:
+    """The most points that the store will evaluate in one page."""
     _require(1 <= request.most <= limits.PAGE_POINTS)
     return request.most
 
@@ -89,6 +95,7 @@ def evaluated_points(page: pb.EvaluatedPage) -> bytes:
 
 
 def job_id(reference: pb.JobRef | pb.DownloadRequest) -> JobId:
+    """The ID of the job that a request names."""
     _require(len(reference.job) == limits.ID_BYTES)
     return JobId(reference.job.hex())
 
@@ -100,6 +107,7 @@ def values_to_skip(download: pb.DownloadRequest, result_bytes: int) -> int:
 
 
 def request(header: pb.UploadHeader, terms: Terms) -> Request:
+    """Check an upload's header against the contract's limits and the store's terms."""
     _require(header.ByteSize() <= MAX_HEADER_BYTES)
     _require(len(header.key) == limits.ID_BYTES and len(header.replaces) in (0, limits.ID_BYTES))
     _require(header.customers <= limits.MAX_CUSTOMERS, Refusal.MAX_CUSTOMERS)
@@ -152,6 +160,7 @@ def _sites(header: pb.UploadHeader, options: TrainOptions, terms: Terms) -> tupl
 
 
 def stored_request(header: bytes, terms: Terms) -> Request:
+    """Check a queued header again, since the terms may have been amended."""
     return request(message(pb.UploadHeader, header), terms)
 
 

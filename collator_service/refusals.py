@@ -1,4 +1,4 @@
-"""The only failure that a store hears of."""
+"""Turns any failure into a fixed code, which is all that a store hears of it."""
 
 from shared.resources import Shortage, shortage
 from shared.wire.codes import Refusal
@@ -11,6 +11,8 @@ _SHORTAGES: dict[Shortage | None, Refusal] = {
 
 
 class RefuseError(Exception):
+    """Ends a call or a job with a code that the store may see."""
+
     def __init__(self, refusal: Refusal) -> None:
         super().__init__(refusal)
         self.refusal = refusal

@@ -1,4 +1,4 @@
-"""Where a collator keeps what."""
+"""The layout of a collator's state directory."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,8 @@ FORMAT = Format("collator", version=2, made_by="collator init")
 
 @dataclass(frozen=True)
 class State:
+    """The paths in one state directory."""
+
     root: Path
 
     @property
@@ -24,11 +26,12 @@ class State:
 
     @property
     def editions(self) -> Path:
-        """The cohort table and the draws."""
+        """The editions of cohorts, and the draws."""
         return self.root / "editions.db"
 
     @property
     def logs(self) -> Path:
+        """The log store."""
         return self.root / "logs"
 
     @property
@@ -42,4 +45,5 @@ class State:
         return self.root / "restored"
 
     def lock(self, name: str) -> Path:
+        """The file of a named lock."""
         return self.root / f"{name}.lock"

@@ -16,7 +16,6 @@ from shared.storage.files import locked
 from shared.tables.inputs import Inputs
 from shared.utc import format_utc
 from store_agent import forget as forgetting
-from store_agent import training
 from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.orders.history import Orders
 from store_agent.orders.options import OrderOptions
@@ -28,6 +27,7 @@ from store_agent.partnership.state import AgentState
 
 if TYPE_CHECKING:
     from store_agent.evaluation.results import Evaluation
+    from store_agent.training import Training
 
 
 @dataclass(frozen=True)
@@ -126,9 +126,11 @@ class Agent:
         allow_shrink: bool = False,
         sites: Sequence[str] = (),
         progress: Progress = silent,
-    ) -> training.Training:
+    ) -> "Training":
         """Train at the collator on the store's whole order history, and replace the model file `out`."""
-        return training.train(
+        from store_agent.training import train
+
+        return train(
             orders,
             out,
             options,
@@ -198,6 +200,7 @@ class Agent:
             return inbound.job_entries(client.ask("ListJobs", outbound.nothing()))
 
     def cancel(self, job: str) -> None:
+        """End a job if it is unfinished, and have the collator delete its upload and result."""
         if not re.fullmatch("[0-9a-f]{32}", job):
             raise InputError("A job's ID is 32 hex digits. `store-agent jobs` lists them.")
         with joining.connected(self.state) as (client, _):

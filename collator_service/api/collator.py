@@ -68,8 +68,10 @@ class Collator(PeopleMethods, PartnerMethods, OversightMethods):
         return True
 
     def backup(self, out: Path | str) -> None:
+        """Write the whole state to the ZIP file `out`."""
         back_up(self.state, Path(out))
 
     @staticmethod
     def restore(state: Path | str, source: Path | str) -> Restored:
+        """Go back to a backup's logs, keeping later draws, erasures and partners where they survive."""
         return restore(State(Path(state).absolute()), Path(source))

@@ -9,4 +9,5 @@ for module in (server, logs, partners, people, oversight):
 
 
 def main() -> None:
+    """Run the command."""
     console.run(app)

@@ -54,12 +54,11 @@ def amend(
     ] = None,
 ) -> None:
     """Change a partner's minimum, caps, audit limit, consent to sites or link hosts."""
-    hosts = None if link_host is None else tuple(filter(None, link_host))
     given = {
         "min_matched": min_matched,
         "max_matched": max_matched,
         "audit_limit": audit_limit,
-        "link_host": hosts,
+        "link_host": link_host and tuple(filter(None, link_host)),
         "customers": customers,
         "allow_sites": allow_sites,
     }
@@ -79,6 +78,7 @@ def revoke(state: StateOption, name: Name) -> None:
 
 
 def describe(terms: Terms) -> str:
+    """Put a store's terms in one line."""
     parts = [
         f"{terms.release} release",
         f"{terms.matching} matching",
@@ -107,18 +107,10 @@ def describe_cap(name: str, usage: "Usage") -> str:
 
 
 def warn(terms: Terms) -> None:
+    """Say what the operator gives up with these terms."""
     if terms.rules.trains_on_rows:
-        say(
-            "Under the exact release this store can infer who visited what. "
-            "Use it only with a store that you trust."
-        )
+        say("Under the exact release this store can infer who visited what. Use it only if you trust it.")
+    elif terms.link_host:
+        say("The link join stands outside the cohort promise: who matches then depends on their browsing.")
     if terms.matching == Matching.SHARED_SALT:
-        say(
-            "With a shared salt you could reverse the store's guessable IDs, "
-            "so it must join with --accept-shared-salt."
-        )
-    if terms.link_host and not terms.rules.trains_on_rows:
-        say(
-            "The link join stands outside the cohort promise: "
-            "whether someone matches then depends on their browsing."
-        )
+        say("You could reverse this store's guessable IDs, so it must join with --accept-shared-salt.")

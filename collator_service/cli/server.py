@@ -59,9 +59,8 @@ def restore(state: StateOption, backup: Annotated[Path, typer.Argument(metavar="
         print("Draws and erasures made since the backup were kept.")
     else:
         say(
-            "The draws made since the backup are lost, "
-            "so a new edition is counted. Erasures since then may be "
-            "lost too: run `collator forget` for them again before `collator serve`."
+            "The draws made since the backup are lost, so a new edition is counted. Erasures since then may "
+            "be lost too: run `collator forget` for them again before `collator serve`."
         )
     if not result.kept_partners:
         say("The partners are as of the backup. Repeat any `collator revoke` or `invite` since then.")

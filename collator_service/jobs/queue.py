@@ -40,22 +40,29 @@ RESULT_SECONDS = DAY
 
 
 class Queue:
+    """The jobs of all stores, in the registry's database."""
+
     def __init__(self, state: State) -> None:
         self._state = state
 
     def get(self, job: JobId) -> Job | None:
+        """The job with this ID, if any."""
         return next(iter(self._select("id = ?", job)), None)
 
     def with_key(self, partner: str, key: bytes) -> Job | None:
+        """The job that a store uploaded under this key, if any."""
         return next(iter(self._select("partner = ? AND key = ?", partner, key)), None)
 
     def newest(self, partner: str | None, most: int = KEPT_JOBS) -> list[Job]:
+        """The jobs of one store or of all, newest first."""
         return self._select("partner = coalesce(?, partner) ORDER BY rowid DESC LIMIT ?", partner, most)
 
     def unfinished(self) -> list[Job]:
+        """The queued and running jobs."""
         return self._select("finished IS NULL")
 
     def require_room(self, partner: str) -> None:
+        """Refuse a store that already has MAX_QUEUED_JOBS."""
         if sum(job.partner == partner for job in self.unfinished()) >= MAX_QUEUED_JOBS:
             raise RefuseError(Refusal.MAX_QUEUED_JOBS)
 
@@ -137,28 +144,10 @@ class Queue:
         columns = "id, partner, header, state, refusal, outcome, submitted, finished"
         with transaction(self._state.registry) as db:
             return [
-                self._job(*row) for row in db.execute(f"SELECT {columns} FROM jobs WHERE {condition}", values)
+                self._job(row) for row in db.execute(f"SELECT {columns} FROM jobs WHERE {condition}", values)
             ]
 
-    def _job(
-        self,
-        id: JobId,
-        partner: str,
-        header: bytes,
-        state: str,
-        refusal: str | None,
-        outcome: str,
-        *times: Any,
-    ) -> Job:
-        submitted, finished = times
-        return Job(
-            id,
-            partner,
-            header,
-            JobState(state),
-            Refusal(refusal) if refusal else None,
-            Outcome(**json.loads(outcome)),
-            submitted,
-            finished,
-            self._state.partners / partner / id,
-        )
+    def _job(self, row: tuple[Any, ...]) -> Job:
+        id, partner, header, state, refusal, outcome, submitted, finished = row
+        result = JobState(state), refusal and Refusal(refusal), Outcome(**json.loads(outcome))
+        return Job(id, partner, header, *result, submitted, finished, self._state.partners / partner / id)

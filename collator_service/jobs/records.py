@@ -32,6 +32,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a job found. `gate.final_status` decides how much of it the store is told."""
+
     matched: int = 0
     cap_reached: bool = False
     edition: int = 0
@@ -44,6 +46,8 @@ class Outcome:
 
 
 class JobState(StrEnum):
+    """Where a job is in its life."""
+
     QUEUED = auto()
     RUNNING = auto()
     DONE = auto()
@@ -52,6 +56,8 @@ class JobState(StrEnum):
 
 @dataclass(frozen=True)
 class Job:
+    """One job's record, and the paths of its files."""
+
     id: JobId
     partner: str
     header: bytes
@@ -64,10 +70,12 @@ class Job:
 
     @property
     def upload(self) -> Path:
+        """The payload, until the job ends."""
         return self.folder / "upload"
 
     @property
     def steps(self) -> Path:
+        """The progress so far."""
         return self.folder / "steps"
 
     @property
@@ -77,4 +85,5 @@ class Job:
 
     @property
     def result(self) -> Path:
+        """The factors, until the store has fetched them."""
         return self.folder / "result"

@@ -31,6 +31,7 @@ class StepWriter:
 
 
 def read_steps(path: Path) -> list[Step]:
+    """Every step that a job has reached, in order."""
     try:
         content = path.read_bytes()
     except FileNotFoundError:

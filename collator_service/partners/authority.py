@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,8 +24,6 @@ STORE_DAYS = 365
 SERVER_DAYS = 30
 VALID_FROM = datetime(2020, 1, 1, tzinfo=UTC)
 """Fixed, so that no wrong clock can make a certificate that is not valid yet."""
-
-_Extensions = list[x509.ExtensionType]
 
 
 class Authority:
@@ -55,15 +54,12 @@ class Authority:
     def certify_client(self, key: PublicKey, days: int = STORE_DAYS) -> x509.Certificate:
         """The certificate says nothing of who holds it; the registry does, by its key."""
         return self._sign(
-            "Sidelight client", key, days, [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])]
+            "Sidelight client", key, days, x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
         )
 
     def client_credential(self, days: int) -> Credential:
         """A new key with its certificate, for an invite or a health check."""
-        key = certificates.new_key()
-        return Credential(
-            certificates.pem(self.certify_client(certificates.load_key(key).public_key(), days)), key
-        )
+        return _with_new_key(lambda key: self.certify_client(key, days))
 
     def server_credential(self, host: str) -> Credential:
         """A new key with its certificate, for a server that stores reach as `host`."""
@@ -72,17 +68,12 @@ class Authority:
             name = x509.IPAddress(ipaddress.ip_address(host))
         except ValueError:
             name = x509.DNSName(host)
-        key = certificates.new_key()
-        extensions: _Extensions = [
-            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
-            x509.SubjectAlternativeName([name]),
-        ]
-        signed = self._sign(
-            "Sidelight server", certificates.load_key(key).public_key(), SERVER_DAYS, extensions
-        )
-        return Credential(certificates.pem(signed), key)
+        use = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), x509.SubjectAlternativeName([name])
+        return _with_new_key(lambda key: self._sign("Sidelight server", key, SERVER_DAYS, *use))
 
-    def _sign(self, subject: str, key: PublicKey, days: int, extensions: _Extensions) -> x509.Certificate:
+    def _sign(
+        self, subject: str, key: PublicKey, days: int, *extensions: x509.ExtensionType
+    ) -> x509.Certificate:
         draft = _draft(_name(subject), self._name, key, days)
         draft = draft.add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         draft = draft.add_extension(_key_usage(of_authority=False), critical=True)
@@ -90,6 +81,11 @@ class Authority:
         for extension in (issuer, *extensions):
             draft = draft.add_extension(extension, critical=False)
         return draft.sign(self._key, hashes.SHA256())
+
+
+def _with_new_key(certify: Callable[[PublicKey], x509.Certificate]) -> Credential:
+    key = certificates.new_key()
+    return Credential(certificates.pem(certify(certificates.load_key(key).public_key())), key)
 
 
 def _name(text: str) -> x509.Name:

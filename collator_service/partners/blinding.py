@@ -19,7 +19,7 @@ from shared.wire.limits import MAX_OPEN_PAGES
 @dataclass
 class _Page:
     serials: list[int]
-    lane: StatefulWorker
+    worker: StatefulWorker
     answered: bool = False
 
 
@@ -30,16 +30,18 @@ class _Round:
     store_key: bytes
     handed_out: int
     pages: dict[int, _Page] = field(default_factory=dict)
-    turn: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Blinding:
+    """Runs each store's round of matching, with the curve arithmetic in workers."""
+
     def __init__(self, logs: LogStore, settings: CollatorSettings) -> None:
         self._logs = logs
         self._settings = settings
         self._compute: Compute | None = None
-        self._lanes: list[StatefulWorker] = []
-        self._lanes_turn = threading.Lock()
+        self._workers: list[StatefulWorker] = []
+        self._workers_lock = threading.Lock()
         self._rounds: dict[str, _Round] = {}
         self._numbers = itertools.count(1)
 
@@ -47,7 +49,7 @@ class Blinding:
         """Begin a round, in place of any other. Returns the number of identifiers not yet cached."""
         matches = Matches(partner.folder)
         if earlier := self._rounds.pop(partner.id, None):
-            with earlier.turn:  # an answer under the old key must not land after the cache is emptied
+            with earlier.lock:  # an answer under the old key must not land after the cache is emptied
                 earlier.pages.clear()
         matches.use_key(store_key)
         reach = matches.reach()
@@ -57,7 +59,7 @@ class Blinding:
     def blind(self, partner: Partner, most: int) -> tuple[int, bytes]:
         """The next page's number and points; no points when nothing is left."""
         current = self._round(partner)
-        with current.turn:
+        with current.lock:
             if len(current.pages) >= MAX_OPEN_PAGES:
                 raise RefuseError(Refusal.MAX_OPEN_PAGES)
             serials, identifiers = self._logs.identifiers(
@@ -66,27 +68,28 @@ class Blinding:
             if not serials:
                 return 0, b""
             number = next(self._numbers)
-            page = current.pages[number] = _Page(serials, self._lane(number))
+            page = current.pages[number] = _Page(serials, self._worker(number))
             current.handed_out = serials[-1]
         try:
-            return number, page.lane.call(blinds.blind, partner.id, number, identifiers)
+            return number, page.worker.call(blinds.blind, partner.id, number, identifiers)
         except WorkerDiedError:
-            raise self._lost(page.lane) from None
+            raise self._lost(page.worker) from None
 
     def unblind(self, partner: Partner, number: int, proof_and_points: bytes) -> None:
+        """Verify the store's answer to a page, and cache its hashes."""
         current = self._round(partner)
         if (page := current.pages.get(number)) is None:
             raise RefuseError(Refusal.STALE_PAGE)
         try:
-            hashes = page.lane.call(blinds.unblind, partner.id, number, proof_and_points, current.store_key)
+            hashes = page.worker.call(blinds.unblind, partner.id, number, proof_and_points, current.store_key)
         except WorkerDiedError:
-            raise self._lost(page.lane) from None
+            raise self._lost(page.worker) from None
         except KeyError:
             raise RefuseError(Refusal.STALE_PAGE) from None
         except ValueError:
             raise RefuseError(Refusal.MALFORMED) from None
         matches = Matches(partner.folder)
-        with current.turn:
+        with current.lock:
             if number not in current.pages:
                 raise RefuseError(Refusal.STALE_PAGE)
             page.answered, reach = True, 0
@@ -97,26 +100,27 @@ class Blinding:
         matches.drop_erased(page.serials, self._logs)
 
     def stop(self) -> None:
-        with self._lanes_turn:
-            for lane in self._lanes:
-                lane.stop()
+        """End the workers. The next page starts new ones."""
+        with self._workers_lock:
+            for worker in self._workers:
+                worker.stop()
             if self._compute:
                 self._compute.close()
-            self._compute, self._lanes = None, []
+            self._compute, self._workers = None, []
 
     def _round(self, partner: Partner) -> _Round:
         if partner.id not in self._rounds:
             raise RefuseError(Refusal.STALE_PAGE)
         return self._rounds[partner.id]
 
-    def _lane(self, number: int) -> StatefulWorker:
-        with self._lanes_turn:
+    def _worker(self, number: int) -> StatefulWorker:
+        with self._workers_lock:
             self._compute = self._compute or connect(self._settings)
-            self._lanes = self._lanes or self._compute.lanes()
-            return self._lanes[number % len(self._lanes)]
+            self._workers = self._workers or self._compute.lanes()
+            return self._workers[number % len(self._workers)]
 
-    def _lost(self, lane: StatefulWorker) -> RefuseError:
-        """A lane died with its blinds. The stores start their rounds again, on new lanes."""
-        if lane in self._lanes:
+    def _lost(self, worker: StatefulWorker) -> RefuseError:
+        """A worker died with its blinds. The stores start their rounds again, on new workers."""
+        if worker in self._workers:
             self.stop()
         return RefuseError(Refusal.STALE_PAGE)

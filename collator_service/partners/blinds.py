@@ -1,4 +1,4 @@
-"""Runs in a lane: holds each open page's blinds from the moment they are made until they are used."""
+"""Runs in a worker: holds each open page's blinds from the moment they are made until they are used."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,8 +10,9 @@ _held: defaultdict[str, dict[int, hashing.Blinds]] = defaultdict(dict)
 
 
 def blind(partner: str, page: int, identifiers: Sequence[bytes]) -> bytes:
+    """Blind a page, and keep its secrets."""
     pages = _held[partner]
-    pages.pop(page, None)  # a cluster's lane outlives the server, whose page numbers then start again
+    pages.pop(page, None)  # a cluster's worker outlives the server, whose page numbers then start again
     if len(pages) >= MAX_OPEN_PAGES:  # the oldest belongs to an abandoned round
         del pages[next(iter(pages))]
     pages[page], points = hashing.blind(identifiers)
@@ -19,4 +20,5 @@ def blind(partner: str, page: int, identifiers: Sequence[bytes]) -> bytes:
 
 
 def unblind(partner: str, page: int, proof_and_points: bytes, store_key: bytes) -> list[hashing.SaltedHash]:
+    """Unblind a page, and drop its secrets. Raises KeyError if they are gone."""
     return hashing.unblind(_held[partner].pop(page), proof_and_points, store_key)

@@ -41,10 +41,13 @@ _MAX_ARRIVALS = 500_000
 
 
 class Matches:
+    """The database in one partner's folder."""
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / "matches.db"
 
     def create(self) -> None:
+        """Make the database, unless it exists."""
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
         if not sqlite.is_sound(self.path):
             sqlite.create(self.path, SCHEMA)
@@ -72,6 +75,7 @@ class Matches:
                 db.execute("DELETE FROM hashes")
 
     def add(self, serials: Iterable[tuple[SaltedHash, int]], *, reach: int) -> None:
+        """Cache hashes with their identifiers' serial numbers."""
         with transaction(self.path, write=True) as db:
             db.executemany(f"INSERT INTO arrivals VALUES (substr(?, 1, {_KEPT_BYTES}), ?)", serials)
             db.execute("UPDATE cache SET reach = max(reach, ?)", (reach,))
@@ -117,6 +121,7 @@ class Matches:
         return ~np.isin(people, [person for (person,) in unseen[room:]]), total >= cap
 
     def matched_total(self) -> int:
+        """How many people the store has ever matched."""
         with transaction(self.path) as db:
             return int(db.execute("SELECT matched FROM cache").fetchone()[0])
 

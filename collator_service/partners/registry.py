@@ -38,11 +38,12 @@ CREATE TABLE keys (
 )"""
 
 _NAME = re.compile(r"\w[\w .&'-]{0,63}")
-_COLUMNS = "id, name, terms, salt, joined"
 
 
 @dataclass(frozen=True)
 class Partner:
+    """A store that has been invited."""
+
     id: str
     name: str
     terms: Terms
@@ -52,28 +53,32 @@ class Partner:
 
 
 class Registry:
+    """The collator's partners."""
+
     def __init__(self, state: State) -> None:
         self._state = state
 
     def all(self) -> list[Partner]:
+        """Every partner, by name."""
         with transaction(self._state.registry) as db:
-            return [
-                self._partner(row) for row in db.execute(f"SELECT {_COLUMNS} FROM partners ORDER BY name")
-            ]
+            return [self._partner(row) for row in db.execute("SELECT * FROM partners ORDER BY name")]
 
     def of(self, id: str) -> Partner:
+        """The partner with this ID."""
         for partner in self.all():
             if partner.id == id:
                 return partner
         raise InputError("That partner has been revoked.")
 
     def named(self, name: str) -> Partner:
+        """The partner with this name."""
         for partner in self.all():
             if partner.name == name:
                 return partner
         raise InputError(f"No partner is named {name!r}. `collator status` lists them.")
 
     def link_hosts(self) -> set[str]:
+        """The hosts of all partners' link joins."""
         return {host for partner in self.all() for host in partner.terms.link_host}
 
     def add(self, name: str, terms: Terms) -> Partner:
@@ -95,6 +100,7 @@ class Registry:
         return self._partner(row)
 
     def amend(self, partner: Partner, terms: Terms) -> None:
+        """Replace a partner's terms."""
         with transaction(self._state.registry, write=True) as db:
             db.execute("UPDATE partners SET terms = ? WHERE id = ?", (json.dumps(asdict(terms)), partner.id))
 
@@ -118,8 +124,8 @@ class Registry:
         """The partner that holds a certificate which TLS has verified."""
         with transaction(self._state.registry) as db:
             row = db.execute(
-                f"SELECT {_COLUMNS} FROM keys JOIN partners ON partner = "
-                "id WHERE fingerprint = ? AND is_invite = ?",
+                "SELECT partners.* FROM keys JOIN partners ON partner = id "
+                "WHERE fingerprint = ? AND is_invite = ?",
                 (fingerprint(certificate), by_invite),
             ).fetchone()
         if row is None:

@@ -14,6 +14,8 @@ MAX_STORE_SIZE = 10**9
 
 @dataclass(frozen=True)
 class Terms:
+    """One store's terms. Each field is an option of `collator invite`."""
+
     release: Release = option(Release.COHORT, "'exact' lets the store infer who visited what.")
     matching: Matching = option(Matching.BLIND, "'shared-salt' lets the collator reverse guessable IDs.")
     min_matched: int = option(DEFAULT_MIN_MATCHED, "Refuse a job with fewer matched people.")
@@ -36,10 +38,7 @@ class Terms:
         if self.allow_sites and not self.rules.allows_sites:
             raise InputError("--allow-sites needs --release exact: a site's row tells of its visitors.")
         if self.audit_limit is not None and not self.rules.audits_before_delivery:
-            raise InputError(
-                "--audit-limit needs --release exact: under cohort, "
-                "a refusal that depends on browsing would leak."
-            )
+            raise InputError("--audit-limit needs --release exact: under cohort, a refusal would be a leak.")
         if self.audit_limit is not None and not 0 <= self.audit_limit <= 100:
             raise InputError("--audit-limit must be from 0 to 100 percentage points.")
 

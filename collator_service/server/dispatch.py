@@ -31,6 +31,8 @@ SERVICE = pb.DESCRIPTOR.services_by_name["Collator"]
 
 
 class Dispatch:
+    """Takes each call through the steps above."""
+
     def __init__(self, state: State, service: Service) -> None:
         self._registry, self._audit_log = Registry(state), AuditLog(state)
         self._service, self._throttle = service, Throttle()

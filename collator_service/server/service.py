@@ -33,6 +33,8 @@ WATCH_SECONDS = {JobState.QUEUED: 0.1, JobState.RUNNING: 0.025}
 
 @dataclass
 class Call:
+    """Who is calling, as `Dispatch` found."""
+
     partner: Partner
     certificate: x509.Certificate
     is_active: Callable[[], bool]
@@ -41,6 +43,8 @@ class Call:
 
 
 class Service:
+    """One method for each call of the contract, under its name there."""
+
     def __init__(self, state: State, settings: CollatorSettings, scheduler: Scheduler) -> None:
         self._state = state
         self._authority, self._registry = Authority(state.authority), Registry(state)
@@ -50,40 +54,48 @@ class Service:
         self._identifiers = lru_cache(2)(lambda _, opaque: self._logs.count_identifiers(0, opaque=opaque))
 
     def Enrol(self, call: Call, request: pb.CertificateRequest) -> pb.Certificate:
+        """Trade an invite for a certificate."""
         issued = self._authority.certify_client(inbound.key_to_certify(request))
         self._registry.enrol(call.partner, call.certificate, issued)
         events.event("partner_joined", partner=call.partner.name)
         return gate.certificate(issued)
 
     def Renew(self, call: Call, request: pb.Nothing) -> pb.Certificate:
+        """Certify the caller's key for another year."""
         issued = self._authority.certify_client(call.certificate.public_key())
         events.event("certificate_renewed", partner=call.partner.name)
         return gate.certificate(issued)
 
     def Hello(self, call: Call, request: pb.Versions) -> pb.Terms:
+        """Compare versions, and state the terms."""
         inbound.versions(request)
         terms = call.partner.terms
         return gate.terms(terms, self._identifiers(self._logs.revision(), terms.shared_ids))
 
     def Leave(self, call: Call, request: pb.Nothing) -> pb.Nothing:
+        """End the partnership."""
         end_partnership(self._state, call.partner.name, "leave")
         self._scheduler.wake()
         events.event("partner_left", partner=call.partner.name)
         return gate.nothing()
 
     def StartMatching(self, call: Call, request: pb.MatchingKey) -> pb.Backlog:
+        """Begin a round of blind matching."""
         return gate.backlog(
             self.blinding.start(call.partner, inbound.matching_key(request, call.partner.terms))
         )
 
     def Blind(self, call: Call, request: pb.PageRequest) -> pb.BlindedPage:
+        """Hand out the round's next page."""
         return gate.blinded_page(*self.blinding.blind(call.partner, inbound.page_size(request)))
 
     def Unblind(self, call: Call, request: pb.EvaluatedPage) -> pb.Nothing:
+        """Take the answer to a page."""
         self.blinding.unblind(call.partner, request.page, inbound.evaluated_points(request))
         return gate.nothing()
 
     def Upload(self, call: Call, parts: Iterator[pb.UploadPart]) -> pb.JobRef:
+        """Write an upload to the disk, and queue its job. The same key gives the same job."""
         partner, header = call.partner, next(parts, pb.UploadPart()).header
         request = inbound.request(header, partner.terms)
         if earlier := self._queue.with_key(partner.id, header.key):
@@ -115,6 +127,7 @@ class Service:
         return gate.job_reference(job)
 
     def Watch(self, call: Call, request: pb.JobRef) -> Iterator[pb.JobStatus]:
+        """Send each step of a job, and then how it ended."""
         sent, last_sent = 0, time.monotonic()
         while call.is_active():
             job = self._own_job(call, request)
@@ -130,6 +143,7 @@ class Service:
             time.sleep(WATCH_SECONDS[job.state])
 
     def Download(self, call: Call, request: pb.DownloadRequest) -> Iterator[pb.FactorChunk]:
+        """Send a job's factors, from where the last try stopped."""
         job = self._own_job(call, request)
         if job.state != JobState.DONE or not job.result.exists():
             raise RefuseError(Refusal.NO_RESULT)
@@ -137,11 +151,13 @@ class Service:
             yield from gate.factor_chunks(file, inbound.values_to_skip(request, job.result.stat().st_size))
 
     def Close(self, call: Call, request: pb.JobRef) -> pb.Nothing:
+        """Cancel a job if it is unfinished, and delete its files."""
         self._queue.close(self._own_job(call, request))
         self._scheduler.wake()
         return gate.nothing()
 
     def ListJobs(self, call: Call, request: pb.Nothing) -> pb.JobList:
+        """List the caller's newest jobs."""
         return gate.job_list(self._queue.newest(call.partner.id, LISTED_JOBS))
 
     def _own_job(self, call: Call, reference: pb.JobRef | pb.DownloadRequest) -> Job:

@@ -11,6 +11,8 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 @dataclass(frozen=True)
 class Credential:
+    """A certificate and its private key."""
+
     certificate: str
     key: str = field(repr=False)
 
@@ -20,6 +22,7 @@ class Credential:
 
 
 def new_key() -> str:
+    """Make a private key."""
     key = ec.generate_private_key(ec.SECP256R1())
     return key.private_bytes(
         Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -27,6 +30,7 @@ def new_key() -> str:
 
 
 def load_key(pem: str) -> ec.EllipticCurvePrivateKey:
+    """Parse a private key."""
     key = serialization.load_pem_private_key(pem.encode(), password=None)
     if not isinstance(key, ec.EllipticCurvePrivateKey):
         raise ValueError("not an elliptic-curve key")
@@ -34,10 +38,12 @@ def load_key(pem: str) -> ec.EllipticCurvePrivateKey:
 
 
 def load(pem: str) -> x509.Certificate:
+    """Parse a certificate."""
     return x509.load_pem_x509_certificate(pem.encode())
 
 
 def pem(certificate: x509.Certificate) -> str:
+    """Write a certificate as text."""
     return certificate.public_bytes(Encoding.PEM).decode()
 
 

@@ -9,6 +9,8 @@ Member = TypeVar("Member", bound=Enum)
 
 
 class Stage(StrEnum):
+    """The steps of a job that a store is told of."""
+
     QUEUED = auto()
     JOINING = auto()
     TUNING = auto()

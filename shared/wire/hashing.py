@@ -24,10 +24,12 @@ Blinds = list[ristretto.Client]
 
 
 def salted_hashes(salt: bytes, identifiers: Sequence[bytes]) -> list[SaltedHash]:
+    """HMAC-SHA256 of each identifier under a salt."""
     return [SaltedHash(hmac.digest(salt, identifier, "sha256")) for identifier in identifiers]
 
 
 def keyed_hashes(key: bytes, identifiers: Sequence[bytes]) -> list[SaltedHash]:
+    """The store's own evaluation of each identifier, which needs no blinding."""
     evaluate_known = _evaluator(key).evaluate_known_input
     return [SaltedHash(evaluate_known(identifier)[:HASH_BYTES]) for identifier in identifiers]
 
@@ -38,10 +40,12 @@ def site_digest(host: str) -> bytes:
 
 
 def public_key(key: bytes) -> bytes:
+    """The public half of a matching key, against which the collator checks each proof."""
     return _evaluator(key).public_key.serialize()
 
 
 def blind(identifiers: Sequence[bytes]) -> tuple[Blinds, bytes]:
+    """Return the secret blinds, and the points to send to the store."""
     pairs = [ristretto.Client.blind(identifier) for identifier in identifiers]
     return [secret for secret, _ in pairs], b"".join(point.serialize() for _, point in pairs)
 
@@ -74,6 +78,7 @@ def parse_points(points: bytes) -> list[ristretto.BlindedInput]:
 
 
 def split(run: bytes, size: int) -> Iterator[bytes]:
+    """Cut bytes into pieces of `size`."""
     return (run[start : start + size] for start in range(0, len(run), size))
 
 

@@ -28,11 +28,13 @@ _ADVICE = b"Give this file to `store-agent join`, and keep it secret until then.
 
 
 def armoured(fields: dict[str, Any]) -> bytes:
+    """Write fields as text that survives a mail."""
     lines = base64.encodebytes(zlib.compress(json.dumps(fields).encode()))
     return b"%b\n\n-----%b-----\n%b-----%b-----\n" % (_ADVICE, _BEGIN, lines, _END)
 
 
 def unarmoured(content: bytes) -> Any:
+    """Read the fields back from whatever surrounds them."""
     letters = re.sub(rb"[^A-Za-z0-9+/=]", b"", content)
     (lines,) = set(re.findall((_BEGIN + b"(.*?)" + _END).replace(b" ", b""), letters))
     return json.loads(zlib.decompress(base64.b64decode(lines)))
@@ -40,6 +42,8 @@ def unarmoured(content: bytes) -> Any:
 
 @dataclass(frozen=True)
 class Invite:
+    """What a store needs to reach one collator, and the terms that it pins."""
+
     address: str
     authority: str
     """The collator's own certificate authority, the only one that the store will trust."""
@@ -53,10 +57,12 @@ class Invite:
     """Empty under blind matching."""
 
     def to_bytes(self) -> bytes:
+        """The file's content."""
         return armoured({"sidelight_invite": FORMAT_VERSION, **asdict(self), "salt": self.salt.hex()})
 
     @classmethod
     def read(cls, path: Path) -> "Invite":
+        """Read and check an invite's file."""
         with path.open("rb") as file:
             content = file.read(MAX_INVITE_BYTES)
         try:

@@ -11,6 +11,8 @@ Direction = Literal["sent", "received"]
 
 @dataclass(frozen=True)
 class Traffic:
+    """The messages of one type."""
+
     direction: Direction
     messages: int
     size: int
@@ -18,11 +20,14 @@ class Traffic:
 
 
 class Meter:
+    """Counts the messages of one connection or call."""
+
     def __init__(self) -> None:
         self.traffic: dict[str, Traffic] = {}
         self._lock = threading.Lock()
 
     def count(self, direction: Direction, message: Message) -> None:
+        """Add one message."""
         name, size = message.DESCRIPTOR.name, message.ByteSize()
         if name == "Nothing":
             return

@@ -10,6 +10,8 @@ from shared.wire.traffic import Traffic
 
 @dataclass(frozen=True)
 class Delivery:
+    """One job's factors, and what the collator said about it."""
+
     customer_factors: Factors
     item_factors: Factors
     """Both in the order of the `Orders` that were sent."""

@@ -87,7 +87,7 @@ def fit(
         )
         try:
             final = client.with_retries(lambda: _watch(client, job, header.customers, progress))
-            if final.cap_reached:
+            if final.outcome.cap_reached:
                 notices.append(CAP_NOTICE)
             if final.refusal == Refusal.TOO_FEW_MATCHED:
                 raise RefusedError(final.refusal, " ".join([*_shortages(keys, partnership, terms), *notices]))
@@ -111,11 +111,11 @@ def fit(
         customer_factors=factors[sent.customer_numbers],
         item_factors=item_factors,
         settings=final.settings,
-        tuned=final.tuned,
-        matched=final.matched,
+        tuned=final.outcome.tuned,
+        matched=final.outcome.matched,
         release=partnership.release,
         matching=partnership.matching,
-        edition=final.edition,
+        edition=final.outcome.edition,
         job=job.hex(),
         traffic=client.meter.traffic,
         notices=tuple(notices),
@@ -181,7 +181,7 @@ def _match(state: AgentState, client: Client, progress: Progress) -> tuple[int, 
     return balance.spent - spent, [notice] if unasked and not balance.left else []
 
 
-def _shortages(keys: list[str], partnership: Partnership, terms: inbound.Terms) -> Iterator[str]:
+def _shortages(keys: list[str], partnership: Partnership, terms: pb.Terms) -> Iterator[str]:
     """What the store can see for itself about too few matches. The collator gives no count."""
     yield f"A job needs {terms.min_matched:,} matched customers, and these orders have {len(keys):,} in all."
     if terms.identifiers < terms.min_matched:

@@ -37,27 +37,20 @@ _CHECKS = CHECKS | {
 
 
 @dataclass(frozen=True)
-class Terms:
-    min_matched: int
-    max_factors: int
-    identifiers: int
-    allow_sites: bool
-
-
-@dataclass(frozen=True)
 class Status:
+    """One step of a job, checked."""
+
     stage: Stage
     done: float
     refusal: Refusal | None
-    matched: int
-    cap_reached: bool
-    edition: int
-    tuned: bool
+    outcome: pb.Outcome
     settings: Settings | None
 
 
 @dataclass(frozen=True)
 class JobEntry:
+    """One job of the collator's list."""
+
     job: str
     stage: Stage
     refusal: Refusal | None
@@ -77,57 +70,54 @@ def refusal(details: str | None) -> Refusal | None:
 
 
 def credential(issued: pb.Certificate, key: str, authority: str) -> Credential:
+    """Accept a certificate only if the pinned authority issued it for the store's own key."""
     with _or_broken("a certificate that is not for this store's key"):
         certificate = x509.load_der_x509_certificate(issued.der)
         certificates.check_issued(certificate, by=authority, to_key=key)
     return Credential(certificates.pem(certificate), key)
 
 
-def terms(offered: pb.Terms, agreed: Partnership) -> Terms:
+def terms(offered: pb.Terms, agreed: Partnership) -> pb.Terms:
+    """Accept terms only if they keep what the invite pinned."""
     with _or_broken("terms without a release or a matching"):
         modes = from_wire(Release, offered.release), from_wire(Matching, offered.matching)
     _require(modes == (agreed.release, agreed.matching), "a release or matching other than the invite's")
     _require(1 <= offered.max_factors <= limits.MAX_FACTORS, "an impossible limit on factors")
     _require(offered.identifiers <= MAX_IDENTIFIERS, "an impossible number of people")
-    return Terms(offered.min_matched, offered.max_factors, offered.identifiers, offered.allow_sites)
+    return offered
 
 
 def point_count(page: pb.BlindedPage, most: int) -> int:
+    """Count a page's points, which must be within what the allowance gave."""
     count = len(page.points) // hashing.POINT_BYTES
     _require(count <= most, "more points than the store offered to evaluate")
     return count
 
 
 def evaluated(evaluate: Callable[[bytes], bytes], page: pb.BlindedPage) -> bytes:
+    """Evaluate a page, whose points must all be in the group."""
     with _or_broken("a point that is not in the group"):
         return evaluate(page.points)
 
 
 def job_id(reference: pb.JobRef) -> bytes:
+    """The ID of the job that an upload made."""
     _require(len(reference.job) == limits.ID_BYTES, "no job ID")
     return reference.job
 
 
 def status(message: pb.JobStatus, customers: int) -> Status:
-    outcome = message.outcome
-    _require(message.percent <= 100 and outcome.matched <= customers, "an impossible count")
+    """Check one step of a job with this many customers."""
+    _require(message.percent <= 100 and message.outcome.matched <= customers, "an impossible count")
     with _or_broken("an incomplete status"):
         stage = from_wire(Stage, message.stage)
         refused = from_wire(Refusal, message.refusal) if stage == Stage.FAILED else None
-        settings = settings_from_wire(outcome.settings) if stage == Stage.DONE else None
-    return Status(
-        stage,
-        message.percent / 100,
-        refused,
-        outcome.matched,
-        outcome.cap_reached,
-        outcome.edition,
-        outcome.tuned,
-        settings,
-    )
+        settings = settings_from_wire(message.outcome.settings) if stage == Stage.DONE else None
+    return Status(stage, message.percent / 100, refused, message.outcome, settings)
 
 
 def job_entries(listed: pb.JobList) -> list[JobEntry]:
+    """Check a list of jobs."""
     _require(all(entry.submitted < 2**35 for entry in listed.jobs), "an impossible time")
     with _or_broken("a job without a stage"):
         return [
@@ -164,6 +154,7 @@ class Download:
 
 
 def broken(what: str) -> ProtocolError:
+    """The error for a collator that broke the contract."""
     return ProtocolError(f"The collator sent {what}, so nothing was kept. Tell its operator.")
 
 

@@ -13,6 +13,7 @@ from shared.modes import Matching
 from shared.progress import Progress, silent
 from shared.storage.files import locked
 from shared.wire import certificates
+from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal
 from shared.wire.invite import Invite
 from store_agent.partnership import inbound, outbound
@@ -120,7 +121,7 @@ def standing(state: AgentState, *, ask: bool) -> Standing:
 
 
 @contextmanager
-def connected(state: AgentState, progress: Progress = silent) -> Iterator[tuple[Client, inbound.Terms]]:
+def connected(state: AgentState, progress: Progress = silent) -> Iterator[tuple[Client, pb.Terms]]:
     """A client that has shaken hands with the collator."""
     partnership = _renewed(state, state.partnership(), progress)
     with _client(state, partnership, progress) as client:

@@ -68,7 +68,7 @@ class _Round:
         if not self._backlog:
             return 0
         self._allowance.start(self._backlog)
-        with _computing(-(-self._backlog // MIN_PAGE)) as (threads, width, compute):
+        with _worker_pool(-(-self._backlog // MIN_PAGE)) as (threads, width, compute):
             try:
                 for loop in [threads.submit(self._answer_pages, compute) for _ in range(width)]:
                     loop.result()
@@ -108,7 +108,7 @@ def _keyed_hashes(
     cached = state.cached_hashes()
     new = [identifier for identifier in identifiers if identifier not in cached]
     pages = [new[first : first + HASHING_PAGE] for first in range(0, len(new), HASHING_PAGE)]
-    with _computing(len(pages)) as (threads, _, compute):
+    with _worker_pool(len(pages)) as (threads, _, compute):
         hashed = threads.map(lambda page: compute(hashing.keyed_hashes, key, page), pages)
         for number, (page, hashes) in enumerate(zip(pages, hashed, strict=True), 1):
             state.cache_hashes(zip(page, hashes, strict=True))
@@ -118,7 +118,7 @@ def _keyed_hashes(
 
 
 @contextmanager
-def _computing(pages: int) -> Iterator[tuple[ThreadPoolExecutor, int, _Compute]]:
+def _worker_pool(pages: int) -> Iterator[tuple[ThreadPoolExecutor, int, _Compute]]:
     """Threads, their number, and a function that runs curve arithmetic, which holds the GIL, in a process.
 
     There are more threads than processes, so that no core waits for the network.

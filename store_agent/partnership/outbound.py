@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Shuffled:
+    """An upload's payload, and the key to its order."""
+
     payload: bytes
     customer_numbers: Integers
     item_numbers: Integers
@@ -41,10 +43,12 @@ class Shuffled:
 
 
 def nothing() -> pb.Nothing:
+    """The request that needs no content."""
     return pb.Nothing()
 
 
 def versions() -> pb.Versions:
+    """The handshake."""
     return pb.Versions(protocol=PROTOCOL_VERSION, identity_rules=RULES_VERSION)
 
 
@@ -57,22 +61,27 @@ def certificate_request(key: str) -> pb.CertificateRequest:
 
 
 def matching_key(key: bytes) -> pb.MatchingKey:
+    """The public half of the matching key."""
     return pb.MatchingKey(public_key=hashing.public_key(key))
 
 
 def page_request(most: int) -> pb.PageRequest:
+    """An offer to evaluate at most this many points."""
     return pb.PageRequest(most=most)
 
 
 def evaluated_page(page: int, proof_and_points: bytes) -> pb.EvaluatedPage:
+    """The answer to a page."""
     return pb.EvaluatedPage(page=page, proof_and_points=proof_and_points)
 
 
 def job_reference(job: bytes) -> pb.JobRef:
+    """The job to watch or close."""
     return pb.JobRef(job=job)
 
 
 def download_request(job: bytes, skip: int) -> pb.DownloadRequest:
+    """The job to download, and how many of its values have arrived already."""
     return pb.DownloadRequest(job=job, skip=skip)
 
 
@@ -93,6 +102,7 @@ def header(
     before: int | None = None,
     sites: Sequence[str] = (),
 ) -> pb.UploadHeader:
+    """An upload's sizes and options. Of `purchases`, only the shape and the count are read."""
     return pb.UploadHeader(
         key=key,
         replaces=replaces,
@@ -136,6 +146,7 @@ def shuffle(customers: Sequence[SaltedHash], purchases: "csr_array", times: Inte
 
 
 def upload(first: pb.UploadHeader, content: bytes) -> Iterator[pb.UploadPart]:
+    """The header, the payload in chunks, and the commit."""
     yield pb.UploadPart(header=first)
     for chunk in hashing.split(content, CHUNK_BYTES):
         yield pb.UploadPart(chunk=chunk)

@@ -77,6 +77,8 @@ ADVICE = {
 
 
 class RefusedError(SidelightError):
+    """The collator refused, or was sure to. `refusal` is the code."""
+
     def __init__(self, refusal: Refusal, figures: str = "") -> None:
         super().__init__(f"{figures} {ADVICE[refusal]}".strip())
         self.refusal = refusal

@@ -6,6 +6,8 @@ from shared.storage.settings import HostPort, PartySettings
 
 
 class AgentSettings(PartySettings):
+    """The store's `settings.toml`."""
+
     collator_address: HostPort | None = None
     """In place of the invite's, if the collator has moved."""
     connect_seconds: float = Field(default=20, gt=0)

@@ -49,6 +49,8 @@ class Partnership:
 
 
 class AgentState:
+    """An open state directory. One in an older format is upgraded as it is opened."""
+
     def __init__(self, root: Path) -> None:
         FORMAT.require(root)
         self.root, self.path = root, root / "agent.db"
@@ -58,6 +60,7 @@ class AgentState:
 
     @classmethod
     def open_or_create(cls, root: Path) -> "AgentState":
+        """Open a state, or make one that has no partnership yet."""
         if not FORMAT.exists(root):
             with FORMAT.creating(root):
                 sqlite.create(root / "agent.db", SCHEMA)
@@ -68,14 +71,17 @@ class AgentState:
         return state
 
     def lock(self, name: str) -> Path:
+        """The file of a named lock."""
         return self.root / f"{name}.lock"
 
     def recall(self, name: str) -> Any:
+        """A fact that `remember` kept, or None."""
         with transaction(self.path) as db:
             row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
         return json.loads(row[0]) if row else None
 
     def remember(self, **facts: object) -> None:
+        """Keep facts as JSON, all or none."""
         with transaction(self.path, write=True) as db:
             db.executemany(
                 "INSERT OR REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()]
@@ -115,10 +121,12 @@ class AgentState:
             db.execute("UPDATE allowance SET spent = 0")
 
     def cached_hashes(self) -> dict[Identifier, SaltedHash]:
+        """The customers' hashes under the present key."""
         with transaction(self.path) as db:
             return dict(db.execute("SELECT identifier, hash FROM hashes"))
 
     def cache_hashes(self, pairs: Iterable[tuple[Identifier, SaltedHash]]) -> None:
+        """Keep hashes, except those of erased customers."""
         with transaction(self.path, write=True) as db:
             db.executemany(
                 "INSERT OR REPLACE INTO hashes SELECT ?1, ?2 WHERE ?1 NOT IN erased", sorted(pairs)
@@ -129,14 +137,17 @@ class AgentState:
         return [path for path in map(Path, self.recall("models") or ()) if path.exists()]
 
     def erased(self) -> set[Identifier]:
+        """The digests of the erased customers' IDs."""
         with transaction(self.path) as db:
             return {digest for (digest,) in db.execute("SELECT identifier FROM erased")}
 
     def erased_among(self, keys: Iterable[str]) -> list[str]:
+        """Those of these normalised IDs that have been erased."""
         erased = self.erased()
         return [key for key in keys if identifier(key) in erased] if erased else []
 
     def erase(self, identifiers: list[Identifier]) -> None:
+        """Add customers to the erasure list, and drop their hashes."""
         with transaction(self.path, write=True) as db:
             db.executemany("INSERT OR IGNORE INTO erased VALUES (?)", zip(identifiers))
             db.executemany("DELETE FROM hashes WHERE identifier = ?", zip(identifiers))
@@ -153,7 +164,7 @@ def _from_format_1(db: sqlite3.Connection) -> None:
     chosen = facts.get("chosen_allowance") or {}
     first, monthly = chosen.get("first"), chosen.get("monthly")
     if first is None or monthly is None:  # an allowance that the operator set in full stays as it is
-        first, since = (max(first or 0, spent), max(since, conditions.now())) if spent else (first, None)
+        first, since = (max(first or 0, spent), max(since or 0, conditions.now())) if spent else (first, None)
     db.execute("DELETE FROM facts WHERE name = 'chosen_allowance'")
     db.execute("DROP TABLE allowance")
     db.execute(_ALLOWANCE)

@@ -107,7 +107,7 @@ def test_only_a_p256_key_is_certified(content):
 def test_a_status_that_the_store_accepts_is_possible(content):
     with suppress(ProtocolError, DecodeError):
         status = at_store.status(at_store.reply(pb.JobStatus.FromString(content)), customers=5)
-        assert status.matched <= 5
+        assert status.outcome.matched <= 5
         assert 0 <= status.done <= 1
 
 
