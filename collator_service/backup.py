@@ -148,8 +148,7 @@ def _unpack(source: Path, draft: State) -> None:
 def _keep_denials(live: State, draft: State) -> None:
     """Rows that were purged since the backup must not come back."""
     settings = CollatorSettings.load((live if (live.root / SETTINGS).exists() else draft).root)
-    if settings.deny_hosts or settings.deny_terms:
-        LogStore(draft.logs).purge(DenyList(settings.deny_hosts, settings.deny_terms))
+    LogStore(draft.logs).purge(DenyList.of(settings), settings.retention_days)
 
 
 def _keep_partners(live: State, draft: State) -> bool:
@@ -181,8 +180,7 @@ def _keep_draws(live: State, draft: State) -> bool:
     else:
         ledger.discard()
     # The backup's own erasures too: it may have been taken in the middle of one.
-    erased = {*restored_logs.blocked(), *(logs.blocked() if logs else ())}
-    erase_traces(draft, restored_logs.forget_digests(erased))
+    erase_traces(draft, restored_logs.adopt_erasures(logs))
     if not (kept := bool(logs and ledger_survives)):
         Editions(draft).prepare(0)
     return kept

@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+from collator_service import Collator
 from shared.progress import silent
 from shared.recipe.options import TrainOptions
 from shared.wire.collator_pb2_grpc import CollatorStub
 from shared.wire.transport import open_channel
+from store_agent import RefusedError
 from store_agent.partnership import fitting, matching, outbound
 from store_agent.partnership.state import AgentState
 
@@ -43,6 +45,18 @@ def run_job(state, baskets, options=FEW_TRIALS, *, settings=None, edition=0, pla
         placebo=placebo,
         **{"progress": silent} | more,
     )
+
+
+def strangers(count, name="stranger"):
+    """Baskets of people whom the collator does not know."""
+    return {f"{name}{n}@example.org": [n % 3] for n in range(count)}
+
+
+def refused_count(pair, agent, baskets):
+    """How many matched in a job that must be refused for too few. Only the collator's operator sees that."""
+    with pytest.raises(RefusedError, match="Too few customers"):
+        run_job(agent.state.root, baskets)
+    return Collator(pair.collator_state).jobs()[0].matched
 
 
 def upload_parts(state, baskets, options=TrainOptions(factors=16, trials=1), key=None):
@@ -74,15 +88,17 @@ def refusal_of(call):
 def planted(pair, code):
     """Restart the collator with `code` run first in its server and in each of its workers."""
     folder = Path(tempfile.mkdtemp(dir=pair.directory))
-    (folder / "sitecustomize.py").write_text(code)
     pair.kill_collator()
-    pair.collator.environment["PYTHONPATH"] = os.pathsep.join(
-        [str(folder), os.environ.get("PYTHONPATH", "")]
-    ).rstrip(os.pathsep)
+    earlier = pair.collator.environment
+    paths = earlier.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+    if "TRAPS" in earlier:  # Python loads only the first sitecustomize
+        code += (Path(paths.split(os.pathsep)[0]) / "sitecustomize.py").read_text()
+    (folder / "sitecustomize.py").write_text(code)
+    pair.collator.environment = earlier | {"PYTHONPATH": f"{folder}{os.pathsep}{paths}".rstrip(os.pathsep)}
     try:
         pair.start_collator()
         yield
     finally:
         pair.kill_collator()
-        del pair.collator.environment["PYTHONPATH"]
+        pair.collator.environment = earlier
         pair.start_collator()

@@ -21,5 +21,5 @@ class OpenedState:
         FORMAT.require(Path(state))
         upgrade_state(self.state)
         self.settings = CollatorSettings.load(self.state.root)
-        self._logs = LogStore(self.state.logs)
+        self._logs = LogStore.of(self.state)
         self._registry, self._queue = registry.Registry(self.state), queue.Queue(self.state)

@@ -87,7 +87,9 @@ class Queue:
             chosen = db.execute(
                 "SELECT id FROM jobs AS job WHERE state = 'queued' AND finished IS NULL "
                 "AND partner NOT IN (SELECT partner FROM jobs WHERE state = 'running' AND finished IS NULL) "
-                "ORDER BY coalesce((SELECT max(started) FROM jobs WHERE partner = job.partner), 0), rowid"
+                "ORDER BY (SELECT max(started) FROM jobs WHERE partner = job.partner AND started <= ?), "
+                "rowid",
+                (conditions.now(),),
             ).fetchone()
             if chosen is None:
                 return None
@@ -106,13 +108,14 @@ class Queue:
     def finish(self, job: Job, outcome: Outcome | None = None, refusal: Refusal | None = None) -> bool:
         """Put a job in its final state, unless it is in one already, and delete its upload."""
         state = JobState.FAILED if refusal else JobState.DONE
+        now = Clock(self._state.logs).read().latest
         if refusal == Refusal.DISK_FULL:  # the record of the failure needs room too
             job.upload.unlink(missing_ok=True)
         with transaction(self._state.registry, write=True) as db:
             changed = db.execute(
                 "UPDATE jobs SET state = ?, refusal = ?, outcome = ?, "
                 "finished = ? WHERE id = ? AND finished IS NULL",
-                (state, refusal, json.dumps(asdict(outcome or Outcome())), conditions.now(), job.id),
+                (state, refusal, json.dumps(asdict(outcome or Outcome())), now, job.id),
             ).rowcount
         job.upload.unlink(missing_ok=True)
         return bool(changed)

@@ -189,6 +189,8 @@ def _shortages(keys: list[str], partnership: Partnership, terms: pb.Terms) -> It
     contacts = sum(map(identity.is_contact, keys))
     if not partnership.shared_ids and contacts < min(terms.min_matched, len(keys)):
         yield f"{contacts:,} of the customers' IDs are e-mail addresses or phones."
+    if 2 * sum(identity.kind(key) == "hash" for key in keys) > len(keys):
+        yield identity.HASH_ADVICE
 
 
 def _watch(client: Client, job: bytes, customers: int, progress: Progress) -> inbound.Status:

@@ -16,7 +16,7 @@ from shared.modes import Release
 from shared.wire.hashing import POINT_BYTES
 from store_agent import RefusedError, TrainOptions, load_model
 from store_agent.partnership import joining, matching
-from tests.scripted import run_job
+from tests.scripted import refused_count, run_job, strangers
 
 
 def asked(pair):
@@ -65,7 +65,7 @@ def test_a_spent_allowance_trains_on_the_cached_matches_and_says_so(pair, new_st
     agent.set_allowance(first=30, monthly=10)
     pair.tap.clear()
     got = run_job(agent.state.root, baskets)
-    assert asked(pair) == 40
+    assert asked(pair) == got.asked == 40
     assert 39 <= got.matched <= 40
     assert "allowance is spent" in got.notices[0]
     agent.set_allowance(first=int(re.search(r"allowance --first (\d+)", got.notices[0])[1]))
@@ -77,14 +77,13 @@ def test_opaque_ids_match_only_where_the_invite_says_so(pair, new_store):
     ingest(pair, numbers)
     baskets = {number: [n % 3] for n, number in enumerate(numbers)}
     assert run_job(new_store(shared_ids=True).state.root, baskets).matched == 25
-    with pytest.raises(RefusedError, match=r"0 of 25.* 0 of the customers' IDs are e-mail addresses"):
+    with pytest.raises(RefusedError, match=r"25 in all.* 0 of the customers' IDs are e-mail addresses"):
         run_job(new_store().state.root, baskets)
 
 
-def test_the_cap_runs_across_jobs_and_counts_refused_ones(pair, new_store, baskets):
-    agent, people = new_store(max_matched=30), list(baskets.items())
-    with pytest.raises(RefusedError, match="10 of 10"):
-        run_job(agent.state.root, dict(people[:10]))
+def test_the_cap_on_matched_people_runs_across_jobs_and_counts_refused_ones(pair, new_store, baskets):
+    agent, people = new_store(max_matched=30, customers=100), list(baskets.items())
+    assert refused_count(pair, agent, dict(people[:10]) | strangers(10)) == 10
     got = run_job(agent.state.root, dict(people[10:]))
     assert (got.matched, "cap" in got.notices[0]) == (20, True)
     Collator(pair.collator_state).amend(agent.name, max_matched=100)
@@ -111,11 +110,10 @@ def test_the_link_join_reads_only_the_stores_hosts_and_drops_a_shared_token(pair
     people, urls = zip(*visits, ("a-friend", visits[0][1]), strict=True)
     ingest(pair, list(people), url=list(urls))
     baskets = {customer: [n % 3] for n, customer in enumerate(customers)}
-    with pytest.raises(RefusedError, match="21 of 24"):
-        run_job(agent.state.root, baskets)
+    baskets |= strangers(6)
+    assert refused_count(pair, agent, baskets) == 21
     Collator(pair.collator_state).amend(agent.name, link_host=())
-    with pytest.raises(RefusedError, match="0 of 24"):
-        run_job(agent.state.root, baskets)
+    assert refused_count(pair, agent, baskets) == 0
     assert not LogStore(Collator(pair.collator_state).state.logs).link_tokens(["shop.example.org"])
 
 

@@ -49,7 +49,7 @@ def in_the_samples_time(folder):
 
 def facts(folder):
     """What the files say, as far as every later release must agree."""
-    collator, agent = Collator(folder / "collator"), Agent(folder / "store").status()
+    collator, agent = Collator(folder / "collator"), Agent(folder / "store").status(offline=True)
     status, audit = collator.status(), collator.audit()
     found = {
         "logs": [status.people, status.rows, status.erased_identifiers],
@@ -75,7 +75,7 @@ def make(folder):
         wait_for(lambda: collator.audit().findings)
     collator.forget([ERASED_AT_COLLATOR])
     agent.forget([ERASED_AT_STORE])
-    agent.state.remember(models=["model.npz"])  # in place of this machine's path
+    agent.state.remember(models=None)  # they are this machine's paths
     collator.backup(folder / "backup.zip")
     (folder / "facts.json").write_text(json.dumps(facts(folder)))
     (folder / "invite").unlink()
