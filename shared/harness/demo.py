@@ -63,7 +63,8 @@ def demo(
     """Run a collator and a store as separate processes. Without files, the data is generated."""
     if bool(orders) != bool(logs):
         raise typer.BadParameter("Give both --orders and --logs, or neither.")
-    ingesting, training = _words(ingest_options), ["--method", method, *_words(train_options)]
+    ingesting = ["--historical", *_words(ingest_options)]
+    training = ["--method", method, *_words(train_options)]
     _prepare([*(orders or []), *(logs or [])], out)
     with scratch_folder() as folder:
         note = []

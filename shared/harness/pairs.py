@@ -135,7 +135,8 @@ class Pair:
         # Tokens are kept only for hosts that were registered before the ingest.
         if any(str(option).startswith("--link-host") for option in invite_options):
             finish(steps.pop())
-        steps += [self.collator.start("ingest", *logs)] if logs else []
+        historical = [] if "retention_days" in settings else ["--historical"]
+        steps += [self.collator.start("ingest", *logs, *historical)] if logs else []
         for step in steps:
             finish(step)
         before_join(self)
@@ -182,7 +183,7 @@ def pair(
 
     `least_cohort`, `least_support`, the seeds and the clock void the privacy promises, and nothing but
     this function can set them. `settings` are the collator's. `directory` keeps the files afterwards.
-    `before_join` is the place for other ingests, since the store sizes its allowance as it joins.
+    `logs` may be of any age, unless `settings` name a retention. `before_join` can ingest more.
     """
     with ExitStack() as stack:
         folder = Path(directory or stack.enter_context(scratch_folder())).absolute()

@@ -1,6 +1,7 @@
 """The harness and the demo, as a test writer and a newcomer meet them."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -38,7 +39,7 @@ def test_a_dozen_customers_train_the_same_way_each_time(sidelight_pair, sideligh
 
 @pytest.mark.sidelight(least_cohort=50)
 def test_with_the_real_minimum_a_dozen_people_make_no_cohort(sidelight_pair, sidelight_sample):
-    with pytest.raises(harness.CommandError, match="0 of 12 customers matched"):
+    with pytest.raises(harness.CommandError, match="A job needs 6 matched"):
         sidelight_pair.train(sidelight_sample.orders)
     assert sidelight_pair.tap.to_store()[-2].message.outcome.edition == 0
     # The module's mark holds beside the test's, and for the Python API too.
@@ -58,6 +59,16 @@ def test_a_second_store_has_the_pairs_minimum_and_mistakes_are_named(sidelight_p
         pair.start_collator()
     with pytest.raises(InputError, match="earlier pair"), harness.pair(directory=pair.directory):
         pass
+
+
+def test_plain_customer_numbers_match_nobody_by_default_as_in_production(sidelight_sample):
+    for path in sidelight_sample.orders, sidelight_sample.logs:
+        path.write_text(path.read_text().replace("@example.com", ""))
+    with (
+        harness.pair(logs=sidelight_sample.logs, **DOZEN) as running,
+        pytest.raises(harness.CommandError, match="e-mail"),
+    ):
+        running.train(sidelight_sample.orders, "--trials", 1)
 
 
 def test_a_misspelt_setting_is_refused():
@@ -80,7 +91,7 @@ def halves(table, column, renamed):
 
 def test_the_demo_takes_several_files_with_odd_columns_and_writes_a_model_and_a_report(tmp_path):
     sample = harness.write_sample(str(tmp_path), people=120)
-    # More people than a store allows a collator that was empty when it joined.
+    sample.logs.write_text(re.sub(r",20\d\d-\d\d-\d\dT", ",2011-03-01T", sample.logs.read_text()))
     (crowd := tmp_path / "crowd.csv").write_text(
         "wer,host\n" + "".join(f"p{n},h{n % 9}.example.com\n" for n in range(10_400))
     )
