@@ -184,6 +184,8 @@ def _flags(group: Any) -> Iterator[inspect.Parameter]:
     for field in dataclasses.fields(group):
         kind: Any = field.type
         default, flag = field.default, f"--{field.metadata['name'] or field.name}".replace("_", "-")
+        if default is True:
+            flag += f"/--no-{flag[2:]}"
         for choice in (kind, *typing.get_args(kind)):
             if typing.get_origin(choice) is tuple:  # a flag that may be repeated
                 kind, default = list[typing.get_args(choice)[0]] | None, None  # type: ignore[misc]
@@ -191,17 +193,3 @@ def _flags(group: Any) -> Iterator[inspect.Parameter]:
         yield inspect.Parameter(
             field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
         )
-
-
-def read_ids(arguments: list[str]) -> list[str]:
-    """The IDs given or, for `-`, the lines of standard input, which stay out of the shell's history."""
-    if any(map(os.path.isfile, arguments)):  # its name would be erased, and the people in it kept
-        raise InputError("One of the IDs is the name of a file. To read IDs from a file, write `- < FILE`.")
-    if arguments != ["-"]:
-        return arguments
-    from shared.decoding import reading_of
-
-    text = reading_of(sys.stdin.buffer.read()) or ""
-    if not (ids := [line for line in str(text).splitlines() if line.strip()]):
-        raise InputError("Standard input holds no ID. Give text, with one ID a line.")
-    return ids

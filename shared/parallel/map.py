@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
-from shared.resources import cores as cores
-
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
