@@ -194,7 +194,11 @@ def fit_alone(
         raise InputError("--factors cannot be negative, and --trials must be 1 or more.")
     sold = orders.sold
     found = training.train_alone(
-        orders.purchases[:, sold], options, settings=settings, seed=0, progress=progress
+        orders.purchases[:, sold],
+        options,
+        settings=settings,
+        seed=0,
+        progress=lambda stage, done: progress(stage.capitalize(), done),
     )
     item_factors = np.zeros((len(sold), found.item_factors.shape[1]), np.float32)
     item_factors[sold] = found.item_factors

@@ -1,6 +1,6 @@
 """Changes to a live model between trainings: new stock and orders, and going back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from store_agent.guards import Extent, check_extent
 from store_agent.model.contents import Model
 from store_agent.model.file import load_model
 from store_agent.orders.options import OrderOptions
-from store_agent.orders.reading import read_catalog, read_orders
+from store_agent.orders.reading import NoPurchasesError, read_catalog, read_orders
 from store_agent.publishing import ModelFile
 from store_agent.ranking.updating import update_model
 from store_agent.ratings.fitting import fit_ratings
@@ -25,8 +25,9 @@ class Change:
     name: str
     after: Extent
     before: Extent | None
-    skipped: dict[str, int]
+    skipped: dict[str, int] = field(default_factory=dict)
     """Rows of the new orders, by reason."""
+    notices: tuple[str, ...] = ()
 
 
 def update(
@@ -49,7 +50,14 @@ def update(
     file = ModelFile(model, state)
     region = reading.phone_region or load_model(model, mapped=True).phone_region.item() or None
     reading = replace(reading, catalog=None, phone_region=region)
-    read = None if orders is None else read_orders(orders, reading, erased=file.erased(), progress=progress)
+    read = None
+    notices: tuple[str, ...] = ()
+    try:
+        read = (
+            None if orders is None else read_orders(orders, reading, erased=file.erased(), progress=progress)
+        )
+    except NoPurchasesError as error:  # a quiet hour must not hold the catalog back
+        notices = (str(error),)
     with file.changing(progress):
         live = load_model(file.path)
         progress("Updating", 0)
@@ -60,9 +68,8 @@ def update(
             check_extent(Extent.of_model(updated), before, new_catalog=catalog is not None)
         file.keep(live, "update")
         updated = file.publish(updated)
-    return Change(
-        str(model), updated.name, Extent.of_model(updated), before, read.tally.skipped if read else {}
-    )
+    skipped = read.tally.skipped if read else {}
+    return Change(str(model), updated.name, Extent.of_model(updated), before, skipped, notices)
 
 
 def rollback(model: Path | str, *, state: Path | str | None = None, progress: Progress = silent) -> Change:
@@ -80,4 +87,4 @@ def rollback(model: Path | str, *, state: Path | str | None = None, progress: Pr
             live = None
         restored = file.publish(load_model(kept[0]))
         kept[0].unlink()
-    return Change(str(model), restored.name, Extent.of_model(restored), live and Extent.of_model(live), {})
+    return Change(str(model), restored.name, Extent.of_model(restored), live and Extent.of_model(live))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import store_agent as api
-from shared.console import JsonFlag, OptionalState, expands_options, print_json, showing_progress
+from shared.console import JsonFlag, OptionalState, expands_options, print_json, say, showing_progress
 from store_agent.cli.train import AllowShrink, print_skipped
 from store_agent.orders.options import OrderOptions
 
@@ -50,6 +50,8 @@ def rollback(model: LiveModel, state: OptionalState = None, as_json: JsonFlag = 
 
 
 def _show(verb: str, done: "Change", as_json: bool) -> None:
+    for notice in done.notices:
+        say(notice)
     if as_json:
         print_json(done)
         return
