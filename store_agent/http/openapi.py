@@ -16,7 +16,7 @@ def document(*, needs_token: bool) -> dict[str, Any]:
     asked = questions | EXPORTS
     answers = {path: get_type_hints(question.function)["return"] for path, question in questions.items()}
     bodies = [operation.body for operation in (*asked.values(), FORGET)]
-    kinds = [*bodies, *answers.values(), Health, Forgotten, Problem]
+    kinds: list[Any] = [*bodies, *answers.values(), Health, Forgotten, Problem]
     _, schemas = TypeAdapter.json_schemas(
         [(kind, "validation", TypeAdapter(kind)) for kind in kinds],
         ref_template="#/components/schemas/{model}",

@@ -22,6 +22,8 @@ MIN_TOKEN_LENGTH = 16
 
 @dataclass(frozen=True)
 class ServeOptions:
+    """Where and how the server listens."""
+
     listen: str = option("127.0.0.1:8080", "HOST:PORT. Any address but loopback needs a token.")
     rate_limit: int = option(0, "The most requests a second, from all callers together. 0 is no limit.")
     tls_certificate: Path | None = option(None, "Serve HTTPS with this PEM certificate chain.")

@@ -110,7 +110,7 @@ class Operation:
             first = invalid.errors(include_input=False, include_url=False)[0]
             place = ".".join(map(str, first["loc"]))[:80] or "The body"
             raise HTTPException(400, f"{place}: {first['msg']}.") from None
-        values = vars(checked)
+        values: dict[str, Any] = vars(checked)
         for key, group in self._groups.items():
             values[key] = group(**{name: values.pop(name) for name in group.__dataclass_fields__})
         return values
