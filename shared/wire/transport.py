@@ -7,17 +7,16 @@ from shared.wire.certificates import Credential
 from shared.wire.limits import MAX_MESSAGE_BYTES
 
 PING_MS = 20_000
-"""The quiet time before a ping, and then the time that a store waits for any sign of life."""
-SLOW_LINK_MS = 600_000
-"""The wait for a ping that may be queued behind megabytes of an upload or a download."""
+"""The quiet time before a ping, and then the time that a store waits for its answer."""
+BULK_PING_MS = 300_000
+"""The wait for a ping that may be queued behind megabytes of data on a slow link."""
 
+_TIMEOUTS = ("grpc.keepalive_timeout_ms", "grpc.http2.ping_timeout_ms", "grpc.http2.settings_timeout")
 _BOTH = {
     "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
     "grpc.max_send_message_length": MAX_MESSAGE_BYTES,
     "grpc.keepalive_time_ms": PING_MS,
-    "grpc.keepalive_timeout_ms": SLOW_LINK_MS,
-    "grpc.http2.ping_timeout_ms": SLOW_LINK_MS,
-    "grpc.http2.settings_timeout": SLOW_LINK_MS,
+    **dict.fromkeys(_TIMEOUTS, BULK_PING_MS),
     "grpc.http2.max_pings_without_data": 0,
 }
 
@@ -36,19 +35,19 @@ SERVER_OPTIONS = _BOTH | {
 
 
 def open_channel(
-    address: str, authority: str, credential: Credential, *, name: str | None = None, uploads: bool = False
+    address: str, authority: str, credential: Credential, *, name: str | None = None, bulk: bool = False
 ) -> grpc.Channel:
     """Open mutual TLS that trusts `authority` alone.
 
-    `name` is the server's, for a call from its own machine. A channel for `uploads` bears a long silence,
-    since a server says nothing until it has the whole upload.
+    `name` is the server's, for a call from its own machine. A `bulk` channel bears a slow link, and so
+    takes longer to notice a dead one.
     """
     tls = grpc.ssl_channel_credentials(
         authority.encode(), credential.key.encode(), credential.certificate.encode()
     )
     options: dict[str, object] = {**CLIENT_OPTIONS}
-    if not uploads:
-        options["grpc.keepalive_timeout_ms"] = PING_MS
+    if not bulk:
+        options |= dict.fromkeys(_TIMEOUTS, PING_MS)
     if name:
         options["grpc.ssl_target_name_override"] = name
     if name or is_loopback(Address.parse(address).host):  # gRPC would send even these through a proxy

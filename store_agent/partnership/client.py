@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, Self, TypeVar
 
 import grpc
@@ -31,6 +30,7 @@ UPLOAD_SECONDS = 24 * 3600
 LONGEST_PAUSE_SECONDS = 2
 MAX_REFUSED_TRIES = 20
 
+_BULK = {"Blind", "Unblind", "Upload", "Download"}
 _BROKEN = {grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED}
 _PASSING = {
     Refusal.MAX_CALL_RATE,
@@ -46,7 +46,7 @@ class _NoAnswerError(UnreachableError):
 
 
 class Client:
-    """One connection to the collator. Every reply has passed `inbound.reply`."""
+    """Two connections to the collator, one of them for bulk. Every reply has passed `inbound.reply`."""
 
     def __init__(
         self,
@@ -61,9 +61,9 @@ class Client:
         self.meter = Meter()
         self._address = settings.collator_address or address
         self._settings, self._progress = settings, progress
-        self._open = partial(open_channel, self._address, authority, credential)
-        self._channel = self._open()
-        self._stub: Any = CollatorStub(self._channel)  # type: ignore[no-untyped-call]
+        self._channels = {
+            bulk: open_channel(self._address, authority, credential, bulk=bulk) for bulk in (False, True)
+        }
         self._patience = settings.connect_seconds
         self._waiting_since: float | None = time.monotonic()
         """None after a reply: patience runs from the next failure, however long the store then works."""
@@ -72,23 +72,23 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._channel.close()
+        for channel in self._channels.values():
+            channel.close()
 
     def call(self, method: str, request: Message, *, seconds: float = CALL_SECONDS) -> Any:
         """Make one try at a call with one reply."""
         with self._translating():
-            return self._received(getattr(self._stub, method)(self._sent(request), timeout=seconds))
+            return self._received(self._method(method)(self._sent(request), timeout=seconds))
 
     def upload(self, parts: Iterable[Message]) -> Any:
-        """Make one try at an upload, over a connection of its own."""
-        with self._translating(), self._open(uploads=True) as channel:
-            stub: Any = CollatorStub(channel)  # type: ignore[no-untyped-call]
-            return self._received(stub.Upload(map(self._sent, parts), timeout=UPLOAD_SECONDS))
+        """Make one try at an upload."""
+        with self._translating():
+            return self._received(self._method("Upload")(map(self._sent, parts), timeout=UPLOAD_SECONDS))
 
     def stream(self, method: str, request: Message) -> Iterator[Any]:
         """Make one try at a call with many replies."""
         with self._translating():
-            replies = getattr(self._stub, method)(self._sent(request), timeout=STREAM_SECONDS)
+            replies = self._method(method)(self._sent(request), timeout=STREAM_SECONDS)
             try:
                 yield from map(self._received, replies)
             finally:
@@ -115,6 +115,9 @@ class Client:
                     raise
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def _method(self, name: str) -> Any:
+        return getattr(CollatorStub(self._channels[name in _BULK]), name)  # type: ignore[no-untyped-call]
 
     def _sent(self, request: Message) -> Message:
         self.meter.count("sent", request)
