@@ -26,7 +26,8 @@ BLEND = {
     "browsing": 0.4,
     "browsing by buyers": 0.0,
     "browsing mapped": 1.0,
-    "browsing of neighbours": 0.0,
+    "browsing of neighbours": 0.7,
+    "browsing smoothed": 0.8,
 }
 """The parts of a score (see `shared.recipe.score_features`), each with its weight before tuning."""
 

@@ -15,6 +15,8 @@ from shared.recipe.rows import summed, unit
 
 MAP_RIDGE = 0.002
 """The ridge for each customer, in the regression from embeddings of browsing to baskets."""
+SMOOTHING_RIDGE = 3.0
+"""The ridge in the regression from the purchases of an item's buyers to their browsing."""
 
 
 @dataclass(frozen=True)
@@ -100,11 +102,14 @@ def read(
         activity[known] -= activity[known].mean()
         audiences = unit(summed(buyers_of, browsing * votes))
         to_baskets = _regress(browsing, baskets, MAP_RIDGE * max(known.sum(), 1))
+        to_audiences = _regress(buyer_means, audiences, SMOOTHING_RIDGE, np.sqrt(count)[:, None])
+        nearby = unit(browsing + summed(purchases, audiences))
         biases["buyers' activity"] = among_buyers(activity) * count / (count + 2)
         views += [
             View(browsing, audiences, {"browsing": one, "browsing by buyers": log_count}),
             View(browsing, unit_items @ to_baskets.T, {"browsing mapped": one}),
-            View(unit(summed(purchases, audiences)), audiences, {"browsing of neighbours": one}),
+            View(browsing * votes, buyer_means @ to_audiences, {"browsing smoothed": one}),
+            View(nearby, unit(summed(buyers_of, nearby * votes)), {"browsing of neighbours": one}),
             View(activity[:, None], one[:, None], {"buyers by activity": log_count - log_count.mean()}),
         ]
     everyone = np.ones((len(load), 1), np.float32)
