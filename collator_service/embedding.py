@@ -22,7 +22,10 @@ PERSON_POWER, TERM_POWER = 0.25, 0.35
 
 @dataclass(frozen=True)
 class Space:
+    """A linear map from people's terms to a few dimensions."""
+
     columns: dict[Signal, Integers]
+    """The terms of each signal that count."""
     directions: dict[Signal, Factors]
     """Those terms by dimensions, the strongest dimension first."""
     origins: dict[Signal, Factors]

@@ -1,51 +1,68 @@
 """What a collator holds, for its operator."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from collator_service.audit.reports import AuditLog, Findings
-from collator_service.editions.ledger import Ledger
+from collator_service.editions.ledger import Edition, Ledger
 from collator_service.jobs.records import Job
 from collator_service.logs.store import LogStore
+from collator_service.partners.cap import Cap, Usage
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Partner, Registry
 from collator_service.partners.terms import Terms
 from collator_service.state import State
-from shared.modes import EPSILON
+from shared.utc import format_utc
 from shared.wire.traffic import Traffic
 
 
 @dataclass(frozen=True)
 class EditionStatus:
+    """The latest edition. Once it has ended, it has no cohorts and no draws."""
+
     number: int
     built: str | None
     cohorts: int
     draws: int
+    ends: str | None
+    population: int
+    """How many people it was built from."""
+    served: bool
+    withdrawn: bool
 
 
 @dataclass(frozen=True)
 class PartnerStatus:
+    """One invited store."""
+
     name: str
     joined: str | None
     matched: int
     """Everyone whom this store has ever matched, which `terms.max_matched` caps."""
     terms: Terms
+    cap: Usage | None
+    """How many IDs it has uploaded, and may. None until it joins."""
 
 
 @dataclass(frozen=True)
 class Status:
+    """The logs, the editions and the partners."""
+
     people: int
     rows: dict[str, int]
     next_expiry: str | None
     erased_identifiers: int
     edition: EditionStatus | None
     epsilon: int
-    """Summed over every edition so far."""
+    """Summed over the current edition and every earlier one that was served."""
+    looks: int
+    """How many editions were served. No store has seen more draws than this of one person."""
     partners: list[PartnerStatus]
 
 
 @dataclass(frozen=True)
 class JobStatus:
+    """One training job, and what became of it."""
+
     job: str
     partner: str
     release: str
@@ -58,34 +75,33 @@ class JobStatus:
 
 @dataclass(frozen=True)
 class Audit:
+    """What a job's model gives away, and what crossed the wire for it."""
+
     job: JobStatus
     findings: Findings | None
-    """None if the job made no model, or if the server was killed before its audit ended."""
+    """None if the job made no model, if there were no rows, or if the server was killed during the audit."""
+    lacked_rows: bool
     traffic: dict[str, Traffic]
 
 
 def status_of(state: State) -> Status:
+    """Read a collator's status."""
     logs, ledger = LogStore(state.logs).summary(), Ledger(state.editions)
-    edition = ledger.latest()
+    editions = ledger.editions()
     return Status(
         people=logs.people,
         rows=logs.rows,
         next_expiry=_moment(logs.next_expiry),
         erased_identifiers=logs.forgotten_ids,
-        edition=EditionStatus(edition.number, _moment(edition.built), edition.cohorts, ledger.count_draws())
-        if edition
-        else None,
-        epsilon=EPSILON * edition.number if edition else 0,
-        partners=[
-            PartnerStatus(
-                p.name, _moment(p.joined), Matches(p.folder).matched_total() if p.joined else 0, p.terms
-            )
-            for p in Registry(state).all()
-        ],
+        edition=_edition_status(editions[-1], ledger.count_draws()) if editions else None,
+        epsilon=sum(edition.epsilon for edition in editions if edition.served or edition.cohorts),
+        looks=sum(edition.served for edition in editions),
+        partners=[_partner_status(state, partner) for partner in Registry(state).all()],
     )
 
 
 def job_status(job: Job, partner: Partner) -> JobStatus:
+    """Describe a job of this partner."""
     return JobStatus(
         job.id,
         partner.name,
@@ -99,9 +115,35 @@ def job_status(job: Job, partner: Partner) -> JobStatus:
 
 
 def audit_of(state: State, job: Job) -> Audit:
+    """Read what was recorded for a job."""
     log = AuditLog(state)
-    return Audit(job_status(job, Registry(state).of(job.partner)), log.findings(job.id), log.traffic(job.id))
+    return Audit(
+        job_status(job, Registry(state).of(job.partner)),
+        log.findings(job.id),
+        log.lacked_rows(job.id),
+        log.traffic(job.id),
+    )
+
+
+def _partner_status(state: State, partner: Partner) -> PartnerStatus:
+    if not partner.joined:
+        return PartnerStatus(partner.name, None, 0, partner.terms, None)
+    matched, cap = Matches(partner.folder).matched_total(), Cap(state, partner).usage()
+    return PartnerStatus(partner.name, _moment(partner.joined), matched, partner.terms, cap)
+
+
+def _edition_status(edition: Edition, draws: int) -> EditionStatus:
+    return EditionStatus(
+        number=edition.number,
+        built=_moment(edition.built),
+        cohorts=edition.cohorts,
+        draws=draws,
+        ends=_moment(edition.ends),
+        population=edition.population,
+        served=bool(edition.served),
+        withdrawn=bool(edition.withdrawn),
+    )
 
 
 def _moment(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return None if seconds is None else format_utc(seconds)

@@ -16,6 +16,8 @@ DAY = 86_400
 
 @dataclass(frozen=True)
 class Conditions:
+    """What a test may change. The defaults are what holds in production."""
+
     least_cohort: int = 50
     """The fewest people in a cohort."""
     least_support: int = 5
@@ -30,6 +32,7 @@ _current = Conditions()
 
 
 def current() -> Conditions:
+    """The conditions in force in this process."""
     return _current
 
 
@@ -54,4 +57,5 @@ def secret(purpose: str, size: int = 32) -> bytes:
 
 
 def secret_seed(purpose: str) -> int:
+    """A seed for a random generator that no other party can know."""
     return int.from_bytes(secret(purpose, 16))

@@ -19,5 +19,5 @@ class Matching(StrEnum):
 
 DEFAULT_MIN_MATCHED = 500
 
-EPSILON = 8
+EPSILON = 5
 """The local differential privacy of one cohort draw. It adds up over editions."""

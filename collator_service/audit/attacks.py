@@ -4,28 +4,34 @@ The store describes each customer by their row, the mean row of the items that t
 purchase count. Both attacks are ridge regressions, fitted on the known people and tried on the others.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags, Floats, Integers
 
-MAX_PEOPLE = 5_000
+MIN_PEOPLE, MAX_PEOPLE = 5, 5_000
 KNOWN_SHARE = 0.2
 COMMON_HOSTS = 1_000
 LINK_RIDGE = 0.5
 HOST_RIDGE = 1.0
 """Both relative to the mean of the diagonal that they are added to."""
 AT_ONCE = 500
+MIN_VISITORS = 5
+"""A host's own AUC counts only if so many of the attacked people visited it, and so many did not."""
 
 
 @dataclass(frozen=True)
 class Exposure:
+    """What the two attacks found."""
+
     linked: float
     """How often half of a person's hosts pick out their row. Chance is one in the number attacked."""
     host_auc: float
     """How well the model tells who visited a common host. Chance is 0.5."""
+    worst_host: tuple[int, float] | None = field(default=None, compare=False)
+    """The column and the AUC of the host whose visitors it tells best."""
 
 
 def attack(
@@ -35,20 +41,20 @@ def attack(
     rows: Integers,
     browsing: csr_array,
     seed: int,
-) -> Exposure:
+) -> Exposure | None:
     """Attack the matched customers, who are `rows` of the model. `browsing` has one row for each of them.
 
     The seed alone picks the people and their hosts, so two models attacked with one seed are comparable.
-    With fewer than five people the store knows nobody's browsing, and learns nothing.
+    People without rows are left out. If fewer than `MIN_PEOPLE` remain, there is no result.
     """
     rng = np.random.default_rng(seed)
-    people = rng.permutation(len(rows))[:MAX_PEOPLE]
+    people = rng.permutation(np.flatnonzero(np.diff(browsing.indptr)))[:MAX_PEOPLE]
+    if len(people) < MIN_PEOPLE:
+        return None
     known = int(KNOWN_SHARE * len(people))
     hosts = csr_array(browsing[people], dtype=np.float64)
-    if not known or not hosts.nnz:
-        return Exposure(linked=0.0, host_auc=0.5)
     features = _features(customer_factors[rows[people]], item_factors, purchases[rows[people]])
-    return Exposure(_linked(features, hosts, known, rng), _host_auc(features, hosts, known))
+    return Exposure(_linked(features, hosts, known, rng), *_host_auc(features, hosts, known))
 
 
 def _features(customer_factors: Factors, item_factors: Factors, purchases: csr_array) -> Floats:
@@ -76,20 +82,20 @@ def _linked(features: Floats, hosts: csr_array, known: int, rng: np.random.Gener
     return max(_hit_rate(guesses, targets), _hit_rate(guesses @ whiten, targets @ whiten))
 
 
-def _host_auc(features: Floats, hosts: csr_array, known: int) -> float:
-    """Predict the commonest hosts from features; the mean AUC over those that only some others visited."""
+def _host_auc(features: Floats, hosts: csr_array, known: int) -> tuple[float, tuple[int, float] | None]:
+    """Predict the commonest hosts from features. Returns their mean AUC, and the host with the highest."""
     commonest = np.argsort(-hosts.sum(axis=0), kind="stable")[:COMMON_HOSTS]
     visited = hosts[:, commonest].astype(bool).toarray()
     examples = features[:known] - features[:known].mean(axis=0)
     scores = _ridge(examples.T @ examples, examples.T @ visited[:known], HOST_RIDGE).T @ features[known:].T
-    areas = [
-        _auc(score[truth], score[~truth])
-        for score, truth in zip(
-            scores.astype(np.float32), np.ascontiguousarray(visited[known:].T), strict=True
-        )
-        if truth.any() and not truth.all()
-    ]
-    return float(np.mean(areas)) if areas else 0.5
+    areas, worst = [], None
+    truths = np.ascontiguousarray(visited[known:].T)
+    for host, score, truth in zip(commonest.tolist(), scores.astype(np.float32), truths, strict=True):
+        if rarer := min(truth.sum(), (~truth).sum()):
+            areas.append(_auc(score[truth], score[~truth]))
+            if rarer >= MIN_VISITORS and (worst is None or areas[-1] > worst[1]):
+                worst = host, areas[-1]
+    return float(np.mean(areas)) if areas else 0.5, worst
 
 
 def _ridge(gram: Floats, right: Floats, strength: float) -> Floats:

@@ -1,9 +1,10 @@
 """Each job's findings and traffic, kept for `collator audit`. No reply to a store reads them."""
 
+import json
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 
 from collator_service.jobs.records import JobId
 from collator_service.state import State
@@ -39,6 +40,27 @@ def add_worst_column(db: sqlite3.Connection) -> None:
 
 
 @dataclass(frozen=True)
+class Trait:
+    """Something that a share of one cohort's people did, beside the share of all people who did it."""
+
+    cohort: int
+    """Counted from 1."""
+    kind: str
+    """`host`, `query`, `topic` or `sensitive`."""
+    name: str
+    share: float
+    overall_share: float
+
+
+@dataclass(frozen=True)
+class ExposedHost:
+    """A host, query or topic, and how well a model tells who had it."""
+
+    name: str
+    auc: float
+
+
+@dataclass(frozen=True)
 class Findings:
     """Two attacks on the returned model, and on a model of the store's purchases alone."""
 
@@ -47,21 +69,32 @@ class Findings:
     linked_alone: float
     host_auc: float
     host_auc_alone: float
+    worst_host: ExposedHost | None = None
+    worst_cohort: Trait | None = None
+    """The term that a draw says most about, and its cohort. This and the next are None without cohorts."""
+    worst_sensitive: Trait | None = None
+    """The cohort and category whose share lies furthest above the overall one."""
 
     @property
     def excess_points(self) -> float:
+        """By how many percentage points more people are linked than in the store-only model."""
         return 100 * (self.linked - self.linked_alone)
 
 
 class AuditLog:
+    """The tables of findings and traffic in the registry."""
+
     def __init__(self, state: State) -> None:
         self._path = state.registry
 
-    def record_findings(self, job: JobId, findings: Findings) -> None:
+    def record_findings(self, job: JobId, findings: Findings | None) -> None:
+        """Store an audit's result. None records that there were no rows to attack with."""
+        row: tuple[object, ...] = (0, None, None, None, None, None)
+        if findings:
+            worst = {name: found for name, found in asdict(findings).items() if isinstance(found, dict)}
+            row = (*astuple(findings)[:5], json.dumps(worst))
         with transaction(self._path, write=True) as db:
-            db.execute(
-                "INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, NULL)", (job, *astuple(findings))
-            )
+            db.execute("INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", (job, *row))
 
     def record_traffic(self, partner: str, job: JobId | None, traffic: Mapping[str, Traffic]) -> None:
         """The handshake and the matching count towards the job whose upload follows them."""
@@ -71,17 +104,30 @@ class AuditLog:
                     "UPDATE OR IGNORE traffic SET job = ? WHERE partner = ? AND job IS NULL", (job, partner)
                 )
             db.executemany(
-                "INSERT INTO traffic VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+                "INSERT INTO traffic VALUES (?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT (partner, coalesce(job, ''), message) DO UPDATE "
                 "SET messages = messages + excluded.messages, size = size + excluded.size",
                 [(partner, job, message, *astuple(count)) for message, count in traffic.items()],
             )
 
     def findings(self, job: JobId) -> Findings | None:
+        """A job's findings. None if it was not audited, or if there were no rows to attack with."""
         with transaction(self._path) as db:
-            row = db.execute("SELECT * FROM findings WHERE job = ?", (job,)).fetchone()
-        return Findings(*row[1:-1]) if row else None
+            row = db.execute("SELECT * FROM findings WHERE job = ? AND people", (job,)).fetchone()
+        if row is None:
+            return None
+        worst = json.loads(row[-1] or "{}")
+        host = worst.pop("worst_host", None)
+        traits = {name: Trait(**trait) for name, trait in worst.items()}
+        return Findings(*row[1:-1], host and ExposedHost(**host), **traits)
+
+    def lacked_rows(self, job: JobId) -> bool:
+        """Whether a job's audit ran, but had no rows to attack with."""
+        with transaction(self._path) as db:
+            return bool(db.execute("SELECT 1 FROM findings WHERE job = ? AND NOT people", (job,)).fetchone())
 
     def traffic(self, job: JobId) -> dict[str, Traffic]:
+        """What crossed the wire for a job, by the type of message."""
         with transaction(self._path) as db:
             rows = db.execute(
                 "SELECT message, direction, messages, size FROM traffic WHERE job = ? ORDER BY rowid", (job,)

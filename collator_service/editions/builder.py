@@ -1,143 +1,168 @@
 """Builds editions and draws newcomers. The only path from log rows to what a `cohort` job reads."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from collator_service.editions.draws import draw
 from collator_service.editions.ledger import Arrays, CaughtUp, Edition, Ledger
 from collator_service.logs.reports import Vocabulary
 from collator_service.logs.store import LogStore
 from collator_service.state import State
 from shared import conditions
-from shared.arrays import Integers
+from shared.arrays import Factors, Integers
 from shared.conditions import DAY
 from shared.errors import InputError
 from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
 from shared.recipe.options import Signal
-from shared.storage.state_dir import locked
+from shared.storage.clock import Clock
+from shared.storage.files import locked
 
 if TYPE_CHECKING:  # loaded only when someone is drawn, since it brings the solver
     from collator_service.editions.cohorts import CohortAssigner
 
 NEWCOMER_DAYS = 14
-"""A person is drawn once only, so their draw waits until there is some browsing to go on."""
+"""A person is drawn only once in an edition, so their draw waits until there is some browsing to go on."""
 GROWTH_FOR_NEW_EDITION = 4
+"""An edition that no store has seen is replaced once the population has grown by this factor."""
 CATCH_UP_SECONDS = 2 * 3600
 SLICE_PEOPLE = 200_000
-"""Cohorts are cut from a random sample of this many; everyone else is sorted into them a slice at a time."""
+"""The centres are found in a random sample of this many people, and rows are read for this many at a time."""
 
 
 class Editions:
+    """Decides when an edition begins and ends, and when a person is drawn."""
+
     def __init__(
         self, state: State, parallel_map: ParallelMap = serial_map, progress: Progress = silent
     ) -> None:
         self.ledger = Ledger(state.editions)
-        self._alone = partial(locked, state.lock("editions"), progress=progress)
-        self._logs = LogStore(state.logs)
-        self._spread = parallel_map
+        self._lock = partial(locked, state.lock("editions"), progress=progress)
+        self._logs, self._clock = LogStore.of(state), Clock(state.logs)
+        self._parallel_map = parallel_map
 
-    def prepare(self, least_population: int) -> None:
-        """Before a job: build an edition if there is none or the population has outgrown it."""
-        with self._alone():
-            edition, population = self.ledger.latest(), self._logs.population()
-            if population >= max(least_population, conditions.current().least_cohort) and _is_due(
-                edition, population
-            ):
+    def prepare(self, min_population: int) -> None:
+        """Before a job: catch up, and build an edition if one is due and there are enough people."""
+        with self._lock():
+            population = self._logs.population()
+            enough = population >= max(min_population, conditions.current().least_cohort)
+            if enough and _is_due(self.ledger.latest(), population, self._clock.read().earliest):
                 self._build()
             self._catch_up()
 
+    def may_serve(self, edition: Edition) -> bool:
+        """Whether the edition is surely current. While the clock is in doubt, it is kept but not served."""
+        return edition.cohorts > 0 and self._clock.read().latest < edition.ends
+
     def refresh(self, interval_days: int) -> None:
-        with self._alone():
-            edition, least = self.ledger.latest(), conditions.current().least_cohort
-            wait = (
-                edition.built + interval_days * DAY - conditions.now() if edition and edition.cohorts else 0
-            )
-            if wait > 0:
-                raise InputError(
-                    f"The next edition may be built in {int(np.ceil(wait / DAY))} days (refresh_days is "
-                    f"{interval_days}). Each one gives stores another look at every person."
-                )
-            if self._logs.population() < least:
-                raise InputError(f"An edition needs {least} people or more. Ingest more logs first.")
+        """Build an edition for the operator, unless stores have a current one that is younger than this."""
+        with self._lock():
+            edition, min_cohort = self.ledger.latest(), conditions.current().least_cohort
+            if edition and edition.cohorts and edition.served and interval_days:
+                wait = min(edition.built + interval_days * DAY, edition.ends) - self._clock.read().earliest
+                if wait > 0:
+                    raise InputError(
+                        f"The next edition may be built in {math.ceil(wait / DAY)} days (refresh_days is "
+                        f"{interval_days}). Each one gives stores another look at every person. "
+                        "To accept that now, add --early."
+                    )
+            if self._logs.population() < min_cohort:
+                raise InputError(f"An edition needs {min_cohort} people or more. Ingest more logs first.")
             self._build()
 
     def catch_up(self) -> None:
-        """Follow the log store: merge the draws of people who are one, and draw newcomers who are due."""
-        with self._alone():
+        """End an edition whose time is up. Otherwise merge the draws of merged people, and draw newcomers."""
+        with self._lock():
             self._catch_up()
-
-    def forget(self, people: list[int], identifiers: list[bytes]) -> None:
-        with self._alone():
-            self._catch_up()
-            self.ledger.forget(people, identifiers)
 
     def withdraw(self) -> int | None:
         """End the current edition, because rows that shaped it were purged. Returns its number, if any."""
-        with self._alone():
-            return self.ledger.withdraw()
+        with self._lock():
+            edition = self.ledger.latest()
+            self.ledger.end(withdrawn=True)
+        return edition.number if edition and edition.cohorts else None
+
+    def forget(self, people: list[int], identifiers: list[bytes]) -> None:
+        """Delete the draws of people who were erased."""
+        with self._lock():
+            self._catch_up()
+            self.ledger.forget(people, identifiers)
 
     def _build(self) -> None:
-        from collator_service.editions.cohorts import build_cohorts
-        from collator_service.editions.draws import draw
+        from collator_service.editions.clustering import tally_of
+        from collator_service.editions.cohorts import MAX_COHORTS, first_members, fit_assigner
 
-        minimums, people, last = conditions.current(), self._logs.people(), self.ledger.latest()
-        purpose = f"edition {last.number + 1 if last else 1}"
-        random = np.random.default_rng(conditions.secret_seed(purpose))
-        sampled = random.permutation(len(people)) < SLICE_PEOPLE
-        vocabulary = self._logs.vocabulary(minimums.least_support, people[sampled])
-        cohorts = build_cohorts(
-            self._logs.browsing(people[sampled], vocabulary),
-            least=minimums.least_cohort,
-            seed=int(random.integers(2**63)),
-            parallel_map=self._spread,
+        minimums, people = conditions.current(), self._logs.people()
+        purpose = f"edition {len(self.ledger.editions()) + 1}"
+        rng = np.random.default_rng(conditions.secret_seed(purpose))
+        sample = people[rng.permutation(len(people)) < SLICE_PEOPLE]
+        vocabulary = self._logs.vocabulary(minimums.least_support, sample)
+        browsing = self._logs.browsing(sample, vocabulary)
+        count = min(MAX_COHORTS, max(len(people) // minimums.least_cohort, 1))
+        (assigner,) = self._parallel_map(
+            partial(fit_assigner, count=count, seed=int(rng.integers(2**63))), [browsing]
         )
+
+        is_everyone = len(sample) == len(people)
+        cosines = assigner.cosines(browsing) if is_everyone else self._cosines(people, assigner, vocabulary)
+        sensitive = self._logs.sensitive(people)
+        members = first_members(cosines, sensitive, rng)
+        count = int(members.max()) + 1
         parts: dict[str, Arrays] = {
-            "table": cohorts.table.to_arrays(),
-            "sorter": cohorts.sorter.to_arrays(),
+            "assigner": assigner.to_arrays(),
             "vocabulary": {signal.value: terms for signal, terms in vocabulary.items()},
+            "tally": {"tally": tally_of(members, count, sensitive)},
         }
-        members = np.empty(len(people), np.int64)
-        members[sampled] = cohorts.members
-        members[~sampled] = self._sort(people[~sampled], cohorts.sorter, vocabulary)
-        count = cohorts.table.count
-        self.ledger.publish(count, parts, people, draw(members, count, f"draws of {purpose}"))
+        draws = draw(members, count, f"draws of {purpose}")
+        self.ledger.publish(count, parts, people, draws, self._clock.read().latest)
 
     def _catch_up(self) -> None:
         edition, last = self.ledger.latest(), self.ledger.caught_up()
-        revision, now = self._logs.revision(), conditions.now()
-        if (
-            not edition
-            or not edition.cohorts
-            or (revision == last.revision and now - last.time < CATCH_UP_SECONDS)
-        ):
+        if not edition or not edition.cohorts:
+            return
+        revision, now = self._logs.revision(), self._clock.read()
+        if now.earliest >= edition.ends:
+            self.ledger.end()
+            return
+        if now.is_settled and edition.built > now.latest:
+            self.ledger.backdate(now.latest)
+        if revision == last.revision and abs(now.earliest - last.time) < CATCH_UP_SECONDS:
             return
         # People are read before merges: whoever is merged in between then shows as having a draw.
-        due = self._logs.people(first_seen_before=now - NEWCOMER_DAYS * DAY)
+        due = self._logs.people(first_seen_before=now.earliest - NEWCOMER_DAYS * DAY)
         merges = self._logs.merges(last.merges)
         self.ledger.merge((absorbed, survivor) for _, absorbed, survivor in merges)
         if self.ledger.is_holding():
             self.ledger.release(identified_people(self._logs))
         absorbed = np.array([absorbed for _, absorbed, _ in merges], np.int64)
         newcomers = due[~np.isin(due, np.concatenate([self.ledger.drawn_people(), absorbed]))]
-        draws: Integers = newcomers[:0]
         if len(newcomers):
-            from collator_service.editions.cohorts import CohortAssigner
-            from collator_service.editions.draws import draw
+            self._draw_newcomers(edition, newcomers, now.latest)
+        self.ledger.record(CaughtUp(revision, merges[-1][0] if merges else last.merges, now.earliest))
 
-            vocabulary = {Signal(name): terms for name, terms in self.ledger.part("vocabulary").items()}
-            members = self._sort(
-                newcomers, CohortAssigner.from_arrays(self.ledger.part("sorter")), vocabulary
-            )
-            draws = draw(members, edition.cohorts, f"newcomers/{edition.number}/{newcomers[0]}")
-        self.ledger.add(newcomers, draws, CaughtUp(revision, merges[-1][0] if merges else last.merges, now))
+    def _draw_newcomers(self, edition: Edition, people: Integers, now: float) -> None:
+        """If no placing keeps the bound on sensitive categories, they all wait for the next catch-up."""
+        from collator_service.editions.clustering import assign, tally_of
+        from collator_service.editions.cohorts import CohortAssigner
 
-    def _sort(self, people: Integers, sorter: "CohortAssigner", vocabulary: Vocabulary) -> Integers:
+        purpose, count = f"newcomers/{edition.number}/{people[0]}", edition.cohorts
+        vocabulary = {Signal(name): terms for name, terms in self.ledger.part("vocabulary").items()}
+        cosines = self._cosines(people, CohortAssigner.from_arrays(self.ledger.part("assigner")), vocabulary)
+        sensitive, tally = self._logs.sensitive(people), self.ledger.part("tally")["tally"]
+        rng = np.random.default_rng(conditions.secret_seed(f"placing of {purpose}"))
+        members = assign(cosines[:, :count], sensitive, tally, rng)
+        if members is not None:
+            parts = {"tally": {"tally": tally + tally_of(members, count, sensitive)}}
+            self.ledger.add(parts, people, draw(members, count, purpose), now)
+
+    def _cosines(self, people: Integers, assigner: "CohortAssigner", vocabulary: Vocabulary) -> Factors:
         firsts = range(0, len(people), SLICE_PEOPLE)
         slices = (self._logs.browsing(people[first : first + SLICE_PEOPLE], vocabulary) for first in firsts)
-        return np.concatenate([people[:0], *self._spread(sorter.assign, slices)])
+        return np.vstack(list(self._parallel_map(assigner.cosines, slices)))
 
 
 def identified_people(logs: LogStore) -> Iterator[tuple[bytes, int]]:
@@ -149,5 +174,11 @@ def identified_people(logs: LogStore) -> Iterator[tuple[bytes, int]]:
         after = serials[-1]
 
 
-def _is_due(edition: Edition | None, population: int) -> bool:
-    return not edition or not edition.cohorts or population >= GROWTH_FOR_NEW_EDITION * edition.population
+def _is_due(edition: Edition | None, population: int, now: float) -> bool:
+    """Whether an edition may be built without asking the operator."""
+    if edition is None or now >= edition.ends:
+        return True
+    if edition.cohorts:
+        return not edition.served and population >= GROWTH_FOR_NEW_EDITION * edition.population
+    # After an upgrade or a restore the operator has been told. After a purge, another look is their choice.
+    return not (edition.withdrawn and edition.served)

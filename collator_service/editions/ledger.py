@@ -4,7 +4,7 @@ import io
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from shared import conditions
 from shared.arrays import Integers
+from shared.conditions import DAY
 from shared.modes import EPSILON
 from shared.storage.sqlite import transaction
 
@@ -22,10 +23,10 @@ CREATE TABLE editions (
     number INTEGER PRIMARY KEY,
     built REAL NOT NULL,
     population INTEGER NOT NULL,
-    cohorts INTEGER NOT NULL,  -- 0 once the edition has ended, and its draws are gone
+    cohorts INTEGER NOT NULL,
     epsilon INTEGER NOT NULL,
-    served INTEGER NOT NULL DEFAULT 0,  -- whether any store's job has been handed a draw
-    withdrawn INTEGER NOT NULL DEFAULT 0  -- whether `purge` ended it
+    served INTEGER NOT NULL DEFAULT 0,
+    withdrawn INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE parts (name TEXT PRIMARY KEY, arrays BLOB NOT NULL);
 CREATE TABLE draws (person INTEGER PRIMARY KEY, cohort INTEGER NOT NULL, drawn REAL NOT NULL);
@@ -38,6 +39,8 @@ INSERT INTO caught_up VALUES (-1, 0, 0);
 PRAGMA user_version = 1"""
 
 NO_DRAW = -1
+EDITION_DAYS = 180
+"""An edition is served for this long at most, so that a draw does not outlive its rows for ever."""
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -49,10 +52,23 @@ _KEEP_OLDER = (
 
 @dataclass(frozen=True)
 class Edition:
+    """One set of cohorts with its draws."""
+
     number: int
     built: float
     population: int
     cohorts: int
+    """Zero once the edition has ended, and its draws are deleted."""
+    epsilon: int
+    served: bool
+    """Whether any store's job has been handed its draws."""
+    withdrawn: bool
+    """Whether `purge` ended it."""
+
+    @property
+    def ends(self) -> float:
+        """The time from which it is no longer served."""
+        return self.built + EDITION_DAYS * DAY
 
 
 @dataclass(frozen=True)
@@ -69,65 +85,108 @@ def _end_fine_cohorts(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE editions ADD epsilon INTEGER NOT NULL DEFAULT 8")
     db.execute("ALTER TABLE editions ADD served INTEGER NOT NULL DEFAULT 0")
     db.execute("ALTER TABLE editions ADD withdrawn INTEGER NOT NULL DEFAULT 0")
-    db.execute("UPDATE editions SET served = 1, cohorts = 0")
-    _clear(db)
+    db.execute("UPDATE editions SET served = 1")
+    _end(db)
 
 
 MIGRATIONS = {0: _end_fine_cohorts}
 
 
 class Ledger:
+    """The database of editions. Only the latest edition can have draws."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def latest(self) -> Edition | None:
+    def editions(self) -> list[Edition]:
+        """Every edition so far, the oldest first."""
         with transaction(self.path) as db:
-            return _latest(db)
+            return _editions(db)
 
-    def read(self, people: Integers) -> tuple[Edition | None, Arrays, Integers]:
-        """One snapshot of the edition, its table, and each person's draw or NO_DRAW."""
+    def latest(self) -> Edition | None:
+        """The newest edition, even if it has ended."""
+        return next(reversed(self.editions()), None)
+
+    def read(self, people: Integers) -> tuple[Edition | None, Integers]:
+        """One snapshot of the latest edition, and of each person's draw or `NO_DRAW`."""
         with transaction(self.path) as db:
             found = db.execute(
                 f"SELECT coalesce(cohort, {NO_DRAW}) FROM json_each(?) "
                 "LEFT JOIN draws ON person = value ORDER BY key",
                 (json.dumps(people.tolist()),),
             )
-            return _latest(db), _part(db, "table"), np.fromiter((cohort for (cohort,) in found), np.int64)
+            return next(reversed(_editions(db)), None), np.fromiter((cohort for (cohort,) in found), np.int64)
+
+    def draw_of(self, person: int) -> dict[str, int] | None:
+        """One person's edition and cohort, counted from 1, or None if they have no draw."""
+        edition, (label,) = self.read(np.array([person]))
+        return {"edition": edition.number, "cohort": int(label) + 1} if edition and label != NO_DRAW else None
 
     def part(self, name: str) -> Arrays:
+        """Arrays that the current edition keeps for drawing newcomers."""
         with transaction(self.path) as db:
-            return _part(db, name)
+            (saved,) = db.execute("SELECT arrays FROM parts WHERE name = ?", (name,)).fetchone()
+        return dict(np.load(io.BytesIO(saved), allow_pickle=False))
 
     def drawn_people(self) -> Integers:
+        """Everyone who has a draw."""
         with transaction(self.path) as db:
             return np.fromiter((person for (person,) in db.execute("SELECT person FROM draws")), np.int64)
 
     def count_draws(self) -> int:
+        """How many people have a draw."""
         with transaction(self.path) as db:
             return int(db.execute("SELECT count(*) FROM draws").fetchone()[0])
 
-    def publish(self, cohorts: int, parts: Mapping[str, Arrays], people: Integers, draws: Integers) -> None:
+    def publish(
+        self, cohorts: int, parts: Mapping[str, Arrays], people: Integers, draws: Integers, now: float
+    ) -> None:
         """Replace the edition, all at once."""
         with transaction(self.path, write=True) as db:
-            _clear(db)
+            _end(db)
             db.execute(
                 "INSERT INTO editions (built, population, cohorts, epsilon) VALUES (?, ?, ?, ?)",
-                (conditions.now(), len(people), cohorts, EPSILON),
+                (now, len(people), cohorts, EPSILON),
             )
-            for name, arrays in parts.items():
-                np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
-                db.execute("INSERT INTO parts VALUES (?, ?)", (name, buffer.getvalue()))
-            _insert(db, people, draws)
+            _insert(db, parts, people, draws, now)
 
-    def add(self, people: Integers, draws: Integers, caught_up: CaughtUp) -> None:
+    def add(self, parts: Mapping[str, Arrays], people: Integers, draws: Integers, now: float) -> None:
+        """Store the draws of newcomers, together with the parts that they changed."""
         with transaction(self.path, write=True) as db:
-            _insert(db, people, draws)
+            _insert(db, parts, people, draws, now)
+
+    def mark_served(self, edition: Edition) -> None:
+        """Count the edition as a look, before a job reads its draws."""
+        with transaction(self.path, write=True) as db:
+            db.execute("UPDATE editions SET served = 1 WHERE number = ?", (edition.number,))
+
+    def backdate(self, now: float) -> None:
+        """Correct an edition that was built while the clock was ahead."""
+        with transaction(self.path, write=True) as db:
+            db.execute("UPDATE editions SET built = min(built, ?)", (now,))
+
+    def end(self, *, withdrawn: bool = False) -> None:
+        """Delete the current edition's cohorts and draws."""
+        with transaction(self.path, write=True) as db:
+            db.execute("UPDATE editions SET withdrawn = ? WHERE cohorts", (withdrawn,))
+            _end(db)
+
+    def discard(self) -> None:
+        """Draws may have been served and then lost. Count them as an edition that has ended."""
+        with transaction(self.path, write=True) as db:
             db.execute(
-                "UPDATE caught_up SET revision = ?, merges = ?, time = ?",
-                (caught_up.revision, caught_up.merges, caught_up.time),
+                "INSERT OR IGNORE INTO editions VALUES (1, ?, 0, 0, ?, 1, 0)", (conditions.now(), EPSILON)
             )
+            db.execute("UPDATE editions SET served = 1 WHERE cohorts")
+            _end(db)
+
+    def record(self, caught_up: CaughtUp) -> None:
+        """Note how far the draws have followed the log store."""
+        with transaction(self.path, write=True) as db:
+            db.execute("UPDATE caught_up SET revision = ?, merges = ?, time = ?", astuple(caught_up))
 
     def caught_up(self) -> CaughtUp:
+        """What `record` last noted."""
         with transaction(self.path) as db:
             return CaughtUp(*db.execute("SELECT revision, merges, time FROM caught_up").fetchone())
 
@@ -150,30 +209,8 @@ class Ledger:
             db.execute("DELETE FROM draws")
             db.execute("UPDATE caught_up SET revision = -1, merges = 0")
 
-    def discard(self) -> None:
-        """Draws may have been made and lost. Count them as an edition that is over."""
-        with transaction(self.path, write=True) as db:
-            _clear(db)
-            if not db.execute("UPDATE editions SET cohorts = 0").rowcount:
-                db.execute("INSERT INTO editions VALUES (1, ?, 0, 0, ?, 1, 0)", (conditions.now(), EPSILON))
-
-    def withdraw(self) -> int | None:
-        """End the current edition, because rows that shaped it were purged. Returns its number, if any."""
-        with transaction(self.path, write=True) as db:
-            edition = _latest(db)
-            db.execute(
-                "UPDATE editions SET cohorts = 0, withdrawn = 1 WHERE number = ? AND cohorts",
-                (edition and edition.number,),
-            )
-            _clear(db)
-        return edition.number if edition and edition.cohorts else None
-
-    def draw_of(self, person: int) -> dict[str, int] | None:
-        """One person's edition and cohort, or None if they have no draw."""
-        edition, _, (label,) = self.read(np.array([person]))
-        return {"edition": edition.number, "cohort": int(label) + 1} if edition and label != NO_DRAW else None
-
     def is_holding(self) -> bool:
+        """Whether any draw still waits for its person after a restore."""
         with transaction(self.path) as db:
             return bool(db.execute("SELECT 1 FROM held LIMIT 1").fetchone())
 
@@ -181,36 +218,34 @@ class Ledger:
         """Give held draws back to the people who now have those identifiers."""
         with transaction(self.path, write=True) as db:
             for identifier, person in identified:
-                if held := db.execute(
-                    "DELETE FROM held WHERE identifier = ? RETURNING cohort, drawn", (identifier,)
-                ).fetchone():
-                    db.execute(f"INSERT INTO draws VALUES (?, ?, ?) {_KEEP_OLDER}", (person, *held))
+                db.execute(
+                    f"INSERT INTO draws SELECT ?, cohort, drawn FROM held WHERE identifier = ? {_KEEP_OLDER}",
+                    (person, identifier),
+                )
+                db.execute("DELETE FROM held WHERE identifier = ?", (identifier,))
 
     def forget(self, people: Sequence[int], identifiers: Sequence[bytes]) -> None:
+        """Delete these people's draws, and those held under these identifiers."""
         with transaction(self.path, write=True) as db:
             db.executemany("DELETE FROM draws WHERE person = ?", zip(people))
             db.executemany("DELETE FROM held WHERE identifier = ?", zip(identifiers))
 
 
-def _latest(db: sqlite3.Connection) -> Edition | None:
-    row = db.execute(
-        "SELECT number, built, population, cohorts FROM editions ORDER BY number DESC"
-    ).fetchone()
-    return Edition(*row) if row else None
+def _editions(db: sqlite3.Connection) -> list[Edition]:
+    return [Edition(*row) for row in db.execute("SELECT * FROM editions ORDER BY number")]
 
 
-def _part(db: sqlite3.Connection, name: str) -> Arrays:
-    row = db.execute("SELECT arrays FROM parts WHERE name = ?", (name,)).fetchone()
-    return dict(np.load(io.BytesIO(row[0]), allow_pickle=False)) if row else {}
-
-
-def _clear(db: sqlite3.Connection) -> None:
+def _end(db: sqlite3.Connection) -> None:
+    db.execute("UPDATE editions SET cohorts = 0")
     for table in ("parts", "draws", "held"):
         db.execute(f"DELETE FROM {table}")
 
 
-def _insert(db: sqlite3.Connection, people: Integers, draws: Integers) -> None:
+def _insert(
+    db: sqlite3.Connection, parts: Mapping[str, Arrays], people: Integers, draws: Integers, now: float
+) -> None:
     """A second draw for anyone breaks the primary key, and with it the whole transaction."""
-    db.executemany(
-        "INSERT INTO draws VALUES (?, ?, ?)", zip(people.tolist(), draws.tolist(), repeat(conditions.now()))
-    )
+    for name, arrays in parts.items():
+        np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
+        db.execute("INSERT OR REPLACE INTO parts VALUES (?, ?)", (name, buffer.getvalue()))
+    db.executemany("INSERT INTO draws VALUES (?, ?, ?)", zip(people.tolist(), draws.tolist(), repeat(now)))

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from collator_service.browsing import Browsing, Timeline
-from collator_service.editions.table import NO_TERM, CohortTable
 from collator_service.embedding import fit_space, only
 from shared import conditions
 from shared.arrays import Integers
@@ -36,24 +35,16 @@ class CohortSide:
 
     rows: Integers
     """The matched customers' row numbers, distinct and sorted."""
-    table: CohortTable
     draws: Integers
 
-    def nodes(self) -> Integers:
-        return self.table.level(len(self.rows) // conditions.current().least_cohort)[self.draws]
-
     def see(self, signals: Sequence[Signal], plan: Plan) -> Seen:
-        """A group's typical terms and means stand in for a person's own."""
-        nodes, seen = self.nodes(), Seen()
-        for signal in signals:
-            typical, means = self.table.typical[signal], self.table.profiles[signal]
-            cells = np.nonzero(typical != NO_TERM)
-            ones, shape = np.ones(len(cells[0]), np.float32), (len(typical), typical.max() + 1)
-            terms = csr_array((ones, (cells[0].astype(np.int32), typical[cells])), shape=shape)[nodes]
-            if len(columns := _supported(terms, signal, plan)):
-                seen.terms[signal] = only(terms, columns)
-                seen.profiles[signal] = Profiles(means.embedding[nodes], means.activity[nodes])
-        return seen
+        """The label is a customer's one term. It stands under the first signal that the store asked for."""
+        labels = np.unique(self.draws)
+        if not signals or len(labels) < 2:
+            return Seen()
+        one_hot = (self.draws[:, None] == labels).astype(np.float32)
+        profiles = Profiles(one_hot - one_hot.mean(axis=0), np.ones(len(one_hot), np.float32))
+        return Seen({signals[0]: csr_array(one_hot)}, {signals[0]: profiles})
 
 
 @dataclass(frozen=True)

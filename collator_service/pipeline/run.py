@@ -23,19 +23,19 @@ from collator_service.compute import Compute, connect
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job
 from collator_service.jobs.steps import StepWriter
+from collator_service.methods.sites import site_rows
 from collator_service.methods.training import train
 from collator_service.partners.registry import Partner
 from collator_service.pipeline.audit import audit
 from collator_service.pipeline.join import join
 from collator_service.refusals import refusal_for
+from collator_service.releases import rules_of
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
 from shared import conditions, events
-from shared.modes import Release
 from shared.recipe.options import TrainOptions
 from shared.recipe.training import train_alone
-from shared.storage.files import replacing
-from shared.storage.state_dir import locked
+from shared.storage.files import locked, replacing
 from shared.wire.codes import Refusal, Stage
 
 
@@ -45,7 +45,7 @@ def warm_up() -> None:
 
 
 def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) -> bool:
-    """Returns whether something unforeseen failed, in the job or in its audit after delivery."""
+    """Run a job. Returns whether something unforeseen failed, in it or in its audit after delivery."""
     events.log_to_stderr()
     with suppress(OSError):  # Linux only: offer this process first to the memory killer
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -62,6 +62,7 @@ def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) ->
 
 def _run(state: State, compute: Compute, partner: Partner, job: Job) -> None:
     queue, terms, progress = Queue(state), partner.terms, StepWriter(job.steps)
+    audits_first = rules_of(terms.release).audits_before_delivery
     progress(Stage.JOINING, 0)
     request = inbound.stored_request(job.header, terms)
     upload = inbound.upload(request, job.upload.read_bytes())
@@ -85,21 +86,25 @@ def _run(state: State, compute: Compute, partner: Partner, job: Job) -> None:
         ),
         progress,
     )
-    outcome = replace(joined.outcome, tuned=given is None, settings=trained.settings.to_numbers())
+    outcome = replace(joined.outcome, tuned=given is None, settings=trained.settings.to_dict())
 
     audit_model = partial(audit, state, upload.purchases, request.options, joined, trained)
-    if terms.release == Release.EXACT:
+    if audits_first:
         progress(Stage.AUDITING, 0)
         findings = audit_model()
         AuditLog(state).record_findings(job.id, findings)
-        if terms.audit_limit is not None and findings.excess_points > terms.audit_limit:
+        # A model that could not be audited has not been shown to keep the limit.
+        if terms.audit_limit is not None and (not findings or findings.excess_points > terms.audit_limit):
             queue.finish(job, joined.outcome, Refusal.AUDIT_FAILED)
             return
 
+    sites = None
+    if joined.visitors is not None:
+        sites = site_rows(trained.customer_factors[joined.side.rows], joined.visitors, joined.people)
     with replacing(job.result) as file:
-        gate.write_factors(file, request, trained.customer_factors, trained.item_factors)
+        gate.write_factors(file, request, trained.customer_factors, trained.item_factors, sites)
     with locked(job.audit_lock):
-        if queue.finish(job, outcome) and terms.release == Release.COHORT:
+        if queue.finish(job, outcome) and not audits_first:
             os.nice(19)
             AuditLog(state).record_findings(job.id, audit_model())
         job.audit_lock.unlink()

@@ -15,7 +15,7 @@ from shared.recipe.holdout import Ranks
 from shared.recipe.options import TrainOptions
 from shared.recipe.training import train_alone
 from tests.benchmarks.peers import peers
-from tests.benchmarks.real_sets import NAMES, TEST_SEEDS, gain, load, pooled, print_table, sides
+from tests.benchmarks.real_sets import NAMES, TEST_SEEDS, drawn, gain, load, pooled, print_table, sides
 from tests.hidden import rank_hidden
 
 RELEASES = ("exact", "cohort")
@@ -42,7 +42,7 @@ def ours(real, people, rows, seeds, *, audit=False):
     """The store-only model and each release's. Customers `rows` are `people` in the set's logs."""
     runs = {"alone": [], "exact": [], "cohort": []}
     for seed in seeds:
-        holdout, shown = real.split(seed), sides(real.browsing, people, rows, seed)
+        holdout, shown = real.split(seed), sides(real, people, rows, drawn(real, seed))
         for name, splits in runs.items():
             if name == "alone":
                 model = train_alone(holdout.training, TrainOptions(), seed=seed)
@@ -103,10 +103,10 @@ def against_peers(sets):
         ["`exact`: MPR below the best peer's, on average", "8% or more", f"{of['lower'].mean():.1%}"],
         ["`exact`: the same on the worst set", "-1% or more", f"{of['lower'].min():.1%}"],
         ["`exact`: points of hit rate above that peer's", "0 or more", f"{100 * of['more hits'].mean():.2f}"],
-        ["`cohort`: share of the peers' gain from joining", "80% or more", f"{kept:.0%}"],
+        ["`cohort`: share of the peers' gain from joining", "100% or more", f"{kept:.0%}"],
         [
             "`cohort`: most points of linking above ours alone",
-            "1.5 or less",
+            "0.7 or less",
             f"{100 * of['more links'].max():.1f}",
         ],
     ]

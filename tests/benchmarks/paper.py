@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from collator_service.editions.clustering import cluster, membership
+from collator_service.editions.clustering import find_centres, membership
 from collator_service.embedding import fit_space
 from collator_service.methods.sides import ExactSide
 from collator_service.methods.training import train
@@ -27,7 +27,8 @@ ALONE = "purchases alone"
 def topics(real):
     """No set has topics, so terms that the same people use are clustered into as many as the paper has."""
     points = unit(np.vstack(list(fit_space(real.browsing, 0).directions.values())))
-    counts = real.terms @ membership(cluster(points, TOPICS, 1, 0)[0], TOPICS).T
+    nearest = (points @ find_centres(points, TOPICS, np.random.default_rng(0)).T).argmax(axis=1)
+    counts = real.terms @ membership(nearest, TOPICS).T
     return (counts > 0).astype(np.float32).sorted_indices()
 
 

@@ -1,15 +1,22 @@
 """The six public data sets of docs/results.md as matrices, and the splits that every model shares."""
 
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from collator_service import Collator
 from collator_service.browsing import Timeline
-from collator_service.editions.cohorts import build_cohorts, random_share
+from collator_service.editions.builder import identified_people
+from collator_service.editions.ledger import NO_DRAW, Ledger
+from collator_service.logs.store import LogStore
 from collator_service.methods.sides import CohortSide, ExactSide
 from shared import conditions
+from shared.identity import identifier, normalize
 from shared.recipe.holdout import Ranks, hide_one
 from shared.recipe.options import Signal
 
@@ -28,6 +35,11 @@ class RealSet:
     """The customers who appear in the logs; `browsing` has one row for each."""
     browsing: dict
     timelines: dict
+    log_rows: pd.DataFrame
+    """Everyone's rows, without times. `person_ids` are the IDs of those in `browsing`."""
+    person_ids: pd.Index
+    item_names: pd.Index
+    term_names: pd.Index
 
     @property
     def terms(self):
@@ -42,15 +54,26 @@ def pooled(splits):
     return Ranks(np.concatenate([s.ahead for s in splits]), np.concatenate([s.rivals for s in splits]))
 
 
-def sides(browsing, people, rows, seed):
-    """What each release shows of a population, to a store whose customers `rows` are its `people`."""
-    cohorts = build_cohorts(browsing, least=conditions.current().least_cohort, seed=seed)
-    rng, count = np.random.default_rng(seed), cohorts.table.count
-    at_random = rng.random(len(cohorts.members)) < random_share(count)
-    draws = np.where(at_random, rng.integers(count, size=len(at_random)), cohorts.members)
+def drawn(real, seed):
+    """The draw of each person in `real.browsing`, from a real collator that ingests the set's logs."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(conditions, "_current", conditions.Conditions(seed=seed)),
+    ):
+        collator = Collator.init(Path(folder, "state"), "127.0.0.1:7443")
+        collator.ingest(real.log_rows)
+        collator.refresh()
+        numbers = dict(identified_people(LogStore(collator.state.logs)))
+        people = np.array([numbers.get(identifier(normalize(who)), -1) for who in real.person_ids])
+        return Ledger(collator.state.editions).read(people)[1]
+
+
+def sides(real, people, rows, draws):
+    """What each release shows to a store whose customers `rows` are `people` in the set's logs."""
+    has_draw = draws[people] != NO_DRAW
     return {
-        "exact": ExactSide(rows, {signal: matrix[people] for signal, matrix in browsing.items()}, {}),
-        "cohort": CohortSide(rows, cohorts.table, draws[people]),
+        "exact": ExactSide(rows, {signal: matrix[people] for signal, matrix in real.browsing.items()}, {}),
+        "cohort": CohortSide(rows[has_draw], draws[people][has_draw]),
     }
 
 
@@ -91,8 +114,8 @@ def load(data, name):
     purchases = ones(customer, item, (len(customers), len(items)))
 
     (path,) = (path for path in (data / name).glob("*.csv.gz") if path.name != "orders.csv.gz")
-    logs = pd.read_csv(path, dtype=str, keep_default_na=False)
-    logs = logs[logs.user_id.isin(customers)]
+    everyone = pd.read_csv(path, dtype=str, keep_default_na=False)
+    logs = everyone[everyone.user_id.isin(customers)]
     signal = Signal(logs.columns[1])
     person, rows = pd.factorize(customers.get_indexer(logs.user_id), sort=True)
     term, terms = pd.factorize(logs[signal], sort=True)
@@ -104,4 +127,6 @@ def load(data, name):
         when = seconds(logs.timestamp)
         order = np.lexsort((when, person))
         timelines[signal] = Timeline(person[order], term[order], when[order])
-    return RealSet(name, purchases, times, rows, browsing, timelines)
+    return RealSet(
+        name, purchases, times, rows, browsing, timelines, everyone.iloc[:, :2], customers[rows], items, terms
+    )

@@ -38,8 +38,10 @@ class Store:
     second: list[str]
     """People known to share the first victim's interest, and the second's."""
 
-    def job(self, baskets, options=OPTIONS, settings=SETTINGS, partnership=0):
-        got = run_job(self.states[partnership], baskets, options, settings=settings, edition=self.edition)
+    def job(self, baskets, options=OPTIONS, settings=SETTINGS, partnership=0, **more):
+        got = run_job(
+            self.states[partnership], baskets, options, settings=settings, edition=self.edition, **more
+        )
         return got.customer_factors, got.item_factors
 
     def marked(self):
@@ -113,7 +115,7 @@ def world(tmp_path_factory):
         pair.collator("refresh")
         people = dict(identified_people(LogStore(pair.collator_state / "logs")))
         numbers = np.array([people[identifier(customer)] for customer in sample.customers])
-        draws = Ledger(pair.collator_state / "editions.db").read(numbers)[2]
+        draws = Ledger(pair.collator_state / "editions.db").read(numbers)[1]
         interests = np.arange(len(numbers)) % len(INTERESTS)
         # The second victim is alone among their interest in this draw, which another interest fills.
         second = next(
@@ -158,3 +160,21 @@ def test_the_attack_cannot_tell_them_apart_under_cohort(world, attack):
     first, second = (attack(stores["cohort"], victim) for victim in victims)
     assert first == second
     assert first != 0, "the attack saw no browsing at all, so it shows nothing"
+
+
+def rows_with_a_cut(store, victim, before):
+    return store.job(store.marked() | {victim: [2]}, before=before)[0]
+
+
+def test_a_cut_changes_nothing_under_cohort(world):
+    stores, (victim, _) = world
+    assert np.array_equal(*(rows_with_a_cut(stores["cohort"], victim, before) for before in (None, 3600)))
+
+
+def test_under_exact_a_cut_hides_later_browsing_and_counts_in_whole_hours(world):
+    stores, (first, second) = world
+    assert np.array_equal(*(rows_with_a_cut(stores["exact"], victim, 3600) for victim in (first, second)))
+    hour = (conditions.now() - 10 * conditions.DAY) // 3600 * 3600
+    start, end, later = (rows_with_a_cut(stores["exact"], first, hour + more) for more in (0, 3599, 86_400))
+    assert np.array_equal(start, end)
+    assert not np.array_equal(start, later)

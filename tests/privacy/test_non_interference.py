@@ -1,4 +1,4 @@
-"""With the table, the draws and the randomness fixed, no log row changes what a `cohort` store receives."""
+"""With only the draws and the randomness fixed, no log row changes what a `cohort` store receives."""
 
 import csv
 import itertools

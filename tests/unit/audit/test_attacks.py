@@ -58,12 +58,22 @@ def test_customers_who_look_alike_are_not_counted_as_linked():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("people", [0, 1, 4, 5, 12])
 @pytest.mark.parametrize("hosts", [0, 1, 60])
-def test_tiny_inputs_give_rates(people, hosts):
-    found = attack(
-        noise(CUSTOMERS), noise(ITEMS), PURCHASES, ROWS[:people], BROWSING[:people, :hosts], seed=0
-    )
-    assert 0 <= found.linked <= 0.5
-    assert 0 <= found.host_auc <= 1
+def test_tiny_inputs_give_rates_or_no_result_at_all(people, hosts):
+    browsing = BROWSING[:people, :hosts]
+    found = attack(noise(CUSTOMERS), noise(ITEMS), PURCHASES, ROWS[:people], browsing, seed=0)
+    if np.count_nonzero(browsing.sum(axis=1)) < 5:
+        assert found is None
+    else:
+        assert 0 <= found.linked <= 0.5
+        assert 0 <= found.host_auc <= 1
+
+
+def test_one_leaked_host_is_named_though_the_mean_hides_it():
+    customers = noise(CUSTOMERS)
+    customers[ROWS, 0] = BROWSING[:, [17]].toarray().ravel()
+    found = attack(customers, noise(ITEMS), PURCHASES, ROWS, BROWSING, seed=0)
+    assert found.host_auc < 0.55
+    assert found.worst_host == (17, pytest.approx(1, abs=0.02))
 
 
 def test_the_seed_fixes_the_result_and_the_input_is_left_alone():

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from collator_service.browsing import Timeline
-from collator_service.editions.cohorts import build_cohorts
 from collator_service.methods.sides import CohortSide, ExactSide
 from collator_service.methods.training import train
 from shared import conditions
 from shared.recipe.hyperparameters import RANGES, Settings
 from shared.recipe.options import EXTRA_COLUMNS, Engine, Imputation, Method, Preset, Signal, TrainOptions
 from shared.recipe.training import train_alone
-from tests.unit.recipe.shops import browsing, by_taste, matrix, one_core  # noqa: F401
+from tests.unit.recipe.shops import browsing, by_taste, cohorts_of, matrix, one_core  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("one_core")
 
@@ -39,8 +38,7 @@ def side(release, logs=BROWSING):
     if release == "exact":
         events = logs[Signal.HOST].tocoo()
         return ExactSide(ROWS, logs, {Signal.HOST: Timeline(events.row, events.col, np.arange(events.nnz))})
-    cohorts = build_cohorts(logs, least=6, seed=0)
-    return CohortSide(ROWS, cohorts.table, cohorts.members)
+    return CohortSide(ROWS, cohorts_of(logs, 6))
 
 
 def check(trained, purchases, factors):
@@ -48,7 +46,7 @@ def check(trained, purchases, factors):
         assert rows.shape == (count, factors + EXTRA_COLUMNS)
         assert rows.dtype == np.float32
         assert np.isfinite(rows).all()
-    assert Settings.from_numbers(trained.settings.to_numbers()) == trained.settings
+    assert Settings.from_dict(trained.settings.to_dict()) == trained.settings
 
 
 @pytest.mark.parametrize("release", ["exact", "cohort"])
@@ -88,9 +86,9 @@ def test_logs_without_any_term_give_the_store_only_model(release):
 def test_extreme_settings_give_finite_factors(engine, preset):
     rng, options = np.random.default_rng(0), TrainOptions(engine=engine, preset=preset, factors=4)
     for _ in range(12):
-        numbers = [rng.choice([least, greatest, max(least, 5e-324)]) for least, greatest in RANGES.values()]
+        named = {name: rng.choice([low, high, max(low, 5e-324)]) for name, (low, high) in RANGES.items()}
         check(
-            train(ORDINARY, side("cohort"), options, settings=Settings.from_numbers(numbers), seed=0),
+            train(ORDINARY, side("cohort"), options, settings=Settings.from_dict(named), seed=0),
             ORDINARY,
             4,
         )

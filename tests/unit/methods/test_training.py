@@ -6,9 +6,9 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from collator_service.browsing import Timeline
-from collator_service.editions.cohorts import build_cohorts
 from collator_service.methods import sides
 from collator_service.methods.sides import CohortSide, ExactSide
+from collator_service.methods.sites import site_rows
 from collator_service.methods.training import train
 from shared.recipe import expansion
 from shared.recipe.holdout import hide_one
@@ -17,7 +17,7 @@ from shared.recipe.options import Imputation, Method, Preset, Signal, TrainOptio
 from shared.recipe.plan import Plan
 from shared.recipe.training import train_alone
 from tests.hidden import rank_hidden
-from tests.unit.recipe.shops import browsing, by_taste, matrix
+from tests.unit.recipe.shops import browsing, by_taste, cohorts_of, matrix
 
 OPTIONS = TrainOptions(factors=8, trials=1)
 TASTES = np.arange(1200) % 6
@@ -30,8 +30,7 @@ NOISE = matrix(np.random.default_rng(2).random(HOSTS.shape) < 0.08)
 def side(release, **signals):
     if release == "exact":
         return ExactSide(ROWS, browsing(**signals), {})
-    cohorts = build_cohorts(browsing(**signals), least=50, seed=0)
-    return CohortSide(ROWS, cohorts.table, cohorts.members)
+    return CohortSide(ROWS, cohorts_of(browsing(**signals)))
 
 
 def mpr(model):
@@ -131,10 +130,18 @@ def test_last_reads_the_right_customers_events_in_the_supported_columns():
     assert not has_the_buyers_row(1)
 
 
-def test_a_small_store_sees_only_coarse_groups():
-    whole = side("cohort", host=HOSTS)
-    small = CohortSide(ROWS[:160], whole.table, whole.draws[:160])
-    assert (len(set(whole.nodes())), len(set(small.nodes()))) == (22, 3)
+@pytest.mark.parametrize("method", Method)
+def test_the_papers_preset_uses_labels_that_more_than_400_customers_share(method):
+    options, labels = TrainOptions(method, preset=Preset.PAPER, factors=8), CohortSide(ROWS, ROWS % 2)
+    assert train(HOLDOUT.training, labels, options, settings=Settings(), seed=0).settings.signals
+
+
+def test_a_site_gets_its_visitors_mean_row_if_fifty_people_visited_it():
+    rows = np.random.default_rng(0).normal(size=(100, 3)).astype(np.float32)
+    visitors = matrix(np.arange(100)[:, None] < [50, 49, 0])
+    expected = [rows[:50].mean(axis=0), [0] * 3, [0] * 3]
+    assert np.allclose(site_rows(rows, visitors, np.arange(100)), expected, atol=1e-6)
+    assert not site_rows(rows, visitors, np.maximum(np.arange(100), 1)).any(), "two IDs of one person"
 
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):
@@ -153,7 +160,5 @@ def test_training_imports_nothing_that_reaches_logs():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     outside = {name for name in loaded if name.startswith("collator_service.") and ".methods" not in name}
-    assert outside == {
-        f"collator_service.{name}" for name in ("browsing", "embedding", "editions", "editions.table")
-    }
+    assert outside == {f"collator_service.{name}" for name in ("browsing", "embedding")}
     assert not {"duckdb", "sqlite3"} & set(loaded)

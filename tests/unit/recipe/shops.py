@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+from collator_service.editions.cohorts import first_members, fit_assigner
 from shared.recipe.options import Signal
 
 
@@ -27,3 +28,10 @@ def browsing(**signals):
     """The named signals, and no columns for the others."""
     people = next(iter(signals.values())).shape[0]
     return {signal: signals.get(signal, matrix(np.zeros((people, 0)))) for signal in Signal}
+
+
+def cohorts_of(logs, count=8, sensitive=None):
+    """Each person's cohort in a new edition, before any draw."""
+    cosines = fit_assigner(logs, count=count, seed=0).cosines(logs)
+    sensitive = np.zeros((len(cosines), 0), bool) if sensitive is None else sensitive
+    return first_members(cosines, sensitive, np.random.default_rng(0))

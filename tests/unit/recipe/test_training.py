@@ -57,7 +57,7 @@ def test_trials_go_through_spread_and_their_settings_give_the_same_model():
 
     tuned = train_alone(PURCHASES, OPTIONS, seed=1, parallel_map=parallel_map)
     assert len(tried) == OPTIONS.trials
-    settings = Settings.from_numbers(tuned.settings.to_numbers())
+    settings = Settings.from_dict(tuned.settings.to_dict())
     again = train_alone(PURCHASES, OPTIONS, settings=settings, seed=1, parallel_map=parallel_map)
     assert len(tried) == OPTIONS.trials
     assert np.array_equal(again.customer_factors, tuned.customer_factors)
