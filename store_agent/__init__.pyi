@@ -27,6 +27,7 @@ from .recommending.recommend import recommend as recommend
 from .recommending.recommend import similar_items as similar_items
 from .recommending.recommend import trending as trending
 from .recommending.rerank import rerank as rerank
+from .recommending.search import search as search
 from .recommending.why import explain as explain
 from .searching.options import SearchSetup as SearchSetup
 from .training import train_alone as train_alone

@@ -9,13 +9,26 @@ from store_agent.cli import (
     partnership,
     ratings,
     recommend,
+    search,
     serve,
     train,
     update,
 )
 
 app = console.application("Train a recommender, alone or with a collator's browsing logs, and serve it.")
-for module in (partnership, orders, train, update, evaluate, recommend, ratings, export, serve, forget):
+for module in (
+    partnership,
+    orders,
+    train,
+    update,
+    evaluate,
+    recommend,
+    search,
+    ratings,
+    export,
+    serve,
+    forget,
+):
     app.add_typer(module.commands)
 
 

@@ -18,7 +18,7 @@ from itertools import chain
 import numpy as np
 import Stemmer
 
-from shared.arrays import Factors, Integers
+from shared.arrays import Factors, Flags, Integers
 from store_agent.model import ragged
 from store_agent.model.contents import Model
 from store_agent.model.words import words_of
@@ -69,18 +69,31 @@ class TextIndex:
         self._weights = (idf[distinct >> 32] * frequency * (K1 + 1) / (frequency + K1)).astype(np.float32)
         self._correct = lru_cache(4096)(partial(_correct, sorted(self._word_terms), self._word_terms))
 
-    def find(self, word: str) -> int | None:
-        """The term of a typed word or, failing that, of the likeliest word that was meant."""
+    def find_all(self, words: list[str]) -> list[int]:
+        """The distinct terms of typed words. An unknown word counts as the likeliest that was meant."""
         with _stemming:
-            term = self._terms.get(self._stemmer.stemWord(word))
-        if term is not None:
-            return term
-        return max(self._correct(word), key=self.item_counts.item, default=None)
+            terms = [self._terms.get(stem) for stem in self._stemmer.stemWords(words)]
+        meant = (
+            max(self._correct(word), key=self.item_counts.item, default=None) if term is None else term
+            for word, term in zip(words, terms, strict=True)
+        )
+        return [term for term in dict.fromkeys(meant) if term is not None]
 
-    def postings(self, term: int) -> tuple[Integers, Factors]:
-        """The sorted items that have a term, and its weight in each."""
-        span = ragged.span(self._starts, term)
-        return self._items[span], self._weights[span]
+    def best_matches(self, terms: list[int], allowed: Flags) -> tuple[Integers, Factors]:
+        """The sorted, allowed items that have the most of `terms`, and their BM25 scores."""
+        if not terms:
+            return self._items[:0], self._weights[:0]
+        spans = [ragged.span(self._starts, term) for term in terms]
+        items, scores = self._items[spans[0]], self._weights[spans[0]]
+        if len(terms) == 1:
+            return items[kept := allowed.take(items)], scores[kept]
+        counts, totals = np.zeros(self.item_count, np.int8), np.zeros(self.item_count, np.float32)
+        for span in spans:
+            counts[self._items[span]] += 1
+            totals[self._items[span]] += self._weights[span]
+        counts *= allowed
+        items = np.flatnonzero(counts == max(counts.max(), 1)).astype(np.int32)
+        return items, totals[items]
 
     def match(self, terms: Integers, weights: Factors) -> Factors:
         """Every item's BM25 score for a query of weighted terms."""
