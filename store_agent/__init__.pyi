@@ -2,6 +2,9 @@ from ._shared import SidelightError as SidelightError
 from ._shared import TrainOptions as TrainOptions
 from .agent import Agent as Agent
 from .evaluation.options import EvaluationOptions as EvaluationOptions
+from .experiments.report import report_experiment as report_experiment
+from .experiments.running import start_experiment as start_experiment
+from .experiments.running import stop_experiment as stop_experiment
 from .http.server import serve as serve
 from .model.contents import Model as Model
 from .model.erasing import erase_customers as erase_customers

@@ -3,6 +3,7 @@
 from shared import console
 from store_agent.cli import (
     evaluate,
+    experiment,
     export,
     forget,
     orders,
@@ -22,6 +23,7 @@ for module in (
     train,
     update,
     evaluate,
+    experiment,
     recommend,
     search,
     ratings,

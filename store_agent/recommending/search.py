@@ -14,7 +14,7 @@ import numpy as np
 from shared.arrays import Flags, Floats, Integers
 from shared.errors import LimitError
 from store_agent.model.contents import Model
-from store_agent.ranking.scorer import NO_ITEMS, Basis, Shortlist
+from store_agent.ranking.scorer import NO_ITEMS, Shortlist
 from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import Ranking
 from store_agent.recommending.filtering import Visitor, find_items, identify, select
@@ -86,8 +86,9 @@ def search(
     if (named := model.find_item(query)) is not None:
         ranked.append((np.array([named]), np.array([scores.max(initial=0) + 1])))
 
-    basis: Basis = "customer" if visitor.row is not None else "basket" if len(seen) else "popular"
-    found = page(visitor, Shortlist(basis, *_merge(ranked)), n, offset, filters, unknown=unknown)
+    found = page(visitor, Shortlist("customer", *_merge(ranked)), n, offset, filters, unknown=unknown)
+    if visitor.row is None:
+        found.basis = "session" if len(seen) else "engine"
     return SearchResults(
         **{field.name: getattr(found, field.name) for field in fields(found)},
         terms=[index.words[term] for term in terms],

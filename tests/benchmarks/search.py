@@ -1,8 +1,8 @@
 """Does search put first what customers went on to buy? On `giftshop` and `grocer`, split by date.
 
 The sets have no searches, so the queries are stand-ins: for each later order, one word of one item's title.
-The peer is BM25 over titles times a popularity boost, and a word counts only if the peer finds that item among
-its 10 to 100 results. The session is other lines of the order.
+The peer is BM25 over titles times a popularity boost, and a word counts only if the peer finds that item
+among its 10 to 100 results. The session is other lines of the order.
 """
 
 import argparse

@@ -108,8 +108,8 @@ def test_the_answer_names_the_corrected_words(model):
 
 def test_endings_follow_the_shops_language(model):
     german = with_search(model, SearchSetup(language="German"))
-    assert found(with_search(model, SearchSetup(), previous=german), "Häusern des Hauses") == ["C-4"]
-    assert search(german, "hauses").terms == ["hauser"] != search(model, "hauses").terms
+    assert found(with_search(model, SearchSetup(), previous=german), "Hölzern") == ["C-4"]
+    assert found(model, "Hölzern") == []
     with pytest.raises(InputError, match=r"--language must be one of: .*german"):
         with_search(model, SearchSetup(language="elvish"))
 
