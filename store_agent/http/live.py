@@ -7,6 +7,7 @@ from pathlib import Path
 from shared import events
 from shared.conditions import now
 from shared.errors import StateError
+from store_agent.experiments.arms import ARMS, running
 from store_agent.model.contents import Model
 from store_agent.model.file import load_model
 from store_agent.publishing import ModelFile
@@ -57,8 +58,10 @@ class LiveModel:
     def _load(self) -> None:
         # Someone may have copied in a file from before an erasure.
         model = ModelFile(self.path, self.state).without_erased(load_model(self.path))
-        model.warm()
-        scorer_of(model).warm()
+        experiment = running(model)
+        for served in (model, *(ARMS[arm](model) for arm in (experiment.arms if experiment else ()))):
+            served.warm()
+            scorer_of(served).warm()
         index_of(model).warm()
         self.model, self.loaded_at, self.stale = model, now(), False
         self.loads += 1

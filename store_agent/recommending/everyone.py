@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shared.arrays import Factors, Integers
 from shared.identity import normalize
 from shared.progress import Progress, silent
+from store_agent.experiments.arms import ARMS, running
 from store_agent.model.contents import Model
 from store_agent.ranking.scorer import NO_ITEMS
 from store_agent.ranking.scoring import scorer_of
@@ -122,9 +123,24 @@ def _tables(
         progress("Recommending", first / total)
         part = slice(first, first + step)
         hidden = [already.get(key, NO_ITEMS) for key in keys[part]] if already else None
-        lists = lists_of(model, rows[part], n, selection, hidden)
-        about = {"customer_id": pa.array(ids[part], pa.string()), "basis": pa.array(lists.bases, pa.string())}
+        lists, arms = _lists_by_arm(model, keys[part], rows[part], n, selection, hidden)
+        texts = {"customer_id": ids[part], "basis": lists.bases} | ({"arm": arms} if running(model) else {})
+        about = {name: pa.array(column, pa.string()) for name, column in texts.items()}
         yield (_row_for_each_customer if wide else _row_for_each_item)(about, lists, catalog)
+
+
+def _lists_by_arm(
+    model: Model, keys: list[str], rows: Integers, n: int, selection: Selection, hidden: list[Integers] | None
+) -> tuple[Lists, list[str]]:
+    """`lists_of`, with each customer served from their arm of a running experiment, and those arms."""
+    if not (experiment := running(model)):
+        return lists_of(model, rows, n, selection, hidden), []
+    lists, numbers = _empty_lists(len(rows), n), experiment.arm_numbers(keys)
+    for number, arm in enumerate(experiment.arms):
+        own = np.flatnonzero(numbers == number)
+        found = lists_of(ARMS[arm](model), rows[own], n, selection, hidden and [hidden[at] for at in own])
+        lists.items[own], lists.scores[own], lists.bases[own] = found
+    return lists, [experiment.arms[number] for number in numbers]
 
 
 def _recipients(model: Model, customers: Iterable[str] | None) -> tuple[list[str], list[str], Integers]:

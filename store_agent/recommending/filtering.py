@@ -8,6 +8,7 @@ import numpy as np
 
 from shared.arrays import Flags, Integers
 from shared.errors import InputError
+from store_agent.experiments.arms import assign
 from store_agent.model.categories import spell
 from store_agent.model.contents import Model
 from store_agent.ranking.scorer import NO_ITEMS, Scorer
@@ -50,10 +51,11 @@ class Selection(NamedTuple):
 
 
 def identify(model: Model, customer: str | None) -> Visitor:
-    """Find a customer under any spelling of their ID."""
+    """Find a customer under any spelling of their ID, and their arm of a running experiment."""
     if not isinstance(customer, str) and isinstance(customer, Iterable):
         raise InputError("This takes one customer. For a list of them, call `recommend_table`.")
-    return Visitor(model, None if customer is None else model.find_customer(customer), None)
+    served, arm = assign(model, customer)
+    return Visitor(served, None if customer is None else model.find_customer(customer), arm)
 
 
 def find_items(model: Model, raw_ids: Iterable[str]) -> tuple[Integers, list[str]]:

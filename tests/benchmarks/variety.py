@@ -24,7 +24,8 @@ def rows_for(period, model):
         )
         before, after = (task.ndcg(numbers[lists]).mean() for lists in (plain, varied))
         changed = (plain != varied).any(axis=1).mean()
-        yield f"| {period.name} | {name} | {before:.4f} | {after:.4f} | {1 - after / before:.2%} | {changed:.1%} |"
+        cost = 1 - after / before
+        yield f"| {period.name} | {name} | {before:.4f} | {after:.4f} | {cost:.2%} | {changed:.1%} |"
 
 
 def main():
