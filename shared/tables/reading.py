@@ -9,7 +9,7 @@ import duckdb
 
 from shared.errors import InputError
 from shared.progress import Progress, silent
-from shared.tables.formats import csv, jsonl, parquet, xlsx
+from shared.tables.formats import csv, jsonl, log_lines, parquet, xlsx
 from shared.tables.formats.rows import Rows
 from shared.tables.formats.text import Text
 from shared.tables.inputs import File, Input, label_of
@@ -35,12 +35,13 @@ def open_table(
     encoding: str | None = None,
     *,
     sheet: str | None = None,
+    ignored: Sequence[str] = (),
     progress: Progress = silent,
 ) -> Iterator[Table]:
     """Open a file for one block. Errors in the block gain its name, and its copies are removed after."""
-    name = space.name()
+    name, expected = space.name(), Expected(sources, named or {}, ignored=ignored)
     try:
-        table = load_table(space, given, Expected(sources, named or {}), encoding, sheet, progress, name)
+        table = load_table(space, given, expected, encoding, sheet, progress, name)
         with naming(table.label):
             yield table
         space.db.unregister(name)
@@ -102,6 +103,8 @@ def _read_file(
     text = Text.of(file, encoding, has_option=bool(expected.flag))
     if not any(line.strip() for line in text.lines()):
         return _nothing(expected.general)
+    if any(source.headerless for source in expected.sources):
+        text = log_lines.unwrapped(text, report)
     rows = jsonl.read(space, text, expected) or csv.read(text, expected)
     if rows.mended and not text.is_utf8:
         return rows.mended(report)
