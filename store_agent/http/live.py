@@ -12,6 +12,7 @@ from store_agent.model.contents import Model
 from store_agent.model.file import load_model
 from store_agent.publishing import ModelFile
 from store_agent.ranking.scoring import scorer_of
+from store_agent.recommending.search import search
 from store_agent.searching.index import index_of
 
 POLL_SECONDS = 0.2
@@ -58,11 +59,7 @@ class LiveModel:
     def _load(self) -> None:
         # Someone may have copied in a file from before an erasure.
         model = ModelFile(self.path, self.state).without_erased(load_model(self.path))
-        experiment = running(model)
-        for served in (model, *(ARMS[arm](model) for arm in (experiment.arms if experiment else ()))):
-            served.warm()
-            scorer_of(served).warm()
-        index_of(model).warm()
+        _warm(model)
         self.model, self.loaded_at, self.stale = model, now(), False
         self.loads += 1
         events.event("model_loaded", customers=len(model.customer_ids), items=len(model.item_ids))
@@ -73,3 +70,13 @@ class LiveModel:
         except OSError:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _warm(model: Model) -> None:
+    """Build every index now, so that no request waits for one."""
+    experiment = running(model)
+    for served in (model, *(ARMS[arm](model) for arm in (experiment.arms if experiment else ()))):
+        served.warm()
+        scorer_of(served).warm()
+    index_of(model).warm()
+    search(model, "warm")

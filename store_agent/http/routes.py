@@ -8,7 +8,7 @@ from pydantic import Field
 
 from store_agent.forget import forget
 from store_agent.http.live import LiveModel
-from store_agent.http.parameters import Ids, ManyIds, Operation, count, offset
+from store_agent.http.parameters import Id, Ids, ManyIds, Operation, count, offset
 from store_agent.http.replies import Forgotten, Rating, Ratings
 from store_agent.model.contents import Model
 from store_agent.ratings.predicting import predict_ratings
@@ -25,6 +25,7 @@ from store_agent.recommending.recommend import (
     trending,
 )
 from store_agent.recommending.rerank import rerank
+from store_agent.recommending.search import search
 from store_agent.recommending.why import explain
 
 
@@ -41,6 +42,7 @@ QUESTIONS = {
     "/v1/again": Operation("Again", buy_again),
     "/v1/trending": Operation("Trending", trending),
     "/v1/new": Operation("New", new_items),
+    "/v1/search": Operation("Search", search, query=Id),
     "/v1/ratings": Operation("PredictRatings", _ratings),
     "/v1/why": Operation("Why", explain),
     "/v1/rerank": Operation("Rerank", rerank),

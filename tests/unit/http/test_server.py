@@ -29,6 +29,7 @@ from store_agent.recommending.recommend import (
     trending,
 )
 from store_agent.recommending.rerank import rerank
+from store_agent.recommending.search import search
 from store_agent.recommending.why import explain
 from tests.unit.http.running import AUTHORIZED, TOKEN, eventually, serving
 from tests.unit.model import shop
@@ -90,6 +91,11 @@ def exchange(client, sent):
         ),
         ("/v1/again", {"customer": customer(1)}, buy_again(MODEL, customer(1))),
         ("/v1/trending", {"category": ["Aisle 1"]}, trending(MODEL, filters=Filters(categories=["Aisle 1"]))),
+        (
+            "/v1/search",
+            {"query": "aisle 1", "customer": customer(1)},
+            search(MODEL, "aisle 1", customer=customer(1)),
+        ),
         ("/v1/new", {"n": 3}, new_items(MODEL, 3)),
         ("/v1/why", {"item": sku(1), "customer": customer(1)}, explain(MODEL, customer(1), sku(1))),
         (
