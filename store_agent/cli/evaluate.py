@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from shared.console import JsonFlag, StateOption, expands_options, say, showing_progress
+import store_agent as api
+from shared.console import JsonFlag, OptionalState, expands_options, say, showing_progress
 from shared.recipe.options import TrainOptions
 from store_agent.cli.orders import OrdersArgument
-from store_agent.evaluation.options import EvaluationOptions
+from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.orders.options import OrderOptions
 
 commands = typer.Typer()
@@ -18,7 +19,6 @@ commands = typer.Typer()
 @commands.command()
 @expands_options
 def evaluate(
-    state: StateOption,
     orders: OrdersArgument,
     evaluation: EvaluationOptions,
     training: TrainOptions,
@@ -26,17 +26,27 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="The page to write. The JSON goes beside it.")] = Path(
         "report.html"
     ),
+    state: OptionalState = None,
+    alone: Annotated[
+        bool, typer.Option("--alone", help="Use no collator, and compare with simple methods.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure what browsing is worth, on purchases hidden from every model."""
-    from store_agent.agent import Agent
-    from store_agent.evaluation import page
+    """Measure how well the lists foresee purchases that no model saw, and what browsing adds."""
+    if not (state or alone):
+        raise typer.BadParameter("Give --state to measure what browsing is worth, or --alone.")
+    from store_agent.evaluation import page, study
 
     figures = page.json_path(out)
     with showing_progress() as progress:
-        result = Agent(state).evaluate(orders, training, evaluation, reading, progress=progress)
+        if state and not alone:
+            result = api.Agent(state).evaluate(orders, training, evaluation, reading, progress=progress)
+        else:
+            read = api.Agent(state).read if state else api.read_orders  # a state knows who was erased
+            history = read(orders, reading, needs_times=evaluation.hold_out == Hide.LATEST, progress=progress)
+            result = study.evaluate(history, None, training, evaluation, progress=progress)
     page.save(result, out)
-    paragraphs = (result.verdict.headline, *result.verdict.explanation)
+    paragraphs = (result.verdict.headline, *result.verdict.explanation, f"Next: {result.verdict.next_step}")
     print(result.to_json() if as_json else "\n\n".join(textwrap.fill(text, 100) for text in paragraphs))
     for notice in result.notices:
         say(notice)

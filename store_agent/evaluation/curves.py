@@ -1,32 +1,32 @@
 """The two sweeps. Each point trains the joined and the store-only model again, on fewer purchases."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from shared.arrays import Floats, Integers
+from shared.arrays import Integers
 from shared.errors import UnreachableError
 from shared.progress import Progress
-from store_agent.evaluation.metrics import compare
+from store_agent.evaluation.metrics import Marks, compare
 from store_agent.evaluation.results import ALONE, JOINED, Curves, Point
-from store_agent.evaluation.split import Questions, Split, buyers, keeping, stocking
-from store_agent.orders.history import Orders
+from store_agent.evaluation.split import Split, buyers, keeping_pairs, select
 from store_agent.partnership.refusals import RefusedError
 
 COVERAGES = (0.8, 0.6, 0.45, 0.3, 0.2, 0.1)
 """With the whole catalog, these make the paper's seven thresholds (its section IV-B)."""
 HISTORY_SHARES = (0.75, 0.5, 0.25, 0.1)
 
-Retrain = Callable[[Orders, Questions], dict[str, Floats]]
-"""Trains both models on the orders, and gives each one's percentiles."""
+Retrain = Callable[[Split], dict[str, Marks]]
+"""Trains both models for a test, and marks their answers."""
 
 
-def sweep(split: Split, whole: dict[str, Floats], retrain: Retrain, seed: int, progress: Progress) -> Curves:
-    """`whole` holds the percentiles of the models that saw everything, which start both curves."""
-    orders, questions = split.visible, split.questions
+def sweep(test: Split, whole: dict[str, Marks], retrain: Retrain, seed: int, progress: Progress) -> Curves:
+    """`whole` holds the marks of the models that saw everything, which start both curves."""
+    orders = test.visible
 
-    def point(ranks: dict[str, Floats], share: float, least_buyers: int = 0) -> Point:
-        group = compare(f"{share:.0%}", {model: ranks[model] for model in (JOINED, ALONE)}, ALONE, seed)
+    def point(marks: dict[str, Marks], share: float, least_buyers: int = 0) -> Point:
+        group = compare(f"{share:.0%}", {model: marks[model] for model in (JOINED, ALONE)}, ALONE, seed)
         return Point(**vars(group), share=share, least_buyers=least_buyers)
 
     coverage, learning, cut_short = [point(whole, 1.0)], [point(whole, 1.0)], ""
@@ -37,12 +37,14 @@ def sweep(split: Split, whole: dict[str, Floats], retrain: Retrain, seed: int, p
         for done, least in enumerate(thresholds(counts)):
             progress("Drawing the coverage curve", done / len(COVERAGES))
             stocked = counts >= least
-            if len(asked := questions[stocked[questions.items]]):
-                ranks = retrain(stocking(orders, stocked), asked.renumbered(stocked))
-                coverage.append(point(ranks, float(stocked.mean()), least))
+            asked = test[stocked[test.questions.items]]
+            if len(asked.questions):
+                fewer, questions = select(orders, items=stocked), asked.questions.renumbered(stocked)
+                marks = retrain(Split(fewer, questions, asked.hidden[:, stocked], test.cut))
+                coverage.append(point(marks, float(stocked.mean()), least))
         for done, share in enumerate(HISTORY_SHARES):
             progress("Drawing the learning curve", done / len(HISTORY_SHARES))
-            learning.append(point(retrain(keeping(orders, lots < share), questions), share))
+            learning.append(point(retrain(replace(test, visible=keeping_pairs(orders, lots < share))), share))
     except (RefusedError, UnreachableError) as failure:
         cut_short = str(failure)
     return Curves(tuple(reversed(coverage)), tuple(reversed(learning)), cut_short)

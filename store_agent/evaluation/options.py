@@ -11,15 +11,22 @@ MAX_TEST_CUSTOMERS = 20_000
 
 
 class Hide(StrEnum):
+    """Which purchases a test hides."""
+
+    AUTO = "auto"
     RANDOM = "random"
     LATEST = "latest"
 
 
 @dataclass(frozen=True)
 class EvaluationOptions:
-    hold_out: Hide = option(Hide.RANDOM, "Which purchase to hide from each test customer.")
+    """How a test is set."""
+
+    hold_out: Hide = option(
+        Hide.AUTO, "Hide the latest orders, or random purchases. 'auto' is by date if it can."
+    )
     k: int = option(20, "The length of the recommendation lists that are judged.")
-    test_customers: int = option(4000, "Test at most this many customers with two purchases or more.")
+    test_customers: int = option(4000, "Test at most this many customers.")
     seed: int = option(0, "Picks the test customers and their hidden purchases.")
     quick: bool = option(False, "Skip the coverage curve and the learning curve.")
     note: str = option("", "Text to show at the top of the page.")

@@ -18,6 +18,7 @@ MIN_DRAWN = 30
 
 
 def render(evaluation: Evaluation) -> str:
+    """The page."""
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -66,14 +67,16 @@ class Axis:
 
 @dataclass(frozen=True)
 class LineChart:
+    """Where each group and each label goes, from left to right."""
+
     marks: list[tuple[float, Group]]
     labels: list[tuple[float, str]]
     axis: Axis
 
 
-def axis(estimates: Iterable[Estimate], *, from_zero: bool = True) -> Axis:
-    """About five round ticks that enclose all the intervals."""
-    ends = [end for e in estimates for end in (e.low, e.value, e.high)] + [0.0] * from_zero
+def axis(estimates: Iterable[Estimate]) -> Axis:
+    """About five round ticks that enclose zero and all the intervals."""
+    ends = [end for e in estimates for end in (e.low, e.value, e.high)] + [0.0]
     rough = max(max(ends) - min(ends), 0.01) / 5
     unit = 10 ** math.floor(math.log10(rough))
     step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= rough)
@@ -95,5 +98,5 @@ def line_chart(groups: Sequence[Group], models: Sequence[str]) -> LineChart | No
     return LineChart(
         [(round(at, 2), group) for at, group in zip(places, drawn, strict=True)],
         labels,
-        axis((group.mpr[model] for group in drawn for model in models), from_zero=False),
+        axis(group.found[model] for group in drawn for model in models),
     )

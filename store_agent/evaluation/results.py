@@ -11,11 +11,27 @@ from store_agent.evaluation.options import EvaluationOptions
 
 KIND, FORMAT = "sidelight-evaluation", 1
 JOINED, ALONE, PLACEBO = "joined", "alone", "placebo"
+LABELS = {
+    JOINED: "Sidelight with browsing",
+    PLACEBO: "Sidelight with shuffled browsing",
+    ALONE: "Sidelight on your orders alone",
+    "recent": "Recent best sellers",
+    "again": "What they bought before",
+    "popularity": "All-time best sellers",
+    "user_neighbours": "Similar customers",
+    "item_neighbours": "Similar products",
+    "svd": "Broad buying patterns",
+    "user_clusters": "Customer groups",
+    "mixture": "Overlapping customer groups",
+    "search": "Products with similar names",
+    "average": "The average rating",
+}
+"""What the page calls each model."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure and its 95% bootstrap interval."""
+    """A figure and its 95% interval."""
 
     value: float
     low: float
@@ -23,6 +39,8 @@ class Estimate:
 
 
 class Outcome(StrEnum):
+    """The verdict, for a program to read."""
+
     HELPS = "helps"
     DOES_NOT_HELP = "does-not-help"
     HURTS = "hurts"
@@ -31,20 +49,35 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Verdict:
+    """The finding in words."""
+
     outcome: Outcome
     headline: str
     explanation: tuple[str, ...]
+    next_step: str
 
 
 @dataclass(frozen=True)
 class ModelResult:
+    """One model's figures. The judged model is the joined one or, without a collator, `alone`."""
+
     label: str
     settings: dict[str, Any]
     metrics: dict[str, Estimate]
     differences: dict[str, Estimate]
-    """For each metric, the joined model's figure minus this model's, on the same customers."""
+    """For each metric, the judged model's figure minus this model's, on the same customers."""
     gain: Estimate
-    """The share by which the joined model's MPR is below this model's."""
+    """The share by which the judged model's MPR is below this model's."""
+
+
+@dataclass(frozen=True)
+class RatingErrors:
+    """How far one model's predictions were from the ratings of hidden purchases."""
+
+    label: str
+    ratings: int
+    mae: Estimate
+    rmse: Estimate
 
 
 @dataclass(frozen=True)
@@ -55,11 +88,17 @@ class Group:
     customers: int
     mpr: dict[str, Estimate]
     gain: Estimate
-    """Over the best store-only model in a breakdown; over `alone` on a curve."""
+    """In MPR: over the best store-only model in a breakdown, and over `alone` on a curve."""
+    found: dict[str, Estimate]
+    """Hidden purchases in the lists, per 1,000 customers."""
+    more_found: Estimate
+    """Than the same rival."""
 
 
 @dataclass(frozen=True)
 class Point(Group):
+    """A point on a curve."""
+
     share: float
     """Of the catalog on the coverage curve; of the purchases on the learning curve."""
     least_buyers: int
@@ -67,6 +106,8 @@ class Point(Group):
 
 @dataclass(frozen=True)
 class Curves:
+    """How the models do with a smaller catalog, and with fewer purchases."""
+
     coverage: tuple[Point, ...] = ()
     learning: tuple[Point, ...] = ()
     cut_short: str = ""
@@ -81,12 +122,16 @@ class Sample:
     bought: tuple[str, ...]
     hidden: str
     lists: dict[str, tuple[str, ...]]
+    found: dict[str, tuple[bool, ...]]
+    """Which of the listed items are among the customer's hidden purchases."""
     places: dict[str, int]
     """The hidden item's place among everything that the customer had not bought, from 1."""
 
 
 @dataclass(frozen=True)
 class Counts:
+    """The size of the orders and of the test."""
+
     customers: int
     items: int
     purchases: int
@@ -109,9 +154,13 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """Everything that an evaluation found."""
+
     created: str
     options: EvaluationOptions
     training: dict[str, Any]
+    cut: str | None
+    """The time from which orders were hidden; None if random purchases were."""
     verdict: Verdict
     notices: tuple[str, ...]
     """Anything that kept customers from being matched, and so may have lowered the gain."""
@@ -119,11 +168,16 @@ class Evaluation:
     browsing_weights: dict[str, float]
     best_store_only: str
     models: dict[str, ModelResult]
+    with_repeats: dict[str, ModelResult]
+    """By date only: the figures when lists may hold what the customer has bought before."""
+    ratings: dict[str, RatingErrors]
     by_purchases: tuple[Group, ...]
     by_popularity: tuple[Group, ...]
     curves: Curves
     samples: tuple[Sample, ...]
-    exchange: Exchange
+    exchange: Exchange | None
+    """None without a collator."""
 
     def to_json(self) -> str:
+        """The document that is saved beside the page."""
         return json.dumps({"kind": KIND, "format": FORMAT, **asdict(self)}, indent=1, allow_nan=False)

@@ -1,7 +1,6 @@
 """Hides the test purchases. Every model and every upload is built from `Split.visible` alone."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,17 +9,21 @@ from shared.arrays import NO_TIME, Flags, Integers
 from shared.errors import InputError
 from shared.recipe.holdout import hide_one
 from store_agent.evaluation.options import EvaluationOptions, Hide
-from store_agent.orders.history import Orders, Referrals
+from store_agent.model import ragged
+from store_agent.orders.history import Orders, Purchases
+
+VISIBLE_SHARE = 0.9
+"""Of the order lines, when they are cut by date."""
 
 
 @dataclass(frozen=True)
 class Questions:
-    """Each asks a model where it ranks one customer's hidden purchase."""
+    """Each asks a model for one customer's list, and where it ranks one of their hidden purchases."""
 
     customers: Integers
     items: Integers
     owned: csr_array
-    """A row for each question: the customer's other purchases, which are never ranked."""
+    """A row for each question: the items that are never ranked, since the customer has them."""
 
     def __len__(self) -> int:
         return len(self.customers)
@@ -41,66 +44,103 @@ class Questions:
 
 @dataclass(frozen=True)
 class Split:
+    """What the models may see, and what they are tested on."""
+
     visible: Orders
     questions: Questions
+    hidden: csr_array
+    """A row for each question: all of the customer's hidden purchases."""
+    cut: int | None = None
+    """The time from which every order is hidden, if they were cut by date."""
+    repeats: bool = False
+    """Whether items that the customer has bought before are hidden and listed too."""
+
+    def __getitem__(self, which: Flags) -> "Split":
+        return replace(self, questions=self.questions[which], hidden=self.hidden[which])
 
 
 def split(orders: Orders, options: EvaluationOptions) -> Split:
-    """Hide one purchase of each test customer, and the only purchase of each cold one.
+    """Unless `options` say which, cut by date if that leaves someone to test, or else at random."""
+    if options.hold_out != Hide.RANDOM and (dated := split_by_date(orders, options)):
+        return dated
+    if options.hold_out == Hide.LATEST:
+        raise InputError(
+            "No earlier customer bought a new item in the latest tenth of the orders, so nothing can be "
+            "tested by date. Give more orders with an order time, or use --hold-out random."
+        )
+    return _split_at_random(select(orders, items=orders.sold), options)
+
+
+def split_by_date(orders: Orders, options: EvaluationOptions, *, repeats: bool = False) -> Split | None:
+    """Hide the latest tenth of the order lines, and test the earlier customers who ordered in it.
+
+    Who first ordered later is left out altogether. It is None if nobody can be tested.
+    """
+    times = orders.lines.time[orders.lines.time != NO_TIME]
+    if len(times) <= len(orders.lines) / 2:
+        return None
+    cut = int(times[int(len(times) * VISIBLE_SHARE)])
+    earlier = np.diff(orders.keeping(orders.lines.time < cut).purchases.indptr) > 0
+    orders = select(orders, customers=earlier, items=orders.sold)
+    visible, later = orders.keeping(orders.lines.time < cut), orders.keeping(orders.lines.time >= cut)
+    owned = csr_array(visible.purchases.shape, dtype=np.float32) if repeats else visible.purchases
+    hidden = (later.purchases > owned).astype(np.float32)
+    if not hidden.nnz:
+        return None
+    drawn = hide_one(hidden, most=options.test_customers, seed=options.seed, least=1)
+    questions = Questions(drawn.customers, drawn.items, owned[drawn.customers])
+    return Split(visible, questions, hidden[drawn.customers], cut, repeats)
+
+
+def _split_at_random(orders: Orders, options: EvaluationOptions) -> Split:
+    """The paper's test: hide one purchase of each test customer, and the only purchase of each cold one.
 
     Cold customers are at most a quarter as many as the test may have, and at most half of those with one
     purchase, so that the models still learn what first-time buyers choose.
     """
-    purchases, latest = orders.purchases, options.hold_out == Hide.LATEST
-    times = orders.first_times if latest else None
-    hidden = ~hide_one(purchases, most=options.test_customers, seed=options.seed, times=times).kept
-    if latest:
-        hidden &= orders.first_times != NO_TIME
-    if not hidden.any():
-        needed = "two different items" + (" and an order time" if latest else "")
-        raise InputError(f"No customer has {needed}, so nothing can be tested. Give more order history.")
-
-    counts = np.diff(purchases.indptr)
-    singles = np.random.default_rng(options.seed).permutation(np.flatnonzero(counts == 1))
-    hidden[purchases.indptr[singles[: min(len(singles) // 2, options.test_customers // 4)]]] = True
-
-    visible = keeping(orders, ~hidden)
-    customers = np.repeat(np.arange(len(counts)), counts)[hidden]
-    return Split(visible, Questions(customers, purchases.indices[hidden], visible.purchases[customers]))
-
-
-def keeping(orders: Orders, kept: Flags) -> Orders:
-    """`orders` with only the purchases in `kept`, and no trace of the others' times or referrals."""
     purchases = orders.purchases
-    starts = np.concatenate([[0], np.cumsum(kept)])[purchases.indptr].astype(np.int32)
-    return replace(
-        orders,
-        purchases=csr_array((purchases.data[kept], purchases.indices[kept], starts), shape=purchases.shape),
-        first_times=orders.first_times[kept],
-        last_times=orders.last_times[kept],
-        referrals=Referrals(np.array([], np.str_), csr_array((0, purchases.shape[1]), dtype=np.float32)),
-    )
+    kept = hide_one(purchases, most=options.test_customers, seed=options.seed).kept
+    if kept.all():
+        raise InputError("No customer has two different items, so nothing can be tested. Give more orders.")
+    singles = np.random.default_rng(options.seed).permutation(np.flatnonzero(np.diff(purchases.indptr) == 1))
+    kept[purchases.indptr[singles[: min(len(singles) // 2, options.test_customers // 4)]]] = False
+
+    visible, customers = keeping_pairs(orders, kept), ragged.rows_of(purchases.indptr)[~kept]
+    questions = Questions(customers, purchases.indices[~kept], visible.purchases[customers])
+    return Split(visible, questions, (purchases - visible.purchases)[customers])
 
 
-def stocking(orders: Orders, stocked: Flags) -> Orders:
-    """`orders` as if the store had only ever sold the items in `stocked`."""
-    fewer, catalog = keeping(orders, stocked[orders.purchases.indices]), orders.catalog
-    columns: dict[str, Any] = {
-        name: column[stocked] for name, column in vars(catalog).items() if isinstance(column, np.ndarray)
-    }
-    return replace(
-        fewer,
-        item_ids=orders.item_ids[stocked],
-        purchases=fewer.purchases[:, stocked],
-        catalog=replace(catalog, **columns),
-        referrals=replace(fewer.referrals, counts=fewer.referrals.counts[:, stocked]),
+def keeping_pairs(orders: Orders, kept: Flags) -> Orders:
+    """`orders` with only the `kept` cells of its matrix of purchases. Guests' lines stay."""
+    lines, purchases = orders.lines, orders.purchases
+    cells = ragged.locate(purchases.indptr, purchases.indices, lines.customer, lines.item)
+    return orders.keeping(kept[cells] | (lines.customer < 0))
+
+
+def select(orders: Orders, *, customers: Flags | None = None, items: Flags) -> Orders:
+    """`orders` as if the store had only these customers and items, all in stock, and knew no referrers."""
+    customers = np.ones(len(orders.customer_ids), bool) if customers is None else customers
+    # The last place is for guests, who are numbered -1.
+    rows, has_row = np.append(np.cumsum(customers) - 1, -1), np.append(customers, True)
+    old = orders.lines[has_row[orders.lines.customer] & items[orders.lines.item]]
+    lines = Purchases.of(
+        rows[old.customer],
+        (np.cumsum(items) - 1)[old.item],
+        old.time,
+        order=old.order,
+        quantity=old.quantity,
+        amount=old.amount,
+        rating=old.rating,
     )
+    catalog = replace(orders.catalog[items], available=items[items])
+    keys = orders.customer_keys[customers]
+    fewer = Orders.of(orders.customer_ids[customers], orders.item_ids[items], lines, catalog, keys)
+    return replace(fewer, phone_region=orders.phone_region)
 
 
 def sold_only(orders: Orders) -> tuple[Orders, Flags]:
     """`orders` without its unsold items, and which are left. An empty column would betray a hidden sale."""
-    sold = buyers(orders.purchases) > 0
-    return stocking(orders, sold), sold
+    return select(orders, items=orders.sold), orders.sold
 
 
 def buyers(purchases: csr_array) -> Integers:

@@ -1,37 +1,40 @@
 """The evaluation: hide purchases, train every model on the rest, and compare them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from shared import conditions
-from shared.arrays import Floats, Integers
+from shared.arrays import Integers
+from shared.modes import Release
 from shared.progress import Progress, silent
 from shared.recipe.holdout import NO_ITEM, Listed
-from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
-from shared.recipe.training import Trained, train_alone
+from shared.utc import format_utc
 from shared.wire.traffic import Traffic
-from store_agent.evaluation.baselines import BASELINES
+from store_agent.evaluation.baselines import BY_DATE, train_baselines, train_by_date
+from store_agent.evaluation.contestants import Contestant, RunJob, Trainer
 from store_agent.evaluation.curves import sweep
 from store_agent.evaluation.metrics import (
     BUYER_BANDS,
     PURCHASE_BANDS,
-    Bootstrap,
+    Marks,
     break_down,
-    estimate,
-    gain,
-    measure,
+    compare_models,
+    hits,
+    mark,
 )
-from store_agent.evaluation.options import EvaluationOptions
-from store_agent.evaluation.ranks import DotProducts, rank_among_sold
+from store_agent.evaluation.options import EvaluationOptions, Hide
+from store_agent.evaluation.ranks import Recommender, rank_among_sold
+from store_agent.evaluation.ratings import compare_ratings
 from store_agent.evaluation.results import (
     ALONE,
     JOINED,
+    LABELS,
     PLACEBO,
     Counts,
     Curves,
@@ -40,7 +43,7 @@ from store_agent.evaluation.results import (
     ModelResult,
     Sample,
 )
-from store_agent.evaluation.split import Questions, Split, buyers, sold_only, split
+from store_agent.evaluation.split import Split, buyers, sold_only, split, split_by_date
 from store_agent.evaluation.verdict import judge
 from store_agent.orders.history import Orders
 from store_agent.partnership.delivery import Delivery
@@ -49,167 +52,157 @@ Theirs = TypeVar("Theirs")
 Ours = TypeVar("Ours")
 
 SAMPLES, ITEMS_SHOWN = 3, 5
-LABELS = {
-    JOINED: "With browsing",
-    PLACEBO: "Shuffled browsing",
-    ALONE: "Orders only, tuned",
-    **{name: baseline.label for name, baseline in BASELINES.items()},
-}
-
-
-class Fit(Protocol):
-    """Trains one model at the collator, as `store_agent.Agent.fit` does."""
-
-    def __call__(
-        self,
-        orders: Orders,
-        options: TrainOptions,
-        *,
-        settings: Settings | None = None,
-        placebo: bool = False,
-        progress: Progress = silent,
-    ) -> Delivery: ...
+LATER_BROWSING = (
+    "Your browsing partner cannot leave out what people browsed after the cut, because its groups of people "
+    "are fixed. Browsing may therefore look a little better here than it is."
+)
+PAPERS_TEST = (
+    "This test hid random purchases, so it judges long-run taste and not next week's orders. Where orders "
+    "have times, only a test by date judges the lists that shoppers see."
+)
 
 
 def evaluate(
     orders: Orders,
-    fit: Fit,
-    options: TrainOptions,
-    evaluation: EvaluationOptions,
+    run_job: RunJob | None,
+    options: TrainOptions = TrainOptions(),
+    evaluation: EvaluationOptions = EvaluationOptions(),
     *,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Measure what browsing adds to a store's recommendations."""
+    """Measure what browsing adds to a store's lists or, without `run_job`, how they beat simple ones."""
     # 1. Hide the test purchases. Every model is built from `known`, or from a part of it.
-    test = split(orders, evaluation)
-    visible, seed, k = test.visible, evaluation.seed, evaluation.k
-    known, sold = sold_only(visible)
+    test, seed, k = split(orders, evaluation), evaluation.seed, evaluation.k
+    known, sold = sold_only(test.visible)
+    trainer = Trainer(run_job, options, test.cut)
 
     # 2. Train the collator's two models, and the store's own meanwhile. The store's tuned model starts once
-    #    the collator has accepted the options. Whatever the job's preset or engine, it is the store's best:
-    #    a weak one would inflate the gain.
-    own_options = TrainOptions(factors=options.factors, trials=options.trials)
+    #    the collator has accepted the options.
     answers: dict[str, Listed] = {}
     settings: dict[str, dict[str, Any]] = {}
 
     def run_baselines(report: Progress) -> None:
-        for done, (name, baseline) in enumerate(BASELINES.items()):
-            report("Running the classic baselines", done / len(BASELINES))
-            value = baseline.tune(known.purchases, seed)
-            answers[name] = rank_among_sold(
-                baseline.train(known.purchases, value, seed), sold, test.questions, k
-            )
-            settings[name] = {baseline.setting: value} if baseline.setting else {}
+        for name, recommender, settings[name] in train_baselines(known, test, evaluation, report):
+            answers[name] = rank_among_sold(recommender, sold, test.questions, k)
 
-    joined, _ = run_concurrently(
-        lambda: fit(known, options, progress=_about(JOINED, progress)),
-        run_baselines,
-        progress,
-    )
-    placebo, alone = run_concurrently(
-        lambda: fit(known, options, placebo=True, progress=_about(PLACEBO, progress)),
-        lambda report: train_alone(known.purchases, own_options, seed=seed, progress=_about(ALONE, report)),
-        progress,
-    )
-    jobs = [joined.traffic, placebo.traffic]
+    def train_alone(report: Progress) -> Contestant:
+        return trainer.alone(known, _about(ALONE, report))
 
-    # 3. Ask the tuned models about the hidden purchases, as the classic baselines have been.
-    tuned: dict[str, Delivery | Trained] = {JOINED: joined, PLACEBO: placebo, ALONE: alone}
-    for name, model in tuned.items():
-        answers[name] = rank_among_sold(_scorer(model), sold, test.questions, k)
-        settings[name] = asdict(model.settings)
+    if run_job:
+        joined, _ = run_concurrently(
+            lambda: trainer.joined(known, _about(JOINED, progress)), run_baselines, progress
+        )
+        placebo, alone = run_concurrently(
+            lambda: trainer.joined(known, _about(PLACEBO, progress), placebo=True), train_alone, progress
+        )
+        ours = {JOINED: joined, PLACEBO: placebo, ALONE: alone}
+    else:
+        ours = {ALONE: train_alone(progress)}
+        run_baselines(progress)
+
+    # 3. Ask them for lists, as the baselines have been. The first model is the one that is judged.
+    progress("Comparing the lists", 0)
+    answers = {
+        name: rank_among_sold(our.recommender(), sold, test.questions, k) for name, our in ours.items()
+    } | answers
+    settings |= {name: asdict(our.settings) for name, our in ours.items()}
+    lead = next(iter(ours))
 
     # 4. Compare. Cold customers count only in the breakdown by purchases.
-    warm = test.questions.history > 0
-    headline = Split(visible, test.questions[warm])
-    warm_answers = {name: Listed(a.ahead[warm], a.rivals[warm], a.lists[warm]) for name, a in answers.items()}
-    models = _compare(headline, warm_answers, settings, seed)
-    best = min((ALONE, *BASELINES), key=lambda name: models[name].metrics["mpr"].value)
-    ranks = {name: given.percentiles for name, given in answers.items()}
-    warm_ranks = {name: given.percentiles for name, given in warm_answers.items()}
+    is_warm = test.questions.history > 0
+    warm = test[is_warm]
+    warm_answers = {
+        name: Listed(a.ahead[is_warm], a.rivals[is_warm], a.lists[is_warm]) for name, a in answers.items()
+    }
+    models = compare_models(warm, warm_answers, settings, seed)
+    best = max(models.keys() - {lead, PLACEBO}, key=lambda name: (models[name].metrics["found"].value, name))
+    one_each = {
+        name: Marks(a.percentiles, (warm.questions.items == a.lists.T).sum(axis=0))
+        for name, a in warm_answers.items()
+    }
 
     # 5. Sweep, with the settings already tuned.
-    def retrain(fewer: Orders, asked: Questions) -> dict[str, Floats]:
-        fewer, left = sold_only(fewer)
-        delivery, own = run_concurrently(
-            lambda: fit(fewer, options, settings=joined.settings),
-            lambda _: train_alone(fewer.purchases, own_options, settings=alone.settings, seed=seed),
+    def retrain(smaller: Split) -> dict[str, Marks]:
+        fewer, left = sold_only(smaller.visible)
+        both = run_concurrently(
+            lambda: trainer.joined(fewer, silent, joined), lambda _: trainer.alone(fewer, silent, alone)
         )
-        jobs.append(delivery.traffic)
-        scorers = {JOINED: _scorer(delivery), ALONE: _scorer(own)}
-        return {name: rank_among_sold(scorer, left, asked).percentiles for name, scorer in scorers.items()}
+        again = [rank_among_sold(our.recommender(), left, smaller.questions, k) for our in both]
+        return mark(smaller, dict(zip((JOINED, ALONE), again, strict=True)))
 
-    curves = Curves() if evaluation.quick else sweep(headline, warm_ranks, retrain, seed, progress)
+    curves = (
+        sweep(warm, mark(warm, warm_answers), retrain, seed, progress)
+        if run_job and not evaluation.quick
+        else Curves()
+    )
 
-    tested, weights = len(headline.questions), joined.settings.browsing_weights()
+    first = trainer.deliveries[0] if run_job else None
+    weights = ours[lead].settings.browsing_weights()
+    verdict = judge(models, best, len(warm.questions), k, browsing_used=not first or any(weights.values()))
+    if test.cut is None:
+        verdict = replace(verdict, explanation=(*verdict.explanation, PAPERS_TEST))
+    elif first and first.release == Release.COHORT:
+        verdict = replace(verdict, explanation=(*verdict.explanation, LATER_BROWSING))
     return Evaluation(
         created=datetime.fromtimestamp(conditions.now(), UTC).isoformat(timespec="seconds"),
-        options=evaluation,
+        options=replace(evaluation, hold_out=Hide.RANDOM if test.cut is None else Hide.LATEST),
         training=asdict(options),
-        verdict=judge(models, best, tested, k, browsing_used=any(weights.values())),
-        notices=joined.notices,
+        cut=None if test.cut is None else format_utc(test.cut),
+        verdict=verdict,
+        notices=first.notices if first else (),
         counts=Counts(
-            customers=len(visible.customer_keys),
-            items=len(visible.item_ids),
-            purchases=int(visible.purchases.nnz) + len(test.questions),
-            matched=joined.matched,
-            test_customers=tested,
-            cold_customers=len(test.questions) - tested,
+            customers=len(orders.customer_keys),
+            items=len(test.visible.item_ids),
+            purchases=int(orders.purchases.nnz),
+            matched=first.matched if first else 0,
+            test_customers=len(warm.questions),
+            cold_customers=len(test.questions) - len(warm.questions),
         ),
         browsing_weights=weights,
         best_store_only=best,
         models=models,
-        by_purchases=break_down(test.questions.history, PURCHASE_BANDS, ranks, best, seed),
+        with_repeats={} if test.cut is None else _with_repeats(orders, ours, evaluation),
+        ratings=compare_ratings(orders, warm, {name: our.model for name, our in ours.items()}, seed),
+        by_purchases=break_down(test.questions.history, PURCHASE_BANDS, mark(test, answers), best, seed),
         by_popularity=break_down(
-            buyers(visible.purchases)[headline.questions.items], BUYER_BANDS, warm_ranks, best, seed
+            buyers(test.visible.purchases)[warm.questions.items], BUYER_BANDS, one_each, best, seed
         ),
         curves=curves,
-        samples=_draw_samples(headline, {name: warm_answers[name] for name in (JOINED, best)}, seed),
-        exchange=Exchange(
-            joined.release, joined.matching, joined.edition, len(jobs), options.needs_times, _total(jobs)
-        ),
+        samples=_draw_samples(warm, {name: warm_answers[name] for name in (lead, best)}, seed),
+        exchange=_exchange(trainer.deliveries, options) if first else None,
     )
 
 
-def _compare(
-    test: Split, answers: dict[str, Listed], settings: dict[str, dict[str, Any]], seed: int
+def _with_repeats(
+    orders: Orders, ours: dict[str, Contestant], options: EvaluationOptions
 ) -> dict[str, ModelResult]:
-    bootstrap, obvious = Bootstrap(len(test.questions), seed), answers["popularity"].lists
-    figures = {
-        name: measure(given, test.questions.items, obvious, test.visible.purchases, bootstrap)
-        for name, given in answers.items()
+    """The same test on all later purchases, with lists that may hold what the customer has bought before."""
+    test = split_by_date(orders, options, repeats=True)
+    assert test
+    known, sold = sold_only(test.visible)
+    entered: dict[str, tuple[Recommender, dict[str, Any]]] = {
+        name: (our.recommender(repeats=True), {}) for name, our in ours.items()
     }
-    return {
-        name: ModelResult(
-            label=LABELS[name],
-            settings=settings[name],
-            metrics={metric: estimate(figure) for metric, figure in own.items()},
-            differences={
-                metric: estimate(figures[JOINED][metric] - figure) for metric, figure in own.items()
-            },
-            gain=gain(figures[JOINED]["mpr"], own["mpr"]),
-        )
-        for name, own in figures.items()
+    entered |= {name: train_by_date(name, known, options, repeats=True) for name in BY_DATE}
+    answers = {
+        name: rank_among_sold(each, sold, test.questions, options.k) for name, (each, _) in entered.items()
     }
+    return compare_models(test, answers, {name: tuned for name, (_, tuned) in entered.items()}, options.seed)
 
 
-def _scorer(model: Delivery | Trained) -> DotProducts:
-    return DotProducts(model.customer_factors, model.item_factors)
-
-
-def _about(model: str, progress: Progress) -> Progress:
-    return lambda stage, done: progress(f"{LABELS[model]}: {stage.lower()}", done)
-
-
-def _total(jobs: Iterable[dict[str, Traffic]]) -> dict[str, Traffic]:
+def _exchange(jobs: list[Delivery], options: TrainOptions) -> Exchange:
     total: dict[str, Traffic] = {}
-    for traffic in jobs:
-        for kind, more in traffic.items():
+    for job in jobs:
+        for kind, more in job.traffic.items():
             so_far = total.get(kind, replace(more, messages=0, size=0))
             total[kind] = replace(
                 more, messages=so_far.messages + more.messages, size=so_far.size + more.size
             )
-    return total
+    return Exchange(jobs[0].release, jobs[0].matching, jobs[0].edition, len(jobs), options.needs_times, total)
+
+
+def _about(model: str, progress: Progress) -> Progress:
+    return lambda stage, done: progress(f"{LABELS[model]}: {stage.lower()}", done)
 
 
 def run_concurrently(
@@ -231,8 +224,10 @@ def _abandon(stage: str, done: float) -> None:
     raise CancelledError
 
 
-def _draw_samples(split: Split, answers: dict[str, Listed], seed: int) -> tuple[Sample, ...]:
-    orders, questions = split.visible, split.questions
+def _draw_samples(test: Split, answers: dict[str, Listed], seed: int) -> tuple[Sample, ...]:
+    """A few customers' lists, drawn at random and never for looking good."""
+    orders, questions = test.visible, test.questions
+    found = {model: hits(given.lists, test.hidden) for model, given in answers.items()}
 
     def titles(items: Integers) -> tuple[str, ...]:
         shown = items[items != NO_ITEM][:ITEMS_SHOWN]
@@ -246,6 +241,7 @@ def _draw_samples(split: Split, answers: dict[str, Listed], seed: int) -> tuple[
             bought=titles(bought),
             hidden=titles(questions.items[at : at + 1])[0],
             lists={model: titles(given.lists[at]) for model, given in answers.items()},
+            found={model: tuple(each[at, :ITEMS_SHOWN].tolist()) for model, each in found.items()},
             places={model: 1 + round(given.percentiles[at] * rivals) for model, given in answers.items()},
         )
 

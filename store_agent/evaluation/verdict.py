@@ -1,80 +1,85 @@
-"""The finding, in a shopkeeper's words."""
+"""The finding, in a shopkeeper's words. It rests on the hidden purchases that the lists held."""
 
-from store_agent.evaluation.results import JOINED, PLACEBO, Estimate, ModelResult, Outcome, Verdict
+from store_agent.evaluation.results import ALONE, JOINED, PLACEBO, Estimate, ModelResult, Outcome, Verdict
 
 MIN_CUSTOMERS = 100
 """With fewer test customers, a bootstrap interval is not to be trusted."""
 
 WORTHWHILE_GAIN = 0.05
-"""Browsing "does not help" only once the interval rules out a gain of this size."""
+"""A model "does not help" only once the interval rules out that it finds this share more."""
 
-TOO_LITTLE = "There is too little data to tell whether browsing helps."
+EXPERIMENT = "Run `store-agent experiment start` to see whether it also sells more."
+WITHOUT_BROWSING = (
+    "Use `store-agent train --alone`, which shares nothing. Test again when you have more orders."
+)
+SIMPLE_LIST = "A simple list serves you as well for now. Test again when you have more orders."
+MORE_DATA = "Test again with a longer order history, or with a higher `--test-customers`."
 
 
 def judge(
-    models: dict[str, ModelResult], best: str, customers: int, k: int, *, browsing_used: bool
+    models: dict[str, ModelResult], best: str, customers: int, k: int, *, browsing_used: bool = True
 ) -> Verdict:
-    """Browsing helps only if it beats both the best store-only model and the placebo, beyond the interval."""
-    joined, rival = models[JOINED], models[best]
-    over_store, over_placebo = rival.gain, models[PLACEBO].gain
-    if customers < MIN_CUSTOMERS:
-        reason = (
-            f"A verdict needs {MIN_CUSTOMERS} test customers with two purchases or more, not {customers}."
-        )
-        return Verdict(Outcome.TOO_LITTLE_DATA, TOO_LITTLE, (reason,))
+    """Browsing helps only if its lists surely beat those of the best store-only model and of the placebo.
 
+    Without a joined model, the question is whether Sidelight's own lists beat the best baseline's.
+    """
+    joined = JOINED in models
+    subject = "browsing" if joined else "Sidelight"
+    too_little = f"There is too little data to tell whether {subject} helps."
+    if customers < MIN_CUSTOMERS:
+        reason = f"A verdict needs {MIN_CUSTOMERS} customers to test, and these orders have {customers}."
+        return Verdict(Outcome.TOO_LITTLE_DATA, too_little, (reason,), MORE_DATA)
+
+    rivals = [models[best], *([models[PLACEBO]] if joined else [])]
+    gains = [rival.differences["found"] for rival in rivals]
+    gain, no_help = gains[0], f"{subject.capitalize()} does not help"
+    reason = f"Allowing for chance, the gain is {_between(gain)}"
     if not browsing_used:
         outcome, headline = Outcome.DOES_NOT_HELP, "Browsing does not help on this data."
         reason = (
-            "Tuning found no sure gain from browsing and switched it off, so any difference here is not owed "
-            "to browsing. A gain too small to show in this many orders is still possible."
+            "Training found no sure gain from browsing and switched it off, so any difference here is not "
+            "owed to browsing. A gain too small to show in this many orders is still possible."
         )
-    elif min(over_store.low, over_placebo.low) > 0:
+    elif all(each.low > 0 for each in gains):
         outcome = Outcome.HELPS
-        headline = f"Browsing helps: what customers buy ranks {over_store.value:.1%} nearer the top."
-        reason = (
-            f"Allowing for chance, the gain is {_between(over_store)}. Browsing that was shuffled between "
-            f"people does not explain it: the real thing beat it by {over_placebo.value:.1%}."
+        headline = (
+            f"{subject.capitalize()} helps: it finds {_count(gain.value)} more purchases per 1,000 customers."
         )
-    elif over_store.high < 0:
+        reason += "."
+        if joined:
+            reason += f" It also finds {_count(gains[1].value)} more than browsing shuffled between people."
+    elif gain.high < 0:
         outcome = Outcome.HURTS
-        headline = f"Browsing does not help: what customers buy ranks {-over_store.value:.1%} further down."
-        reason = "That loss is more than chance explains. Your own orders give the better recommendations."
-    elif min(over_store.high, over_placebo.high) < WORTHWHILE_GAIN:
-        outcome, headline = Outcome.DOES_NOT_HELP, "Browsing does not help by enough to measure."
-        reason = _doubt(over_store, over_placebo)
+        headline = f"{no_help}: it finds {_count(-gain.value)} fewer purchases per 1,000 customers."
+        reason = "That loss is more than chance explains."
     else:
-        outcome, headline = Outcome.TOO_LITTLE_DATA, TOO_LITTLE
-        reason = f"{_doubt(over_store, over_placebo)} More test customers would narrow that range."
+        bars = [WORTHWHILE_GAIN * rival.metrics["found"].value for rival in rivals]
+        if any(each.high < bar for each, bar in zip(gains, bars, strict=True)):
+            outcome, headline = Outcome.DOES_NOT_HELP, f"{no_help} by enough to measure."
+        else:
+            outcome, headline = Outcome.TOO_LITTLE_DATA, too_little
+        reason += ", so there may be none."
+        if gain.low > 0:
+            reason = (
+                "Browsing shuffled between people may do as well, so the difference cannot be credited to "
+                f"browsing. Against it, the gain is {_between(gains[1])}."
+            )
 
-    places = (
-        f"We hid one purchase from each of {customers:,} customers. With your catalog sorted for each, "
-        f"on a scale of 0 (top) to 100, it came at {100 * joined.metrics['mpr'].value:.1f} on average with "
-        f"browsing, and at {100 * rival.metrics['mpr'].value:.1f} with the best model of your orders alone."
+    ours, theirs = (models[name].metrics["found"].value for name in (JOINED if joined else ALONE, best))
+    figures = (
+        f"We gave {customers:,} customers a list of {k} products that they had not bought, and counted "
+        f"how many of those they did buy. Per 1,000 customers, that was {_count(ours)} with {subject}, and "
+        f"{_count(theirs)} with the best method without it, “{models[best].label}”."
     )
-    return Verdict(outcome, headline, (places, reason, _hits(models, k)))
-
-
-def _doubt(over_store: Estimate, over_placebo: Estimate) -> str:
-    if over_store.low > 0:
-        return (
-            "Browsing that was shuffled between people may do as well, so the difference cannot be "
-            f"credited to browsing. Against it, the gain is {_between(over_placebo)}."
-        )
-    return f"Allowing for chance, the gain is {_between(over_store)}, so there may be none."
-
-
-def _hits(models: dict[str, ModelResult], k: int) -> str:
-    """MPR can improve while the top of the list, which is all that a shopper sees, gets worse."""
-    recall = {name: model.metrics["recall"].value for name, model in models.items()}
-    rival = max((name for name in models if name not in (JOINED, PLACEBO)), key=recall.__getitem__)
-    change = models[rival].differences["recall"]
-    meaning = "a real gain" if change.low > 0 else "a real loss" if change.high < 0 else "too close to call"
-    return (
-        f"A list of {k} recommendations held the hidden purchase for {recall[JOINED]:.1%} of customers with "
-        f"browsing, and for at best {recall[rival]:.1%} without: {meaning}."
+    advice = {Outcome.HELPS: EXPERIMENT, Outcome.TOO_LITTLE_DATA: MORE_DATA}
+    return Verdict(
+        outcome, headline, (figures, reason), advice.get(outcome, WITHOUT_BROWSING if joined else SIMPLE_LIST)
     )
+
+
+def _count(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 10 else f"{number:.1f}"
 
 
 def _between(gain: Estimate) -> str:
-    return f"between {gain.low:.1%} and {gain.high:.1%}"
+    return f"between {_count(gain.low)} and {_count(gain.high)}"

@@ -9,7 +9,7 @@ from implicit.cpu.als import AlternatingLeastSquares
 from implicit.evaluation import ranking_metrics_at_k
 from irspack import Evaluator
 from irspack.recommenders.base import BaseRecommender
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array, csr_matrix
 from threadpoolctl import threadpool_limits
 
 from shared.recipe.holdout import hide_one
@@ -38,9 +38,11 @@ def evaluators(training, questions):
     asked = Questions(np.arange(len(questions), dtype=np.int32), questions.items, questions.owned)
     hidden = csr_matrix((np.ones(len(asked)), (asked.customers, asked.items)), owned.shape)
 
+    wanted = csr_array(hidden)
+
     def ours():
         answers = rank(DotProducts(rows, items), asked, K)
-        measure(answers, asked.items, answers.lists, training, Bootstrap(len(asked), 0))
+        measure(answers, wanted, answers.lists, training, Bootstrap(len(asked), 0))
 
     class Factors(BaseRecommender, register_class=False):
         def _learn(self):

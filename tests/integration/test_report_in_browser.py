@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
+from store_agent.evaluation.options import Hide
 from store_agent.evaluation.page import save
-from tests.unit.evaluation.shop import evaluated, shop
+from tests.unit.evaluation.shop import dated_shop, evaluated
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -33,7 +34,7 @@ NOTE = "</p><style>body { display: none }</style> Generated data"
 
 @pytest.fixture(scope="module")
 def result():
-    return evaluated(shop(titles=[f"{n} {TITLE}" for n in range(120)]), note=NOTE)
+    return evaluated(dated_shop(titles=[f"{n} {TITLE}" for n in range(120)]), hold_out=Hide.AUTO, note=NOTE)
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +63,8 @@ def test_it_opens_with_the_verdict_and_asks_for_nothing(page, report, result):
     page.goto(report.as_uri())
     assert page.get_by_role("heading").first.inner_text() == result.verdict.headline
     assert page.locator("script, img, a, iframe").count() == 0
-    charts = page.get_by_role("img", name="Average rank against")
-    assert [chart.locator(".joined circle").count() for chart in charts.all()][2:] == [7, 5]
+    charts = page.get_by_role("img", name="Purchases found against")
+    assert [chart.locator(".judged circle").count() for chart in charts.all()][2:] == [7, 5]
     assert events == [report.as_uri()]
 
 
@@ -84,18 +85,23 @@ def test_the_policy_stops_a_planted_script_and_style(page, report, tmp_path):
 
 def test_bars_are_as_long_as_their_figures(page, report):
     page.goto(report.as_uri())
-    widths = page.locator(".bars .bar").evaluate_all("bars => bars.map(bar => bar.getBBox().width)")
-    ranks = [float(text) for text in page.locator(".bars td:last-child").all_inner_texts()]
-    assert len(ranks) == 9 and ranks == sorted(ranks)
-    assert [width / widths[0] for width in widths] == pytest.approx([r / ranks[0] for r in ranks], rel=0.01)
+    table = page.locator(".bars").first
+    widths = table.locator(".bar").evaluate_all("bars => bars.map(bar => bar.getBBox().width)")
+    found = [float(text) for text in table.locator("td:last-child").all_inner_texts()]
+    assert len(found) == 11 and found == sorted(found, reverse=True)
+    assert [width / widths[0] for width in widths] == pytest.approx([n / found[0] for n in found], rel=0.01)
 
 
-@pytest.mark.parametrize("width", [320, 375, 800, 1280])
+@pytest.mark.parametrize("width", [320, 375, 520, 800, 1000, 1280])
 def test_nothing_spills_or_collides_at_any_width(page, report, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(report.as_uri())
     page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == width
+    cut_off = page.locator(".card, details, .figures td").evaluate_all(
+        "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText)"
+    )
+    assert not cut_off
     gaps = page.locator(".tick + .tick").evaluate_all(
         """ticks => ticks.map(tick =>
             tick.getBoundingClientRect().left - tick.previousElementSibling.getBoundingClientRect().right)"""
@@ -115,5 +121,5 @@ def test_text_has_enough_contrast_in_both_schemes(page, report, scheme, dark_pag
 
     for ground in (luminance("body", "backgroundColor"), luminance(".card", "backgroundColor")):
         assert (ground < 0.5) == dark_page
-        for ink in (luminance(text, "color") for text in ("h1", "footer", ".joined h4", ".store h4")):
+        for ink in (luminance(text, "color") for text in ("h1", "footer", ".judged h4", ".rival h4")):
             assert max(ink / ground, ground / ink) >= 4.5  # WCAG 2 level AA

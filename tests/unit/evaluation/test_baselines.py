@@ -7,14 +7,15 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
+from store_agent.evaluation import ratings
 from store_agent.evaluation.baselines import BASELINES, Baseline, popularity
-from store_agent.evaluation.options import EvaluationOptions
+from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.evaluation.ranks import DotProducts, rank
 from store_agent.evaluation.split import split
 from tests.unit.evaluation.shop import shop
 
 every_baseline = pytest.mark.parametrize("baseline", BASELINES.values(), ids=BASELINES)
-TEST = split(shop(basket=4), EvaluationOptions())
+TEST = split(shop(basket=4), EvaluationOptions(Hide.RANDOM))
 PURCHASES = TEST.visible.purchases
 DENSE = PURCHASES.toarray().astype(float)
 
@@ -65,7 +66,7 @@ def test_tuning_takes_the_value_that_validates_best():
     def signed(purchases, sign, rng):
         return lambda customers: np.tile(sign * purchases.sum(axis=0), (len(customers), 1))
 
-    assert Baseline("", signed, "sign", (-1, 1, -2)).tune(PURCHASES, 0) == 1
+    assert Baseline(signed, "sign", (-1, 1, -2)).tune(PURCHASES, 0) == 1
 
 
 def test_user_neighbours_sum_the_nearest_cosines():
@@ -94,3 +95,21 @@ def test_the_mixture_gives_calibrated_probabilities():
     found = scores(BASELINES["mixture"], 4)
     assert found.min() > 0 and found.max() < 1
     assert np.allclose(found.mean(axis=0), DENSE.mean(axis=0), atol=0.03)
+
+
+def test_the_neighbours_predict_ratings_by_their_formulas():
+    rng = np.random.default_rng(0)
+    stars = rng.integers(0, 6, (12, 8)).astype(float)
+    given = rng.random(stars.shape) < 0.7
+    given[0, 0] = False
+    matrix, pair = csr_array((stars[given], given.nonzero())), (np.array([0]), np.array([0]))
+    centred = (stars - stars.mean(axis=1, where=given, keepdims=True)) * given
+
+    others = np.flatnonzero(given[:, 0])
+    weights = [np.prod(unit(centred[[0, v]] * (given[0] & given[v])), axis=0).sum() for v in others]
+    expected = stars[0, given[0]].mean() + weights @ centred[others, 0] / np.abs(weights).sum()
+    assert ratings.user_neighbours(matrix, *pair) == pytest.approx([expected])
+    cosines = unit((stars * given).T)[given[0]] @ unit((stars * given).T)[0]
+    assert ratings.item_neighbours(matrix, *pair) == pytest.approx(
+        [np.average(stars[0, given[0]], weights=cosines)]
+    )

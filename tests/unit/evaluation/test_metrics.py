@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from shared.recipe.holdout import NO_ITEM, Listed
 from store_agent.evaluation.curves import thresholds
-from store_agent.evaluation.metrics import Bootstrap, break_down, estimate, gain, measure
+from store_agent.evaluation.metrics import Bootstrap, Marks, break_down, estimate, gain, measure
 from store_agent.evaluation.ranks import DotProducts, rank, rank_among_sold
 from store_agent.evaluation.split import Questions
 
@@ -41,9 +41,10 @@ def test_each_metric_on_a_worked_example():
     purchases = csr_array(np.float32(np.arange(8)[:, None] < [8, 4, 2, 1, 0]))
     lists = np.array([[0, 1], [0, 2], [1, 2], [3, NO_ITEM]])
     answers, obvious = Listed(np.array([0, 1, 3, 4]), np.full(4, 4), lists), np.tile([0, 1], (4, 1))
-    figures = measure(answers, np.array([0, 2, 3, 4]), obvious, purchases, Bootstrap(4, 0))
+    figures = measure(answers, csr_array(np.eye(5)[[0, 2, 3, 4]]), obvious, purchases, Bootstrap(4, 0))
     assert {metric: figure[0] for metric, figure in figures.items()} == pytest.approx(
         {
+            "found": 500,
             "mpr": 0.5,
             "precision": 2 / 8,
             "recall": 2 / 4,
@@ -53,6 +54,14 @@ def test_each_metric_on_a_worked_example():
             "serendipity": 1 / 4,
         }
     )
+
+
+def test_each_of_several_hidden_purchases_counts():
+    answers = Listed(np.zeros(1), np.ones(1), np.array([[4, 0]]))
+    hidden = csr_array(np.float32([[1, 1, 1, 0, 0]]))
+    figures = measure(answers, hidden, np.array([[1, 2]]), hidden, Bootstrap(1, 0))
+    found = [figures[metric][0] for metric in ("found", "recall", "precision", "ndcg", "serendipity")]
+    assert found == pytest.approx([1000, 1 / 3, 1 / 2, 1 / (1 + np.log2(3)), 1 / 3])
 
 
 def test_intervals_hold_the_true_gain_95_times_in_100():
@@ -89,9 +98,11 @@ def test_each_resample_counts_the_items_of_the_customers_that_it_drew(catalog):
 
 def test_bands_hold_the_right_customers_and_empty_ones_are_left_out():
     ranks = {"joined": np.array([0.1, 0.2, 0.4, 0.5]), "alone": np.full(4, 0.5)}
-    groups = break_down(np.array([0, 3, 9, 10]), (0, 1, 3, 10), ranks, "alone", 0)
+    marks = {name: Marks(each, each < 0.3) for name, each in ranks.items()}
+    groups = break_down(np.array([0, 3, 9, 10]), (0, 1, 3, 10), marks, "alone", 0)
     found = [(group.label, group.customers, group.mpr["joined"].value, group.gain.value) for group in groups]
     assert found == [("0", 1, 0.1, 0.8), ("3-9", 2, 0.3, 0.4), ("10+", 1, 0.5, 0)]
+    assert [group.more_found.value for group in groups] == [1000, 500, 0]
 
 
 @given(arrays(np.int64, st.integers(1, 60), elements=st.integers(0, 30)))

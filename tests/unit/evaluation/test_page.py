@@ -55,8 +55,8 @@ def test_what_held_back_the_matching_is_said_above_the_verdict(result):
     assert html.index("The allowance is spent.") < html.index("<h1>")
 
 
-@given(st.lists(st.floats(-1, 1), min_size=3, max_size=3), st.booleans())
-def test_an_axis_encloses_its_intervals_with_a_few_ticks(numbers, from_zero):
-    found = axis([Estimate(*numbers)], from_zero=from_zero)
+@given(st.lists(st.floats(-1, 1), min_size=3, max_size=3))
+def test_an_axis_encloses_its_intervals_with_a_few_ticks(numbers):
+    found = axis([Estimate(*numbers)])
     assert 2 <= len(found.ticks) <= 8
-    assert all(0 <= found.across(number) <= 100 for number in numbers + [0] * from_zero)
+    assert all(0 <= found.across(number) <= 100 for number in [*numbers, 0])

@@ -6,20 +6,23 @@ import numpy as np
 import pytest
 
 from shared.errors import UnreachableError
+from shared.modes import Release
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Preset
+from shared.utc import format_utc
 from shared.wire.codes import Refusal
-from store_agent.evaluation import study
+from store_agent.evaluation import contestants, study
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.evaluation.page import render
 from store_agent.evaluation.results import Outcome
-from store_agent.evaluation.split import split
+from store_agent.evaluation.split import select, split
+from store_agent.orders.history import Purchases
 from store_agent.partnership.refusals import RefusedError
-from tests.unit.evaluation.shop import BRIEF, Collator, evaluated, orders_of, shop
+from tests.unit.evaluation.shop import BRIEF, Collator, dated_shop, evaluated, orders_from, orders_of, shop
 
 ORDERS = shop()
-QUESTIONS = split(ORDERS, EvaluationOptions()).questions
+QUESTIONS = split(ORDERS, EvaluationOptions(Hide.RANDOM)).questions
 
 
 @pytest.fixture(scope="module")
@@ -46,45 +49,96 @@ def test_no_job_holds_a_hidden_purchase_or_its_time(full):
 
 
 def training_inputs(orders, monkeypatch):
-    """Every matrix that a training or a tuning is handed, at the collator or at the store."""
-    collator, matrices = Collator(), []
+    """All that a training or a tuning is handed, at the collator or at the store."""
+    collator, inputs = Collator(), []
 
     def spy(train):
-        def spying(purchases, *arguments, **keywords):
-            matrices.append(purchases)
-            return train(purchases, *arguments, **keywords)
+        def spying(given, *arguments, **keywords):
+            inputs.append(given)
+            return train(given, *arguments, **keywords)
 
         return spying
 
     with monkeypatch.context() as patch:
-        patch.setattr(study, "train_alone", spy(study.train_alone))
+        patch.setattr(contestants, "assemble_model", spy(contestants.assemble_model))
         for name, baseline in BASELINES.items():
             patch.setitem(BASELINES, name, replace(baseline, build=spy(baseline.build)))
         evaluated(orders, collator, quick=True, hold_out=Hide.LATEST)
-    return [matrix.toarray().tolist() for matrix in matrices + [job[0].purchases for job in collator.jobs]]
+    return sorted(
+        repr([given.purchases.toarray().tolist(), given.lines.time.tolist()])
+        if hasattr(given, "lines")
+        else repr(given.toarray().tolist())
+        for given in inputs + [job[0] for job in collator.jobs]
+    )
 
 
 def tells_shops_apart(monkeypatch):
-    """Two shops share a past, but their latest purchases are of one new item or of three."""
-    past = shop(customers=30, items=12).purchases.toarray()
-    one, other = (orders_of(np.hstack([past, np.tile(np.eye(new), (30 // new, 1))])) for new in (1, 3))
-    return training_inputs(one, monkeypatch) != training_inputs(other, monkeypatch)
+    """Two shops share a past. Their latest orders are of one new item or of three, and by other newcomers."""
+    past, shops = dated_shop(customers=30, items=12).lines[:108], []
+    for new in (1, 3):
+        later = np.arange(12) * new, 12 + np.arange(12) % new, np.full(12, past.time[-1] + 1)
+        lines = Purchases.of(*np.c_[[past.customer, past.item, past.time], later])
+        shops.append(training_inputs(orders_from(lines, (40, 15)), monkeypatch))
+    return shops[0] != shops[1]
 
 
 def test_no_training_or_tuning_depends_on_what_was_hidden(monkeypatch):
     assert not tells_shops_apart(monkeypatch)
 
 
+def split_with_later_orders(orders, options):
+    test = split(orders, options)
+    earlier = np.isin(orders.customer_ids, test.visible.customer_ids)
+    return replace(test, visible=select(orders, customers=earlier, items=orders.sold))
+
+
 @pytest.mark.parametrize(
     ("step", "leaky"),
     [
-        ("split", lambda orders, options: replace(split(orders, options), visible=orders)),
+        ("split", split_with_later_orders),
         ("sold_only", lambda orders: (orders, np.ones(len(orders.item_ids), bool))),
     ],
 )
 def test_a_planted_leak_is_caught(monkeypatch, step, leaky):
     monkeypatch.setattr(study, step, leaky)
+    monkeypatch.setattr(study, "_with_repeats", lambda *_: {})  # it makes its own split, without the leak
     assert tells_shops_apart(monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def dated():
+    collator = Collator()
+    return evaluated(dated_shop(titles=["Red mug", "Blue vase"]), collator, hold_out=Hide.AUTO), collator
+
+
+def test_by_date_no_job_holds_a_later_order_and_each_names_its_cut(dated):
+    result, collator = dated
+    assert (result.options.hold_out, format_utc(max(collator.cuts))) == (Hide.LATEST, result.cut)
+    for (orders, _, _), cut in zip(collator.jobs, collator.cuts, strict=True):
+        assert orders.lines.time.max() < cut
+    assert len(result.curves.coverage) == 7 and len(result.curves.learning) == 5
+
+
+def test_by_date_the_rivals_know_what_is_selling_and_what_is_bought_again(dated):
+    result, _ = dated
+    assert result.models.keys() == {"joined", "placebo", "alone", "recent", "search", *BASELINES}
+    assert result.models["recent"].metrics["ndcg"].value > result.models["popularity"].metrics["ndcg"].value
+    found = {name: model.metrics["found"].value for name, model in result.with_repeats.items()}
+    assert (
+        found.keys() == {"joined", "placebo", "alone", "recent", "again"} and found["again"] > found["recent"]
+    )
+
+
+def test_the_verdict_owns_up_to_later_browsing_only_under_cohorts(dated):
+    assert study.LATER_BROWSING in render(dated[0])
+    exact = evaluated(dated_shop(150), Collator(release=Release.EXACT), hold_out=Hide.AUTO, quick=True)
+    assert study.LATER_BROWSING not in render(exact)
+
+
+def test_hidden_ratings_are_predicted_beside_the_neighbour_methods(dated, full):
+    errors = {name: each.rmse.value for name, each in dated[0].ratings.items()}
+    assert errors["alone"] < errors["user_neighbours"] and errors["alone"] < errors["item_neighbours"]
+    assert errors["average"] == pytest.approx(0.96, abs=0.1) and not full[0].ratings
 
 
 def test_a_collator_that_memorises_its_upload_does_no_better_than_chance():
@@ -134,9 +188,9 @@ def test_the_headline_leaves_out_cold_customers(full):
 
 def test_the_rival_is_the_best_model_that_the_store_can_run_alone(full):
     result, _ = full
-    mpr = {name: model.metrics["mpr"].value for name, model in result.models.items()}
-    assert mpr.keys() == {"joined", "placebo", "alone", *BASELINES}
-    assert mpr[result.best_store_only] == min(mpr[name] for name in ("alone", *BASELINES))
+    found = {name: model.metrics["found"].value for name, model in result.models.items()}
+    assert found.keys() == {"joined", "placebo", "alone", *BASELINES}
+    assert found[result.best_store_only] == max(found[name] for name in ("alone", *BASELINES))
 
 
 def test_the_store_only_model_stays_our_best_under_the_paper_preset(full):
@@ -190,7 +244,7 @@ def test_options_that_the_collator_refuses_start_no_training_at_the_store(monkey
             raise RefusedError(Refusal.MAX_FACTORS)
 
     started = []
-    monkeypatch.setattr(study, "train_alone", lambda *given, **named: started.append(given))
+    monkeypatch.setattr(contestants, "fit_alone", lambda *given, **named: started.append(given))
     with pytest.raises(RefusedError):
         evaluated(ORDERS, Refusing())
     assert not started
@@ -204,7 +258,11 @@ def test_samples_show_what_was_really_hidden(full):
     assert len(full[0].samples) == 3
     for sample in full[0].samples:
         assert (sample.bought, sample.hidden) in lists
-        assert (sample.hidden in sample.lists["joined"]) == (sample.places["joined"] <= 5)
+        assert (
+            (sample.hidden in sample.lists["joined"])
+            == (sample.places["joined"] <= 5)
+            == any(sample.found["joined"])
+        )
         assert not set(sample.bought) & set(sample.lists["joined"])
 
 
