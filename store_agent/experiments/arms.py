@@ -74,11 +74,3 @@ def assign(model: Model, customer: str | None) -> tuple[Model, str | None]:
         return model, None
     arm = experiment.arms[experiment.arm_number(key)]
     return ARMS[arm](model), arm
-
-
-def arms_of(model: Model, rows: Integers) -> dict[str | None, tuple[Model, Integers]]:
-    """`assign` for rows of the model's customers: each arm's model, and its share of `rows`."""
-    if not (experiment := running(model)):
-        return {None: (model, rows)}
-    numbers = experiment.arm_numbers(model.customer_keys[rows].tolist())
-    return {arm: (ARMS[arm](model), rows[numbers == n]) for n, arm in enumerate(experiment.arms)}
