@@ -19,6 +19,7 @@ from shared.recipe.options import Preset, TrainOptions
 from shared.resources import shortage
 from shared.storage.files import check_writable
 from shared.tables.inputs import Inputs
+from store_agent.experiments.running import carry_experiment
 from store_agent.guards import Extent, check_extent
 from store_agent.model.building import build_model
 from store_agent.model.contents import Model
@@ -30,6 +31,8 @@ from store_agent.partnership.state import AgentState
 from store_agent.publishing import ModelFile
 from store_agent.ranking.training import add_ranker, weights_of
 from store_agent.ratings.fitting import fit_ratings
+from store_agent.searching.options import SearchSetup
+from store_agent.searching.related import with_search
 
 ALONE = "alone"
 """Stands for the release of a model that no collator had a part in."""
@@ -103,6 +106,7 @@ def train(
     options: TrainOptions = TrainOptions(),
     reading: OrderOptions = OrderOptions(),
     *,
+    search: SearchSetup = SearchSetup(),
     state: AgentState | None = None,
     alone: bool = False,
     tune: bool = True,
@@ -163,7 +167,9 @@ def train(
     if not fit.job:
         model = model.with_extras({_SETTINGS: np.array(json.dumps(tuned))})
     with file.changing(progress):
-        if live := _live_model(file.path, allow_shrink=True):
+        live = _live_model(file.path, allow_shrink=True)
+        model = carry_experiment(live, with_search(model, search, live))
+        if live:
             file.keep(live, "train")
         model = file.publish(model)
         if state:

@@ -7,6 +7,7 @@ from typing import Any
 from shared.errors import InputError, StateError
 from shared.progress import Progress, silent
 from shared.tables.inputs import Inputs
+from store_agent.experiments.running import carry_experiment
 from store_agent.guards import Extent, check_extent
 from store_agent.model.contents import Model
 from store_agent.model.file import load_model
@@ -15,6 +16,8 @@ from store_agent.orders.reading import NoPurchasesError, read_catalog, read_orde
 from store_agent.publishing import ModelFile
 from store_agent.ranking.updating import update_model
 from store_agent.ratings.fitting import fit_ratings
+from store_agent.searching.options import SearchSetup
+from store_agent.searching.related import with_search
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ def update(
     reading: OrderOptions = OrderOptions(),
     *,
     catalog: Any = None,
+    search: SearchSetup = SearchSetup(),
     state: Path | str | None = None,
     allow_shrink: bool = False,
     progress: Progress = silent,
@@ -45,8 +49,8 @@ def update(
     The orders may overlap those that the model holds. The catalog must be whole.
     """
     catalog = reading.catalog if catalog is None else catalog
-    if orders is None and catalog is None:
-        raise InputError("Give new orders, a catalog, or both.")
+    if orders is None and catalog is None and search == SearchSetup():
+        raise InputError("Give new orders, a catalog or a setting of the search.")
     file = ModelFile(model, state)
     region = reading.phone_region or load_model(model, mapped=True).phone_region.item() or None
     reading = replace(reading, catalog=None, phone_region=region)
@@ -62,7 +66,7 @@ def update(
         live = load_model(file.path)
         progress("Updating", 0)
         updated = update_model(live, read, None if catalog is None else read_catalog(catalog, live.item_ids))
-        updated = fit_ratings(updated) if read else updated
+        updated = with_search(fit_ratings(updated) if read else updated, search)
         before = Extent.of_model(live)
         if not allow_shrink:
             check_extent(Extent.of_model(updated), before, new_catalog=catalog is not None)
@@ -85,6 +89,7 @@ def rollback(model: Path | str, *, state: Path | str | None = None, progress: Pr
             live: Model | None = load_model(file.path)
         except StateError:  # a damaged file is one reason to roll back
             live = None
-        restored = file.publish(load_model(kept[0]))
+        restored = load_model(kept[0])
+        restored = file.publish(carry_experiment(live, restored) if live else restored)
         kept[0].unlink()
     return Change(str(model), restored.name, Extent.of_model(restored), live and Extent.of_model(live))

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from shared.errors import StateError
 from shared.storage.files import clear_drafts, write_private
-from shared.storage.files import locked as locked
 
 STAMP = "format.json"
 SETTINGS = "settings.toml"

@@ -21,6 +21,7 @@ from shared.recipe.options import TrainOptions
 from shared.utc import format_utc
 from store_agent.cli.orders import OrdersArgument
 from store_agent.orders.options import OrderOptions
+from store_agent.searching.options import SearchSetup
 
 if TYPE_CHECKING:
     from store_agent.training import Training
@@ -43,6 +44,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model file to replace.")],
     options: TrainOptions,
     reading: OrderOptions,
+    search: SearchSetup,
     state: OptionalState = None,
     alone: Annotated[bool, typer.Option("--alone", help="Use no collator. It needs no state.")] = False,
     site: Annotated[
@@ -65,6 +67,7 @@ def train(
             out,
             options,
             reading,
+            search=search,
             state=state and (AgentState.open_or_create(state) if alone else AgentState(state)),
             alone=alone,
             tune=not no_tune,

@@ -9,6 +9,7 @@ import store_agent as api
 from shared.console import JsonFlag, OptionalState, expands_options, print_json, say, showing_progress
 from store_agent.cli.train import AllowShrink, print_skipped
 from store_agent.orders.options import OrderOptions
+from store_agent.searching.options import SearchSetup
 
 if TYPE_CHECKING:
     from store_agent.updating import Change
@@ -23,6 +24,7 @@ LiveModel = Annotated[Path, typer.Option(metavar="FILE", help="The model file to
 def update(
     model: LiveModel,
     reading: OrderOptions,
+    search: SearchSetup,
     orders: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[ORDERS]...", help="New orders, which may overlap those in the model."),
@@ -32,11 +34,17 @@ def update(
     as_json: JsonFlag = False,
 ) -> None:
     """Take new stock, prices, products and orders into a model, with no collator."""
-    if not (orders or reading.catalog):
-        raise typer.BadParameter("Give new orders, --catalog, or both.")
+    if not (orders or reading.catalog or search != SearchSetup()):
+        raise typer.BadParameter("Give new orders, --catalog, --language or --search-log.")
     with showing_progress() as progress:
         done = api.update(
-            model, orders or None, reading, state=state, allow_shrink=allow_shrink, progress=progress
+            model,
+            orders or None,
+            reading,
+            search=search,
+            state=state,
+            allow_shrink=allow_shrink,
+            progress=progress,
         )
     _show("Updated", done, as_json)
 
