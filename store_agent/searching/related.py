@@ -4,9 +4,11 @@ import json
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import Stemmer
+from numpy.typing import NDArray
 
 from shared.errors import InputError
 from shared.identity import normalize
@@ -28,14 +30,19 @@ _COLUMNS = {
 }
 
 
-def with_search(model: Model, setup: SearchSetup, previous: Model | None = None) -> Model:
-    """The model with this setup, and with what `previous` had wherever the setup is silent."""
-    extras = {name: (previous or model).extras.get(name) for name in (LANGUAGE, FOLLOW_UPS)}
+def search_extras(setup: SearchSetup, previous: Model | None = None) -> dict[str, NDArray[Any] | None]:
+    """The arrays that keep this setup in a model. Where it is silent, they are those of `previous`."""
+    extras = {name: previous.extras.get(name) for name in (LANGUAGE, FOLLOW_UPS)} if previous else {}
     if setup.language:
         extras[LANGUAGE] = np.array(_known_language(setup.language))
     if setup.search_log:
         extras[FOLLOW_UPS] = np.frombuffer(json.dumps(read_follow_ups(setup.search_log)).encode(), np.uint8)
-    return model.with_extras(extras)
+    return extras
+
+
+def with_search(model: Model, setup: SearchSetup, previous: Model | None = None) -> Model:
+    """The model with this setup."""
+    return model.with_extras(search_extras(setup, previous))
 
 
 def follow_ups_of(model: Model, words: list[str]) -> list[str]:
