@@ -43,6 +43,7 @@ class Baseline:
         if isinstance(recommender, DotProducts):
             rows, items = recommender
             return DotProducts(np.pad(rows, ((0, 0), (0, 1)), constant_values=1), np.c_[items, fallback])
+        assert callable(recommender)
         return lambda customers: recommender(customers) + fallback
 
     def tune(self, purchases: csr_array, seed: int) -> float:

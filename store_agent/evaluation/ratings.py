@@ -102,7 +102,7 @@ def _weighted_mean(
         )
         total = (abs(weights) * _with(cast, np.ones(cast.nnz))).sum(axis=1)
         means.append((weights * cast).sum(axis=1) / np.maximum(total, 1e-12))
-    return np.concatenate(means)
+    return np.asarray(np.concatenate(means))
 
 
 def _means(ratings: csr_array) -> Floats:

@@ -64,7 +64,7 @@ PAPERS_TEST = (
 
 def evaluate(
     orders: Orders,
-    run_job: RunJob | None,
+    run_job: RunJob | None = None,
     options: TrainOptions = TrainOptions(),
     evaluation: EvaluationOptions = EvaluationOptions(),
     *,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import combinations
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -150,7 +150,7 @@ def gather(model: Model, orders: Orders, start: int, end: int) -> Sample:
     keys, numbers = np.unique(np.r_[model.customer_keys, orders.customer_keys], return_inverse=True)
     in_model, in_exports = np.split(numbers, [len(model.customer_keys)])
 
-    def totals(customers: Integers, order: Integers, money: Floats, weights: Floats) -> list[Floats]:
+    def totals(customers: Integers, order: Integers, money: Floats, weights: Floats) -> list[Any]:
         first = np.unique(order, return_index=True)[1]
         return [
             np.bincount(customers[first], weights[first], len(keys)),
