@@ -14,7 +14,7 @@ import numpy as np
 from shared.arrays import Flags, Floats, Integers
 from shared.errors import LimitError
 from store_agent.model.contents import Model
-from store_agent.ranking.scorer import NO_ITEMS, Shortlist
+from store_agent.ranking.queries import NO_ITEMS, Shortlist
 from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import Ranking
 from store_agent.recommending.filtering import Visitor, find_items, identify, select

@@ -5,7 +5,7 @@ import numpy as np
 from shared.arrays import Factors, Floats, Integers
 from store_agent.model import ragged
 from store_agent.model.contents import Model
-from store_agent.ranking.fold_in import unit
+from store_agent.ranking.signals.vectors import unit
 from store_agent.searching.index import TextIndex, index_of
 
 CHARACTERISTIC_TERMS = 10
