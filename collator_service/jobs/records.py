@@ -40,10 +40,6 @@ class Outcome:
     tuned: bool = False
     settings: dict[str, float] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        if isinstance(self.settings, tuple):
-            object.__setattr__(self, "settings", Settings.from_numbers(self.settings).to_dict())
-
 
 class JobState(StrEnum):
     """Where a job is in its life."""

@@ -100,7 +100,7 @@ def test_surviving_draws_erasures_and_partners_are_kept(history, state, backup, 
 
     assert Collator.restore(state, backup) == Restored(kept_draws=True, kept_partners=True)
     collator = Collator(state)
-    assert (collator.status().people, collator.status().epsilon) == (119, 8)
+    assert (collator.status().people, collator.status().epsilon) == (119, 5)
     assert partners(collator) == ["invited since"]
     assert not leftovers(state)
 
@@ -119,7 +119,7 @@ def test_lost_draws_are_announced_and_count_as_an_edition(state, backup, lost, p
     (state / lost).write_bytes(b"damaged" * 1000) if lost else shutil.rmtree(state)
     assert Collator.restore(state, backup) == Restored(kept_draws=False, kept_partners=kept_partners)
     status = Collator(state).status()
-    assert (status.people, status.edition.number, status.epsilon) == (people, 2, 16)
+    assert (status.people, status.edition.number, status.epsilon) == (people, 2, 10)
     assert partners(Collator(state)) == ["invited since" if kept_partners else "revoked since"]
     assert (identifier(EARLY) in draws_by_identifier(state)) == (people == 120)
     assert [path for path in [state, *state.rglob("*")] if path.stat().st_mode & 0o077] == []
@@ -146,7 +146,7 @@ def test_a_killed_restore_blocks_use_and_still_announces_its_losses_when_run_aga
     assert "a new edition is counted" in again.stderr
     assert "The partners are as of the backup" in again.stderr
     status = Collator(tmp_path / "new").status()
-    assert (status.people, status.edition.draws, status.epsilon) == (120, 120, 16)
+    assert (status.people, status.edition.draws, status.epsilon) == (120, 120, 10)
 
 
 def test_a_killed_backup_spares_the_last_one_and_leaves_nothing_after_the_next(state, tmp_path, traps):

@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 
 from shared import harness
+from shared.conditions import DAY, now
 from shared.identity import identifier
-from store_agent import Agent, RefusedError, TrainOptions
+from shared.utc import format_utc
+from shared.wire.hashing import site_digest
+from store_agent import Agent, RefusedError, TrainOptions, load_model
 from store_agent.partnership import matching
 from tests.privacy.searching import contents_of, found
 from tests.scripted import planted
@@ -21,11 +24,12 @@ CUSTOMER, NUMBER, SKU, TITLE = (
     "ZQ-CANARY-SKU",
     "Zqcanary title",
 )
+SITE, RARE_SITE, SENSITIVE_SITE = "zqpaper.example.com", "zqrare.example.com", "zqcancerclinic.example.com"
 
 FAILING_JOB = f"""
-from collator_service.pipeline import join
+from collator_service.partners import recognition
 def fail(*_): raise KeyError({HOST!r})
-join._recognise = fail
+recognition.recognise = fail
 """
 FAILING_CALL = f"""
 from collator_service.server.service import Service
@@ -42,10 +46,12 @@ gate.refusal_status = lambda error: (grpc.StatusCode.UNKNOWN, repr(error))
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     sample = harness.write_sample(tmp_path_factory.mktemp("sample"), people=60)
-    when = "2024-01-05T10:00:00+00:00"
+    when = format_utc(now() - 30 * DAY)
     with sample.logs.open("a") as logs, sample.orders.open("a") as orders:
         for person in [*sample.customers[:30], STRANGER]:
             logs.write(f"{person},https://{HOST}/,,,{when}\n{person},,{QUERY},{TOPIC},{when}\n")
+        for site, visitors in ((SITE, 55), (RARE_SITE, 3), (SENSITIVE_SITE, 55)):
+            logs.writelines(f"{person},https://{site}/,,,{when}\n" for person in sample.customers[:visitors])
         for customer in (CUSTOMER, NUMBER, *sample.customers[:5]):
             orders.write(f"{customer},{SKU},{TITLE},{when}\n")
     return sample
@@ -64,7 +70,7 @@ def session(pair, sample, tmp_path_factory):
     """Jobs that succeed and jobs that fail, under both releases and both matchings."""
     out = tmp_path_factory.mktemp("out")
     terms = ("--release", "exact", "--matching", "shared-salt", "--min-matched")
-    exact, short = pair.add_store("exact", *terms, 20), pair.add_store("short", *terms, 500)
+    exact, short = pair.add_store("exact", *terms, 20, "--allow-sites"), pair.add_store("short", *terms, 500)
     strict = pair.add_store("strict", *terms, 20, "--audit-limit", 0)
     last = ("--method", "impute", "--imputation", "probs-last")
 
@@ -72,12 +78,22 @@ def session(pair, sample, tmp_path_factory):
         model = out / f"{len(list(out.iterdir()))}.npz"
         return store("train", sample.orders, "--out", model, "--trials", 2, *options, check=False)
 
-    results = [train(pair.store_agent), train(exact), train(exact, *last), train(strict, "--preset", "paper")]
+    sites = [word for site in (SITE, RARE_SITE, SENSITIVE_SITE) for word in ("--site", site)]
+    results = [
+        train(pair.store_agent),
+        train(exact, *sites),
+        train(exact, *last),
+        train(strict, "--preset", "paper"),
+    ]
     results += [train(pair.store_agent, *last), train(short)]
     for fault in (FAILING_JOB, FAILING_CALL):
         with planted(pair, fault):
             results.append(train(exact))
-    assert [result.returncode for result in results] == [0, 0, 0, 1, 1, 1, 1, 1]
+    results += [train(pair.store_agent, *sites), train(strict, *sites)]
+    assert [result.returncode for result in results] == [0, 0, 0, 1, 1, 1, 1, 1, 1, 1]
+    assert all("--release exact and --allow-sites" in result.stderr for result in results[-2:])
+    assert f"no row for {SENSITIVE_SITE}, {RARE_SITE}." in results[1].stderr
+    assert [sorted(load_model(model).site_names) for model in sorted(out.glob("*.npz"))] == [[], [SITE], []]
     printed = [(result.stdout + result.stderr).encode() for result in results]
     files = list(contents_of(out, pair.store_state, exact.state, short.state, strict.state))
     return pair.tap.messages(), [*printed, *files]
@@ -97,10 +113,19 @@ def test_no_customer_or_sku_reaches_the_collator(session, pair, sample):
     assert found([CUSTOMER, NUMBER, SKU, TITLE], contents_of(pair.collator_state)) == []
 
 
+def test_a_site_goes_out_as_a_digest_and_only_its_row_comes_back(session):
+    messages, _ = session
+    assert (
+        found([SITE, RARE_SITE, SENSITIVE_SITE], [t.content for t in messages if t.kind != "request"]) == []
+    )
+    assert not any(SITE.encode() in tapped.content for tapped in messages)
+    assert any(site_digest(SITE) in tapped.content for tapped in messages)
+
+
 def test_the_collators_log_names_nobody(session, pair, sample):
     log = pair.collator_log.read_bytes()
     assert b'"error": "KeyError"' in log
-    assert found([*BROWSING, CUSTOMER, *sample.customers], [log]) == []
+    assert found([*BROWSING, SITE, CUSTOMER, *sample.customers], [log]) == []
 
 
 def test_the_search_catches_a_gate_that_lets_exception_text_out(session, pair):
