@@ -24,6 +24,7 @@ from store_agent.partnership.allowance import Allowance, Balance
 from store_agent.partnership.delivery import Delivery
 from store_agent.partnership.settings import AgentSettings
 from store_agent.partnership.state import AgentState
+from store_agent.searching.options import SearchSetup
 
 if TYPE_CHECKING:
     from store_agent.evaluation.results import Evaluation
@@ -125,6 +126,7 @@ class Agent:
         tune: bool = True,
         allow_shrink: bool = False,
         sites: Sequence[str] = (),
+        search: SearchSetup = SearchSetup(),
         progress: Progress = silent,
     ) -> "Training":
         """Train at the collator on the store's whole order history, and replace the model file `out`."""
@@ -139,6 +141,7 @@ class Agent:
             alone=alone,
             tune=tune,
             allow_shrink=allow_shrink,
+            search=search,
             sites=sites,
             progress=progress,
         )
