@@ -20,9 +20,12 @@ class FileOptions:
     sheet: str | None = option(None, "The sheet of an xlsx file.")
     consent_column: str | None = option(None, "The column that must say yes for a row to be used.")
     opt_out_column: str | None = option(None, "The column that keeps a row out if it says yes.")
-    ignore: tuple[str, ...] = option(
-        (), "A column to pass over, whatever its name suggests. May be repeated."
-    )
+    ignore_columns: str | None = option(None, "Columns that do not mean what they seem to, between commas.")
+
+    @property
+    def ignored(self) -> list[str]:
+        """The names in `ignore_columns`."""
+        return self.ignore_columns.split(",") if self.ignore_columns else []
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,3 @@ class DenyList:
         """Gather the lists that the settings name."""
         files = tuple((name, path) for name, paths in settings.sensitive_files.items() for path in paths)
         return cls(settings.deny_hosts, settings.deny_terms, settings.deny_files, files, settings.allow_hosts)
-
-
-def named_columns(options: FileOptions) -> dict[str, str | None]:
-    """Return the column that the operator named for each role, if any."""
-    return {name.removesuffix("_column"): vars(options)[name] for name in vars(options) if "_column" in name}

@@ -1,11 +1,9 @@
 """The logs and ID tables that are recognised by their columns. The first that fits is taken."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from shared import placeholders
-from shared.tables.sources import Headerless, Source, plain
+from shared.tables.sources import Headerless, Source
 
 NO_VALUE = "|".join(["-*", *map(re.escape, sorted(placeholders.NO_VALUE))])
 """A pattern for what databases and spreadsheets write in an empty cell."""
@@ -33,45 +31,51 @@ _IDS = (
 _EMAILS = ("email", "email_address", "user_email", "mail")
 _PHONES = ("phone", "phone_number", "telephone", "msisdn")
 
+CLIENTS = ("client", "c-ip", "client_ip", "src_ip", "source_ip", "remote_addr", "ip", "ip_address")
+"""Columns of the address that a request came from. It is a person only if the operator says so."""
+
 _PLAIN = {
     "url": ("url", "full_url", "page_url", "request_url", "page_location", "uri"),
     "host": ("host", "hostname", "http_host", "domain", "private_domain", "site", "website"),
     "query": ("query", "search_query", "search_term", "search_terms", "keywords"),
     "topic": ("topic", "query_topic"),
-    "time": ("timestamp", "datetime", "event_time", "visited_at", "used_at", "ts", "date", "time"),
+    "time": (
+        *("timestamp", "datetime", "event_time", "visited_at", "used_at", "ts", "date", "time"),
+        *("event_timestamp", "visit_time", "visit_date", "last_visit_time", "time_usec", "logged_at"),
+    ),
     "clock": ("time",),
     **CONSENTS,
     **OPT_OUTS,
 }
 
-SQUID = Source(
-    "Squid",
-    {"person": ("user",), "url": ("url",), "time": ("epoch",)},
-    _NEEDS,
-    headerless=Headerless(
-        # Up to the peer: in a line that is cut short or has a space too many, the user is someone else.
-        r"\d{9,10}(?:\.\d+)?\s+-?\d+\s+\S+\s+\w+/\d+\s+\d+\s+\S+\s+\S+\s+\S+\s+[A-Z_0-9]+/",
-        ("epoch", "elapsed", "client", "result", "bytes", "method", "url", "user", "peer", "type"),
-    ),
-)
+_ZEEK = {"person": ("id.orig_h",), "time": ("ts",)}
+"""Zeek's `uid` is a connection, so the client's address stands for the person."""
 
 LOGS = (
-    SQUID,
+    Source(
+        "Squid",
+        {"person": ("user",), "url": ("url",), "time": ("epoch",)},
+        _NEEDS,
+        headerless=Headerless(
+            # Up to the peer: in a line that is cut short or has a space too many, the user is someone else.
+            r"\d{9,10}(?:\.\d+)?\s+-?\d+\s+\S+\s+\w+/\d+\s+\d+\s+\S+\s+\S+\s+\S+\s+[A-Z_0-9]+/",
+            ("epoch", "elapsed", "client", "result", "bytes", "method", "url", "user", "peer", "type"),
+        ),
+    ),
+    Source(
+        "Squid, common or combined",
+        {"person": ("user",), "url": ("url",), "time": ("local_time",), "zone": ("zone",)},
+        _NEEDS,
+        headerless=Headerless(
+            r'\S+ \S+ \S+ \[\d\d/\w{3}/\d{4}:[\d:]{8} [+-]\d{4}\] "\S+ \S+ HTTP/[\d.]+" ',
+            ("client", "ident", "user", "local_time", "zone", "method", "url", "version"),
+        ),
+    ),
     Source(
         "Cloudflare Gateway",
         {"person": ("Email",), "url": ("URL",), "host": ("HTTPHost",), "time": ("Datetime",)},
         _NEEDS,
         marks=("HTTPHost", "Datetime"),
-    ),
-    Source(
-        "Zscaler",
-        {
-            "person": ("event.user", "event.login"),
-            "url": ("event.url",),
-            "host": ("event.hostname", "event.host"),
-            "time": ("event.datetime", "event.time", "event.epochtime"),
-        },
-        _NEEDS,
     ),
     Source(
         "query log",
@@ -81,11 +85,43 @@ LOGS = (
         short_rows=True,
         quoted=False,
     ),
+    *(
+        Source(f"Zeek {name}", _ZEEK | columns, _NEEDS, marks=("ts", "id.orig_h"), quoted=False)
+        for name, columns in {
+            "HTTP": {"host": ("host",), "url": ("uri",)},
+            "TLS": {"host": ("server_name",)},
+            "DNS": {"host": ("query",)},
+        }.items()
+    ),
+    Source(
+        "Zscaler",
+        {
+            "person": ("event.user", "event.login"),
+            "office": ("event.location",),
+            "url": ("event.url",),
+            "host": ("event.hostname", "event.host"),
+            "time": ("event.datetime", "event.time", "event.epochtime"),
+        },
+        _NEEDS,
+    ),
+    Source(
+        "W3C",
+        {
+            "person": ("cs-username", "cs-user", "x-authenticated-user"),
+            "url": ("cs-uri", "cs-url", "c-uri", "cs-uri-stem", "cs-uri-path"),
+            "query_string": ("cs-uri-query",),
+            "host": ("cs-host", "cs(Host)", "r-host", "r-dns"),
+            "time": ("date", "timestamp"),
+            "clock": ("time",),
+        },
+        _NEEDS,
+        quoted=False,
+    ),
     Source("tracking panel", {"person": ("panelist_id",), **_PLAIN}, _NEEDS),
     Source("plain log", {"person": ("user_id",), **_PLAIN}, _NEEDS),
     Source(
         "other log",
-        {"person": _IDS + _EMAILS + _PHONES, **_PLAIN},
+        {"person": _IDS + _EMAILS + _PHONES, "office": ("location",), **_PLAIN},
         _NEEDS,
         strict=("person",),
     ),
@@ -113,12 +149,3 @@ ID_TABLES = (
     # A bare `id` is often the row's number, so it counts only where nothing else could be the person.
     Source("ID table", {"person": (*_IDS, "id"), **_TABLE}, (("person",), ("email", "phone"))),
 )
-
-
-def without(sources: Sequence[Source], ignored: Collection[str]) -> list[Source]:
-    """Return the sources as if they did not know these columns."""
-    names = {*map(plain, ignored)}
-    return [
-        replace(s, columns={r: tuple(n for n in ns if plain(n) not in names) for r, ns in s.columns.items()})
-        for s in sources
-    ]

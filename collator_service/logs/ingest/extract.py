@@ -64,11 +64,8 @@ class Extractor:
         if with_tokens and "url" in table.roles:
             cells["token"] = f"if(contains(url, 'sl_id='), regexp_extract(url, '{_TOKEN}', 1), '')"
         texts = ", ".join(f"coalesce({sql}, '') AS {name}" for name, sql in cells.items())
-        seconds, refusal = _seconds(table, options.date_order), consent.skip_code(table, options.ignore)
-        self._selected = (
-            f"coalesce({seconds}, {NO_TIME}) AS time, {refusal or 0}::TINYINT AS refusal, {texts}"
-        )
-        self._content = ["time", *(f"{name}_hash" for name in self.kinds), *(["refusal"] if refusal else [])]
+        seconds, refusal = _seconds(table, options.date_order), consent.skip_code(table, options.ignored)
+        self._selected = f"coalesce({seconds}, {NO_TIME}) AS time, {refusal}::TINYINT AS refusal, {texts}"
         self._names = list(cells)
 
     def batches(self, report: Callable[[float], None]) -> Generator[Batch, None, None]:
@@ -76,7 +73,8 @@ class Extractor:
         db = self._table.space.db
         hashes = ", ".join(f"hash({name}) AS {name}_hash" for name in self._names)
         hashed = f"SELECT *, {hashes} FROM (SELECT {self._selected} FROM {self._table.rows})"
-        query = f"SELECT *, hash(hash({', '.join(self._content)})) AS checksum FROM ({hashed})"
+        content = ", ".join(["time", *(f"{name}_hash" for name in self.kinds)])
+        query = f"SELECT *, hash(hash({content})) AS checksum FROM ({hashed})"
         db.execute("SET streaming_buffer_size = '32MB'; SET arrow_large_buffer_size = true")
         report(0.0)
         try:
@@ -104,9 +102,10 @@ class Extractor:
             return None
         rows = pyarrow.concat_batches(pieces)
         texts = {name: Column(rows[name], numbers(rows[f"{name}_hash"])) for name in self._names}
-        return Batch(
-            texts, numbers(rows["time"]), numbers(rows["refusal"]), int(numbers(rows["checksum"]).sum())
-        )
+        checksums, refusals = numbers(rows["checksum"]), numbers(rows["refusal"])
+        # A refused row counts twice, so a file in which someone has since consented is a new one.
+        checksum = int(checksums.sum()) + int(checksums[refusals != 0].sum())
+        return Batch(texts, numbers(rows["time"]), refusals, checksum)
 
 
 def _fault(error: Exception) -> Exception:
@@ -118,6 +117,8 @@ def _cells(table: Table) -> dict[str, str]:
     roles, cells, url, asked = table.roles, {"person": "person"}, "url", []
     if table.source.name.startswith("Squid"):  # it doubles a backslash, and writes what is not ASCII as %xx
         cells["person"] = r"coalesce(try(url_decode(replace(person, '\\', '\'))), person)"
+    if "office" in roles:  # Zscaler gives the location as the user of a request that nobody signed in for
+        cells["person"] = "CASE WHEN person IS DISTINCT FROM office THEN person END"
     named = [role for role in ("url", "host") if role in roles]
     for name, role in zip((Signal.HOST, "other_host"), named, strict=False):
         cells[name] = f"regexp_extract({role}, '{hosts.FRONT}')"
@@ -126,7 +127,9 @@ def _cells(table: Table) -> dict[str, str]:
     if "url" in roles:
         if "host" in roles:  # some proxies log only the path as the URL
             url = "if(url ^@ '/', host || url, url)"
-        asked.append(queries.search_terms(url))
+        if "query_string" in roles:
+            url += " || if(query_string <> '-', '?' || ltrim(query_string, '?'), '')"
+        asked.append(queries.search_terms(f"({url})"))
     if asked:
         cells[Signal.QUERY] = ", ".join(asked)
     if "topic" in roles:
@@ -139,6 +142,8 @@ def _unless(cell: str, pattern: str) -> str:
 
 
 def _seconds(table: Table, order: DateOrder | None) -> str:
+    if "zone" in table.roles:
+        return "epoch_us(try_strptime(time || zone, '[%d/%b/%Y:%H:%M:%S%z]')) // 1000000"
     seconds = times.seconds(table, "time", order, needed=True)
     if "clock" in table.columns and plain(table.columns.get("time", "")) == "date":
         clock = f"epoch_us(try_strptime(trim(clock), {_CLOCKS})::TIME) // 1000000"

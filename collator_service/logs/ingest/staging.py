@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute
 
-from collator_service.logs.ingest import columns
+from collator_service.logs import columns
 from collator_service.logs.ingest.buffers import Numbers, arrow, numbers, save
 from collator_service.logs.ingest.encode import PersonEncoder, TermEncoder
 from collator_service.logs.ingest.extract import Batch, Extractor, Irregular
-from collator_service.logs.options import LogOptions, named_columns
+from collator_service.logs.options import LogOptions
 from collator_service.logs.reports import CATEGORIES, CODES, Skip
-from collator_service.logs.sources import LOGS, without
+from collator_service.logs.sources import LOGS
 from collator_service.logs.storage.blocklist import Blocklist
 from collator_service.logs.storage.parts import engine
 from collator_service.logs.terms.deny import DENIED, Denied
@@ -28,7 +28,6 @@ from shared.progress import Progress
 from shared.recipe.options import Signal
 from shared.storage.clock import Reading
 from shared.tables.inputs import Input
-from shared.tables.reading import open_table
 from shared.tables.table import Table
 from shared.tables.tally import Tally
 
@@ -102,13 +101,9 @@ class Staged:
 
 def stage(rules: Rules, given: Input) -> Staged:
     """Read one file."""
-    options, named, sources = rules.options, named_columns(rules.options), without(LOGS, rules.options.ignore)
-    with (
-        engine(rules.scratch) as space,
-        open_table(
-            space, given, sources, named, options.encoding, sheet=options.sheet, progress=rules.progress
-        ) as table,
-    ):
+    options = rules.options
+    with engine(rules.scratch) as space, columns.opened(space, given, LOGS, options, rules.progress) as table:
+        columns.confirm(table, options)
         extractor = Extractor(table, options, bool(rules.link_hosts))
         try:
             return _Stage(table, rules).run(extractor)

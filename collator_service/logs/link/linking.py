@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from collator_service.logs import consent
+from collator_service.logs.columns import opened
 from collator_service.logs.link import merging
-from collator_service.logs.options import LinkOptions, named_columns
+from collator_service.logs.options import LinkOptions
 from collator_service.logs.reports import CODES, LinkReport, Skip
-from collator_service.logs.sources import CONSENTS, ID_TABLES, OPT_OUTS, without
+from collator_service.logs.sources import CONSENTS, ID_TABLES, OPT_OUTS
 from collator_service.logs.storage.parts import engine
 from shared.arrays import Integers
 from shared.identity import identifier, is_contact, known_keys, normalize
 from shared.progress import Progress
 from shared.tables.inputs import Input
-from shared.tables.reading import open_table
 from shared.tables.table import Table
 from shared.tables.tally import Tally
 
@@ -75,16 +75,14 @@ def link(
     db: sqlite3.Connection, inputs: list[Input], options: LinkOptions, scratch: Path, progress: Progress
 ) -> LinkReport:
     """Read ID tables, and join the people whom they tie together."""
-    reader, tally, sources = _Reader(options), Tally(), without(ID_TABLES, options.ignore)
+    reader, tally = _Reader(options), Tally()
     with engine(scratch) as space, ExitStack() as tables:
         spans = []
         for given in inputs:
-            opening = open_table(
-                space, given, sources, named_columns(options), options.encoding, sheet=options.sheet
-            )
+            opening = opened(space, given, ID_TABLES, options)
             with ExitStack() as this_table:
                 table, start = this_table.enter_context(opening), len(reader.codes)
-                _read(table, reader, options.ignore, progress)
+                _read(table, reader, options.ignored, progress)
                 # It stays open for the tally's line numbers, but must not put its name on a later error.
                 tables.callback(this_table.pop_all().close)
             spans.append((table, slice(start, len(reader.codes))))
@@ -114,7 +112,7 @@ def link(
 
 def _read(table: Table, reader: _Reader, ignored: Collection[str], progress: Progress) -> None:
     contacts = sorted(table.roles - {"person", *CONSENTS, *OPT_OUTS})
-    roles = ", ".join([consent.skip_code(table, ignored) or "0", "person", *contacts])
+    roles = ", ".join([consent.skip_code(table, ignored), "person", *contacts])
     [(count,)] = table.scan(
         lambda rows: f"CREATE OR REPLACE TABLE cut AS SELECT {roles} FROM {rows}", progress
     )

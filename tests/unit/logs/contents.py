@@ -42,6 +42,11 @@ def everything(folder):
     return b"".join([*(file.read_bytes() for file in files), *decoded])
 
 
+def table(folder, name):
+    with closing(sqlite3.connect(folder / "logs.sqlite")) as db:
+        return db.execute(f"SELECT * FROM {name}").fetchall()
+
+
 def state(folder):
     with closing(sqlite3.connect(folder / "logs.sqlite")) as db:
         dump = list(db.iterdump())
