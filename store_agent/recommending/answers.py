@@ -1,13 +1,15 @@
 """What the features return. The command line and HTTP print these as JSON, field for field."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from shared.arrays import Floats, Integers
 from shared.errors import InputError
 from store_agent.model.contents import Model
-from store_agent.ranking.scorer import Basis as ScorerBasis
+from store_agent.ranking.queries import Basis as ScorerBasis
 
 Basis = Literal[ScorerBasis, "session", "engine"]
 
@@ -73,13 +75,24 @@ class UnknownItemError(InputError):
 
 def describe(model: Model, items: Integers, scores: Floats) -> list[Scored]:
     """Give each item row its ID, its score and what the catalog says."""
-    ids, titles, links, images = model.item_ids, model.titles, model.links, model.images
-    return [
-        Scored(ids.item(item), score, titles[item], links[item], images[item], price_of(price))
-        for item, score, price in zip(
-            items.tolist(), scores.tolist(), model.item_prices[items].tolist(), strict=True
+    ids, details = model.item_ids, model.derived(item_details)
+    pairs = zip(items.tolist(), scores.tolist(), strict=True)
+    return [Scored(ids.item(item), score, *details(item)) for item, score in pairs]
+
+
+def item_details(model: Model) -> Callable[[int], tuple[str, str, str, float | None]]:
+    """Make the function that gives an item's title, link, image and price. Use it through `Model.derived`."""
+
+    @lru_cache(maxsize=2**15)  # decoding them anew would take a tenth of a request's time
+    def details(item: int) -> tuple[str, str, str, float | None]:
+        return (
+            model.titles[item],
+            model.links[item],
+            model.images[item],
+            price_of(model.item_prices.item(item)),
         )
-    ]
+
+    return details
 
 
 def price_of(stored: float) -> float | None:

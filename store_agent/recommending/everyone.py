@@ -14,7 +14,7 @@ from shared.identity import normalize
 from shared.progress import Progress, silent
 from store_agent.experiments.arms import ARMS, running
 from store_agent.model.contents import Model
-from store_agent.ranking.scorer import NO_ITEMS
+from store_agent.ranking.queries import NO_ITEMS
 from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import check_page, price_of
 from store_agent.recommending.filtering import Selection, find_loosely, select

@@ -1,7 +1,8 @@
 """Finds the rows that a caller's IDs name, and the items that pass the filters."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from shared.errors import InputError
 from store_agent.experiments.arms import assign
 from store_agent.model.categories import spell
 from store_agent.model.contents import Model
-from store_agent.ranking.scorer import NO_ITEMS, Scorer
+from store_agent.ranking.queries import NO_ITEMS
+from store_agent.ranking.scorer import Scorer
 from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import UnknownItemError
 from store_agent.recommending.options import Filters, listed
@@ -47,7 +49,7 @@ class Selection(NamedTuple):
     filters: Filters
     allowed: Flags
     pinned: Integers
-    boosted: Integers
+    boosted: set[int]
 
 
 def identify(model: Model, customer: str | None) -> Visitor:
@@ -84,7 +86,7 @@ def require_item(model: Model, raw_id: str) -> int:
 def select(model: Model, filters: Filters) -> Selection:
     """Work out which items may be shown, and which are pinned or boosted."""
     pinned = dict.fromkeys(row for row in map(model.find_item, filters.pin) if row is not None)
-    boosted = find_items(model, filters.boost)[0]
+    boosted = set(find_items(model, filters.boost)[0].tolist())
     return Selection(filters, _allowed(model, filters), np.fromiter(pinned, np.int32), boosted)
 
 
@@ -107,7 +109,7 @@ def _allowed(model: Model, filters: Filters) -> Flags:
         if limit is not None:
             if not model.derived(_has_prices):
                 raise InputError("This model has no prices to filter by. Give it a catalog that has them.")
-            allowed = allowed & within(model.item_prices, np.float32(np.clip(limit, -1e38, 1e38)))
+            allowed = allowed & within(model.item_prices, min(limit, 1e38))
     if filters.categories is not None:
         allowed = allowed & _in_categories(model, filters.categories)
     if filters.deny_categories:
@@ -122,7 +124,15 @@ def _has_prices(model: Model) -> bool:
 def _in_categories(model: Model, names: Iterable[str]) -> Flags:
     if not model.categories:
         raise InputError("This model has no categories to filter by. Train it with a catalog that has them.")
-    wanted = np.zeros(len(model.category_names), bool)
-    for name in names:
-        wanted[model.categories.get(spell(name), [])] = True
-    return wanted.take(model.item_categories)
+    return model.derived(_category_masks)(frozenset(model.categories.keys() & map(spell, names)))
+
+
+def _category_masks(model: Model) -> Callable[[frozenset[str]], Flags]:
+    @lru_cache(maxsize=128)
+    def mask(names: frozenset[str]) -> Flags:
+        wanted = np.zeros(len(model.category_names), bool)
+        for name in names:
+            wanted[model.categories[name]] = True
+        return wanted.take(model.item_categories)
+
+    return mask

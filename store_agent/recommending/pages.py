@@ -11,7 +11,7 @@ import numpy as np
 
 from shared.arrays import Factors, Flags, Integers
 from store_agent.model.contents import Model
-from store_agent.ranking.scorer import NO_ITEMS, Query
+from store_agent.ranking.queries import NO_ITEMS, Query
 from store_agent.recommending.answers import Ranking, check_page, describe
 from store_agent.recommending.filtering import Selection, Visitor, select, without
 from store_agent.recommending.options import Filters
@@ -48,7 +48,7 @@ def arrange(
     filters, pinned = selection.filters, selection.pinned
     allowed = without(selection.allowed, hidden)
     top: Top = partial(query.top, repeats=filters.repeats)
-    if len(selection.boosted):
+    if selection.boosted:
         top = partial(_boosted, top, selection.boosted, filters.boost_factor)
     if filters.variety:
         top = partial(_varied, top, model.item_kinds)
@@ -70,11 +70,11 @@ def crowded(kinds: Integers) -> Flags:
 
 
 def _boosted(
-    top: Top, boosted: Integers, factor: int, count: int, allowed: Flags
+    top: Top, boosted: set[int], factor: int, count: int, allowed: Flags
 ) -> tuple[Integers, Factors]:
     """Divide the rank of each boosted item by `factor`. Ranks mean the same on every list; scores do not."""
     items, scores = top(count * factor, allowed)
-    ranks = np.arange(1, len(items) + 1) / np.where(np.isin(items, boosted), factor, 1)
+    ranks = [rank / factor if item in boosted else rank for rank, item in enumerate(items.tolist(), 1)]
     best = np.argsort(ranks, kind="stable")[:count]
     return items[best], scores[best]
 

@@ -8,8 +8,8 @@ import numpy as np
 from shared.arrays import Flags, Floats, Integers
 from shared.errors import LimitError
 from store_agent.model.contents import Model
-from store_agent.ranking.scorer import NO_ITEMS
-from store_agent.recommending.answers import Basis, Ranking, Scored, describe
+from store_agent.ranking.queries import NO_ITEMS
+from store_agent.recommending.answers import Basis, Ranking, Scored, item_details
 from store_agent.recommending.filtering import find_items, identify
 from store_agent.recommending.options import DEFAULT_SEARCH, SearchOptions, listed
 
@@ -64,19 +64,21 @@ def rerank(
     if matches is not None:
         scores *= 1 - options.personal
         scores[known] += options.personal * _standardise(matches)
-    familiar = np.isin(items, np.append(visitor.bought, picked)) | _named(ids, chosen)
+    familiar = _among(ids, items, chosen, np.append(visitor.bought, picked))
     scores += FULL_PROMOTION * options.promote * familiar
 
     order: Integers = np.argsort(-scores, kind="stable")
     if options.diversity:
         order = _diversify(scores, scorer.directions[items] * known[:, None], options.diversity)
-    sunk = np.isin(items, disliked) | _named(ids, rejected)
+    sunk = _among(ids, items, rejected, disliked)
     order = order[np.argsort(sunk[order], kind="stable")]
 
-    described = iter(describe(model, items[order][known[order]], scores[order][known[order]]))
-    ranked = [next(described) if known[at] else Scored("", scores.item(at)) for at in order.tolist()]
-    for scored, at in zip(ranked, order.tolist(), strict=True):
-        scored.item = ids[at]  # the engine's own ID, so that the shop can tell two variants of one item apart
+    # Under the engine's own IDs, so that the shop can tell two variants of one item apart.
+    details = model.derived(item_details)
+    ranked = [
+        Scored(ids[at], scores.item(at), *(details(item) if item >= 0 else ()))
+        for at, item in zip(order.tolist(), items[order].tolist(), strict=True)
+    ]
     unknown = [raw for raw, is_known in zip(ids, known, strict=True) if not is_known]
     basis: Basis = "customer" if row is not None else "engine" if matches is None else "session"
     lacking = list(dict.fromkeys(chain(unknown, *strangers)))
@@ -101,7 +103,9 @@ def _standardise(values: Floats) -> Floats:
     return (values - values.mean()) / (values.std() or 1) if len(values) else values
 
 
-def _named(ids: list[str], given: Iterable[str]) -> Flags:
-    """Feedback must also hold for results that the model lacks, which have no row to compare."""
-    names = set(given)
-    return np.array([raw in names for raw in ids], bool)
+def _among(ids: list[str], items: Integers, given_ids: Iterable[str], given_items: Integers) -> Flags:
+    """Which results are among those given. One that the model lacks has no row, so IDs are compared too."""
+    names, rows = set(given_ids), set(given_items.tolist())
+    return np.array(
+        [raw in names or item in rows for raw, item in zip(ids, items.tolist(), strict=True)], bool
+    )

@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shared.errors import InputError
+from store_agent.experiments.arms import ARMS, Experiment
+from store_agent.ranking.training import add_ranker
 from store_agent.recommending.audiences import audience
 from store_agent.recommending.everyone import recommend_table
 from store_agent.recommending.options import Filters
@@ -140,3 +142,16 @@ def test_a_list_of_customers_is_sent_to_the_batch_call(kind):
     with pytest.raises(InputError, match="recommend_table"):
         recommend(MODEL, customers)
     assert recommend_table(MODEL, customers, 3).to_pandas().customer_id.nunique() == 2
+
+
+def test_answers_and_exports_follow_an_experiment_and_name_the_arm():
+    ranked = add_ranker(MODEL)
+    model = Experiment("key", tuple(ARMS), started=0).stored_in(ranked)
+    customers = [*map(customer, range(20)), *(f"new{number}@example.com" for number in range(10))]
+    table = recommend_table(model, customers, 8).to_pandas()
+    assert set(table.arm) == set(ARMS)
+    for who, rows in table.groupby("customer_id"):
+        answer = recommend(model, who.upper(), 8)
+        assert {answer.arm, bought_together(model, [sku(1)], customer=who).arm} == set(rows.arm)
+        assert names(answer) == list(rows.item_id) == names(recommend(ARMS[answer.arm](ranked), who, 8))
+    assert recommend(model).arm is None
