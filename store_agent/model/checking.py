@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from shared.arrays import Floats, Integers
-from store_agent.model.contents import LAYOUT, Model
+from store_agent.model.contents import NEIGHBOUR_TABLES, RANKER_TERMS, Model, Ranker, arrays_of, layout_of
 
 MAX_COLUMNS = 1024
 LARGEST_VALUE = 1e12
@@ -43,14 +43,17 @@ def find_fault(model: Model) -> str | None:
         and _within(model.variant_items, 0, items - 1)
         and _within(model.item_categories, 0, len(model.category_names) - 1),
         "its description is not a flat JSON object": _is_flat(model.about_json.item()),
+        "its ranker is not valid": model.ranker is None or _is_ranker(model.ranker, items),
     }
     return next((fault for fault, held in holds.items() if not held), None)
 
 
 def _find_layout_fault(model: Model) -> str | None:
     lengths: dict[str, int] = {}
-    for name, layout in LAYOUT.items():
-        array, axes = getattr(model, name), layout["shape"]
+    layouts = layout_of(Model) | layout_of(Ranker)
+    for name, array in (arrays_of(model) | (arrays_of(model.ranker) if model.ranker else {})).items():
+        layout = layouts[name]
+        axes = layout["shape"]
         if array.dtype.type is not layout["dtype"] or not array.dtype.isnative:
             return f"{name} has the wrong type"
         if array.ndim != len(axes):
@@ -64,6 +67,20 @@ def _find_layout_fault(model: Model) -> str | None:
         if side in ("customer", "item") and array.shape[:1] != (lengths[f"{side}s"],):
             return "an extra array has the wrong shape"
     return None
+
+
+def _is_ranker(ranker: Ranker, items: int) -> bool:
+    numbers = (array for array in arrays_of(ranker).values() if array.dtype.kind == "f")
+    return (
+        RANKER_TERMS + ranker.item_tastes.shape[1] <= ranker.item_vectors.shape[1] <= MAX_COLUMNS
+        and all(_within(array, -LARGEST_VALUE) for array in numbers)
+        and len(ranker.neighbour_starts) == NEIGHBOUR_TABLES * items + 1
+        and _divides(ranker.neighbour_starts, len(ranker.neighbour_items))
+        and _within(ranker.neighbour_items, 0, items - 1)
+        and _within(ranker.neighbour_strengths, 0)
+        and _within(ranker.purchase_pulls, 0)
+        and _is_flat(ranker.weights_json.item())
+    )
 
 
 def _within(values: Floats | Integers, low: float, high: float = LARGEST_VALUE) -> bool:

@@ -19,8 +19,10 @@ from store_agent.model.archive import write_arrays
 from store_agent.model.categories import index_categories
 from store_agent.orders.names import item_name, referral_names
 
-EXTRA = "extra_"
-"""Starts the name of each of `Model.extras` in the file."""
+RANKER, EXTRA = "ranker_", "extra_"
+"""In the file, these start the names of the arrays of `Model.ranker` and `Model.extras`."""
+RANKER_TERMS, NEIGHBOUR_TABLES = 5, 5
+"""The columns of a ranker's vectors that come before the tastes, and each item's lists of neighbours."""
 
 Derived = TypeVar("Derived")
 
@@ -37,6 +39,22 @@ class History(NamedTuple):
     item: Integers
     time: Integers
     order: Integers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranker:
+    """The arrays of the learned ranking, which `store_agent.ranking.learned` explains."""
+
+    weights_json: NDArray[np.str_] = _array(np.str_)
+    customer_vectors: Factors = _array(np.float32, "customers", "columns")
+    item_vectors: Factors = _array(np.float32, "items", "columns")
+    site_vectors: Factors = _array(np.float32, "sites", "columns")
+    item_tastes: Factors = _array(np.float32, "items", "tastes")
+    neighbour_starts: Integers = _array(np.int64, "lists of neighbours + 1")
+    neighbour_items: Integers = _array(np.int32, "neighbours")
+    neighbour_strengths: Factors = _array(np.float32, "neighbours")
+    purchase_pulls: Factors = _array(np.float32, "purchases")
+    purchase_repeats: Factors = _array(np.float32, "purchases")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,6 +106,8 @@ class Model:
     about_json: NDArray[np.str_] = _array(np.str_)
     model_name: NDArray[np.str_] = _array(np.str_)
 
+    ranker: Ranker | None = None
+    """Without one, a score is the dot product of factors."""
     extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Arrays that a feature adds, and checks itself.
 
@@ -99,7 +119,11 @@ class Model:
 
     def save(self, path: Path | str) -> None:
         """Replace `path` in one step with a file that only its owner can read."""
-        write_arrays(Path(path), arrays_of(self) | {EXTRA + name: a for name, a in self.extras.items()})
+        ranker = (
+            {RANKER + name: array for name, array in arrays_of(self.ranker).items()} if self.ranker else {}
+        )
+        extras = {EXTRA + name: array for name, array in self.extras.items()}
+        write_arrays(Path(path), arrays_of(self) | ranker | extras)
 
     def with_extras(self, arrays: Mapping[str, NDArray[Any] | None]) -> "Model":
         """A copy with these extra arrays. None removes one."""
@@ -185,6 +209,12 @@ class Model:
         _ = self.categories, self._lookalikes
 
     @cached_property
+    def disliked(self) -> Flags:
+        """Which purchases were rated below the middle of the scale, which starts at 1 or lower."""
+        rated = self.purchase_ratings[np.isfinite(self.purchase_ratings)]
+        return np.asarray(self.purchase_ratings < (rated.min(initial=1) + rated.max(initial=1)) / 2)
+
+    @cached_property
     def titles(self) -> ragged.PackedTexts:
         """Each item's title, or ''."""
         return ragged.PackedTexts(self.title_starts, self.title_bytes)
@@ -223,13 +253,14 @@ class Model:
         return rows
 
 
-LAYOUT = {member.name: member.metadata for member in fields(Model) if member.metadata}
-"""The type and the axes of each array that every model has."""
+def layout_of(part: type[Model | Ranker]) -> dict[str, Mapping[str, Any]]:
+    """The type and the axes of each array, by name."""
+    return {member.name: member.metadata for member in fields(part) if member.metadata}
 
 
-def arrays_of(model: Model) -> dict[str, NDArray[Any]]:
-    """The arrays of `LAYOUT`, by name."""
-    return {name: getattr(model, name) for name in LAYOUT}
+def arrays_of(part: Model | Ranker) -> dict[str, NDArray[Any]]:
+    """The arrays that `layout_of` lists, by name."""
+    return {name: getattr(part, name) for name in layout_of(type(part))}
 
 
 def named(model: Model) -> Model:

@@ -26,6 +26,12 @@ def erase_customers(model: Model, raw_ids: Iterable[str]) -> Model:
     starts, purchases = ragged.take(model.purchase_starts, kept)
     guests = len(model.customer_ids)
     line_starts, lines = ragged.take(model.line_starts, np.append(kept, guests))
+    ranker = model.ranker and replace(
+        model.ranker,
+        customer_vectors=model.ranker.customer_vectors[kept],
+        purchase_pulls=model.ranker.purchase_pulls[purchases],
+        purchase_repeats=model.ranker.purchase_repeats[purchases],
+    )
     return replace(
         model,
         customer_ids=model.customer_ids[kept],
@@ -39,6 +45,7 @@ def erase_customers(model: Model, raw_ids: Iterable[str]) -> Model:
         line_items=model.line_items[lines],
         line_times=model.line_times[lines],
         line_orders=model.line_orders[lines],
+        ranker=ranker,
         extras={
             name: rows[kept] if name.startswith("customer_") else rows for name, rows in model.extras.items()
         },

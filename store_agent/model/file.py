@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shared.arrays import NO_TIME
 from store_agent.model.archive import damaged, read_arrays
 from store_agent.model.checking import find_fault
-from store_agent.model.contents import EXTRA, LAYOUT, Model, named
+from store_agent.model.contents import EXTRA, RANKER, Model, Ranker, layout_of, named
 
 
 def load_model(path: Path | str, *, mapped: bool = False) -> Model:
@@ -19,12 +19,15 @@ def load_model(path: Path | str, *, mapped: bool = False) -> Model:
     process: that would crash if someone wrote over the file instead of replacing it.
     """
     path = Path(path)
-    arrays = read_arrays(path, lambda name: name in LAYOUT or name.startswith(EXTRA), mapped=mapped)
+    layout = layout_of(Model)
+    arrays = read_arrays(path, lambda name: name in layout or name.startswith((RANKER, EXTRA)), mapped=mapped)
     extras = {name.removeprefix(EXTRA): array for name, array in arrays.items() if name.startswith(EXTRA)}
     try:
         if arrays["format_version"] == 1:
             arrays |= _added_since_version_1(arrays)
-        model = Model(**{name: arrays[name] for name in LAYOUT}, extras=extras)
+        ranked = any(name.startswith(RANKER) for name in arrays)
+        ranker = Ranker(**{name: arrays[RANKER + name] for name in layout_of(Ranker)}) if ranked else None
+        model = Model(**{name: arrays[name] for name in layout}, ranker=ranker, extras=extras)
     except KeyError:
         raise damaged(path, "an array is missing") from None
     if fault := find_fault(model):

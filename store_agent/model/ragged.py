@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shared.arrays import Integers, Texts
+from shared.arrays import Floats, Integers, Texts
 
 
 def span(starts: Integers, row: int) -> slice:
@@ -27,6 +27,15 @@ def rows_of(starts: Integers) -> Integers:
 def locate(starts: Integers, values: Integers, rows: Integers, wanted: Integers) -> Integers:
     """Where each wanted value lies in its row, or would lie. Each row must be sorted."""
     return ((rows_of(starts) << 32) + values).searchsorted((rows.astype(np.int64) << 32) + wanted)
+
+
+def best_of_each(starts: Integers, scores: Floats, count: int) -> Integers:
+    """For each row, where its `count` highest scores lie, padded with -1. Of equals, the first is first."""
+    rows = rows_of(starts)
+    ranks = np.arange(len(rows)) - starts[rows]
+    best, kept = np.full((len(starts) - 1, count), -1), ranks < count
+    best[rows[kept], ranks[kept]] = np.lexsort((-scores, rows))[kept]
+    return best
 
 
 def pack(texts: Texts) -> tuple[Integers, Integers]:

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shared.arrays import Factors, Floats, Integers
+from store_agent.ranking.signals.vectors import unit
 
 SAMPLE = 5000
 RIDGE = 0.05
@@ -101,9 +102,3 @@ def _total(item_factors: Factors, metric: Floats, items: Integers, orders: Float
 def _parts(length: int) -> list[slice]:
     """Small enough for their float64 copies to stay in the processor's cache."""
     return [slice(start, start + 1024) for start in range(0, length, 1024)]
-
-
-def unit(rows: Floats) -> Floats:
-    """Each row at length 1. A row of zeros stays as it is."""
-    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
-    return rows / np.where(lengths, lengths, 1)

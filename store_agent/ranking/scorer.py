@@ -1,8 +1,6 @@
 """The scorer: turns what is known of a visitor into a query, and a query into scores and ranked items."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
 
 import numpy as np
 
@@ -10,68 +8,16 @@ from shared.arrays import NO_TIME, Factors, Flags, Floats, Integers
 from shared.conditions import DAY
 from store_agent.model import ragged
 from store_agent.model.contents import Model
-from store_agent.ranking.fold_in import Folding, learn_folding, unit
-from store_agent.ranking.index import Index
-from store_agent.ranking.trends import arrivals, rising
+from store_agent.ranking.fold_in import Folding, learn_folding
+from store_agent.ranking.queries import NO_ITEMS, DotProduct, Query, Shortlist
+from store_agent.ranking.signals.trends import arrivals, rising
+from store_agent.ranking.signals.vectors import unit
+from store_agent.ranking.topn.index import Boosts, Index
 
-Basis = Literal["customer", "basket", "referrer", "popular", "item", "again", "trending", "new"]
-
-NO_ITEMS: Integers = np.zeros(0, np.int32)
 ONE = np.ones(1, np.float32)
 """The vector of a query to an index that holds one number for each item."""
 CLICKED_WEIGHT = 0.75
 REJECTED_WEIGHT = 0.15
-
-
-class Query(Protocol):
-    """A score for each item of a list."""
-
-    basis: Basis
-    owned: Integers
-    """The sorted items that the list leaves out, unless it is asked for repeats."""
-
-    def top(self, count: int, allowed: Flags, repeats: bool = False) -> tuple[Integers, Factors]:
-        """The best `count` allowed items and their scores. A longer list begins with every shorter one."""
-
-    def scores(self, items: Integers) -> Factors:
-        """The scores of these items, as `top` gives them."""
-
-
-class Shortlist:
-    """A query that lists only some sorted items. It gives the others its lowest score."""
-
-    def __init__(self, basis: Basis, items: Integers, scores: Floats) -> None:
-        self.basis, self.owned = basis, NO_ITEMS
-        self._items, self._scores = items, scores.astype(np.float32)
-        self._best = np.argsort(-self._scores, kind="stable")
-
-    def top(self, count: int, allowed: Flags, repeats: bool = False) -> tuple[Integers, Factors]:
-        for head in (self._best[: 8 * count], self._best):
-            if len(best := head[allowed[self._items[head]]][:count]) == count:
-                break
-        return self._items[best], self._scores[best]
-
-    def scores(self, items: Integers) -> Factors:
-        scores = np.full(len(items), self._scores.min(initial=0))
-        listed = np.isin(items, self._items)
-        scores[listed] = self._scores[self._items.searchsorted(items[listed])]
-        return scores
-
-
-@dataclass(slots=True)
-class DotProduct:
-    """A query that scores an item by the dot product of `vector` with its row of `index`."""
-
-    basis: Basis
-    index: Index
-    vector: Floats
-    owned: Integers
-
-    def top(self, count: int, allowed: Flags, repeats: bool = False) -> tuple[Integers, Factors]:
-        return self.index.top(self.vector, count, NO_ITEMS if repeats else self.owned, allowed)
-
-    def scores(self, items: Integers) -> Factors:
-        return self.index.scores(self.vector, items)
 
 
 class Scorer:
@@ -91,10 +37,11 @@ class Scorer:
         bought = NO_ITEMS if customer is None else self.model.purchases_of(customer)
         owned = np.union1d(bought, basket) if len(basket) else bought
         # Plain ALS leaves a row of zeros for someone it knew nothing about.
-        if customer is not None and np.count_nonzero(row := self.model.customer_factors[customer]):
+        if customer is not None and np.count_nonzero(row := self.liked_factors(np.array([customer]))[0]):
             if len(owned) > len(bought):
                 # Only the part that purchases explain is replaced, so what browsing gave stays.
-                row = row + self.folding.row(owned) - self.folding.row(bought)
+                liked = self._liked(customer)
+                row = row + self.folding.row(np.union1d(liked, basket)) - self.folding.row(liked)
             return DotProduct("customer", self._factors, row, owned)
         if len(basket):
             return DotProduct("basket", self._factors, self.folding.row(owned), owned)
@@ -106,20 +53,33 @@ class Scorer:
         self, customers: Integers, count: int, allowed: Flags, repeats: bool = False
     ) -> tuple[Integers, Factors, Flags]:
         """Each customer's top items and scores, padded with -1 and -inf, and whose lists are personal."""
-        rows = self.model.customer_factors[customers]
+        rows = self.liked_factors(customers)
         personal = np.asarray(rows.any(axis=1))
         items, scores = np.empty((len(rows), count), np.int32), np.empty((len(rows), count), np.float32)
         for index, vectors, chosen in (
-            (self._factors, rows[personal], personal),
-            (self._popular, np.ones((np.count_nonzero(~personal), 1), np.float32), ~personal),
+            (self._factors, rows, np.flatnonzero(personal)),
+            (self._popular, np.ones((len(rows), 1), np.float32), np.flatnonzero(~personal)),
         ):
-            starts, purchases = ragged.take(self.model.purchase_starts, customers[chosen])
-            if repeats:
-                starts = np.zeros_like(starts)
-            items[chosen], scores[chosen] = index.top_of_each(
-                vectors, count, starts, self.model.purchase_items[purchases], allowed
-            )
+
+            def ask(
+                part: slice, vectors: Factors = vectors, chosen: Integers = chosen
+            ) -> tuple[Factors, Boosts]:
+                starts, purchases = ragged.take(self.model.purchase_starts, customers[chosen[part]])
+                amounts = np.full(len(purchases), 0 if repeats else -np.inf, np.float32)
+                return vectors[chosen[part]], Boosts(starts, self.model.purchase_items[purchases], amounts)
+
+            items[chosen], scores[chosen] = index.top_of_each(len(chosen), count, allowed, ask)
         return items, scores, personal
+
+    def liked_factors(self, customers: Integers) -> Factors:
+        """The customers' rows of factors, less the part that their badly rated purchases explain."""
+        model = self.model
+        rows = model.customer_factors[customers]
+        for at in np.flatnonzero(self._critics[customers]).tolist():
+            bought = model.purchases_of(customers[at])
+            if rows[at].any():
+                rows[at] += self.folding.taste(self._liked(customers[at])) - self.folding.taste(bought)
+        return rows
 
     def contributions(self, customer: int | None, basket: Integers, item: int) -> Floats:
         """What each of `visitor(customer, basket).owned` adds to the score of `item`.
@@ -130,7 +90,12 @@ class Scorer:
         query = self.visitor(customer, basket)
         if query.basis == "popular":
             return np.zeros(len(query.owned))
-        return self.folding.parts(query.owned) @ self.model.item_factors[item].astype(np.float64)
+        liked = np.isin(query.owned, np.union1d(self._liked(customer), basket))
+        added = np.zeros(len(liked))
+        added[liked] = self.folding.parts(query.owned[liked]) @ self.model.item_factors[item].astype(
+            np.float64
+        )
+        return added
 
     def similar(self, item: int) -> Query:
         """Scores an item by its correlation with `item` across customers, or else by popularity."""
@@ -147,8 +112,8 @@ class Scorer:
 
     def again(self, customer: int | None) -> Query:
         """Lists the customer's own purchases, those likeliest to be bought again first."""
-        bought = NO_ITEMS if customer is None else self.model.purchases_of(customer)
-        return Shortlist("again", bought, self.visitor(customer).scores(bought))
+        liked = self._liked(customer)
+        return Shortlist("again", liked, self.visitor(customer).scores(liked))
 
     def trending(self) -> Query:
         """Lists the items whose share of sales has risen most."""
@@ -211,9 +176,12 @@ class Scorer:
         return Index(self.model.item_factors)
 
     @cached_property
+    def _buyers(self) -> Integers:
+        return np.bincount(self.model.purchase_items, minlength=len(self.model.item_ids))
+
+    @cached_property
     def _popular(self) -> Index:
-        buyers = np.bincount(self.model.purchase_items, minlength=len(self.model.item_ids))
-        return Index((buyers / max(len(self.model.customer_ids), 1)).astype(np.float32)[:, None])
+        return Index((self._buyers / max(len(self.model.customer_ids), 1)).astype(np.float32)[:, None])
 
     @cached_property
     def _likeness(self) -> Index:
@@ -227,6 +195,21 @@ class Scorer:
     def _newest(self) -> Query:
         return Shortlist("new", *arrivals(self.model))
 
+    @cached_property
+    def _critics(self) -> Flags:
+        """Which customers have rated something badly."""
+        critics = np.zeros(len(self.model.customer_ids), bool)
+        critics[self.model.purchase_starts.searchsorted(np.flatnonzero(self.model.disliked), "right") - 1] = (
+            True
+        )
+        return critics
+
+    def _liked(self, customer: int | None) -> Integers:
+        if customer is None:
+            return NO_ITEMS
+        own = ragged.span(self.model.purchase_starts, customer)
+        return self.model.purchase_items[own][~self.model.disliked[own]]
+
     def _referrer_row(self, referrer: int) -> Floats:
         if (site := referrer - len(self.model.referrer_names)) >= 0:
             return np.asarray(self.model.site_factors[site])
@@ -239,12 +222,15 @@ class Scorer:
     def _faded_row(self, customer: int, half_life_days: float) -> Floats:
         """The trained row, with the part that purchases explain folded in again under decay."""
         trained: Floats = self.model.customer_factors[customer]
-        bought = self.model.purchases_of(customer)
-        times = self.model.purchase_times[ragged.span(self.model.purchase_starts, customer)]
+        bought, weights = self.model.purchases_of(customer), self._fading(customer, half_life_days)
+        return trained + self.folding.taste(bought, weights) - self.folding.taste(bought)
+
+    def _fading(self, customer: int, half_life_days: float) -> Floats:
+        """A weight for each purchase, by its age from the customer's latest. A badly rated one has none."""
+        own = ragged.span(self.model.purchase_starts, customer)
+        times, liked = self.model.purchase_times[own], 1.0 - self.model.disliked[own]
         dated = times != NO_TIME
         if not half_life_days or not dated.any():
-            return trained
-        # Fold-in reads only the ratios of weights, so ages may count from the latest purchase.
+            return liked
         ages = (float(times.max()) - np.where(dated, times, times[dated].min())) / DAY
-        weights = 0.5 ** (ages / max(half_life_days, 1 / DAY))
-        return trained + self.folding.taste(bought, weights) - self.folding.taste(bought)
+        return np.asarray(liked * 0.5 ** (ages / max(half_life_days, 1 / DAY)))

@@ -14,7 +14,7 @@ from hypothesis.extra import numpy as arrays
 
 from shared.errors import InputError, StateError
 from store_agent.model.building import build_model
-from store_agent.model.contents import LAYOUT, arrays_of
+from store_agent.model.contents import arrays_of
 from store_agent.model.erasing import erase_customers
 from store_agent.model.file import count_customers, load_model
 from store_agent.recommending.recommend import recommend, similar_items
@@ -46,7 +46,7 @@ def test_the_file_opens_with_plain_numpy_and_loads_back(path):
         assert plain["customer_factors"].dtype == plain["item_factors"].dtype == np.float32
     assert same(load_model(path), MODEL)
     assert same(load_model(path, mapped=True), MODEL)
-    numbers = [name for name, layout in LAYOUT.items() if layout["dtype"] is not np.object_]
+    numbers = [name for name, array in arrays_of(MODEL).items() if array.dtype != object]
     assert not any(getattr(load_model(path), name).flags.owndata for name in numbers)
     assert load_model(str(path)).about == {"engine": "svd", "matched": 3}
     assert count_customers(path) == shop.CUSTOMERS

@@ -8,13 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, random_array
 
-from store_agent.ranking import index
+from store_agent.ranking.topn import index
 
 
-def oracle(row, factors, count, owned, allowed):
-    scores = (factors.astype(np.float64) * row).sum(axis=1).astype(np.float32)
+def oracle(row, factors, count, owned, allowed, added):
+    scores = ((factors.astype(np.float64) * row).sum(axis=1) + added).astype(np.float32)
     items = sorted(set(np.flatnonzero(allowed)) - set(owned), key=lambda item: (-scores[item], item))[:count]
     return items, scores[items].tolist()
+
+
+def boosts_of(table):
+    return index.Boosts(table.indptr.astype(np.int64), table.indices, table.data.astype(np.float32))
 
 
 @pytest.fixture(params=["plain", "screened"])
@@ -46,22 +50,25 @@ SHAPES = {
     width=st.sampled_from([1, 2, 7, 66, 258]),
     count=st.sampled_from([1, 10, 40, 300]),
     share=st.sampled_from([0, 0.1, 1]),
+    boost=st.sampled_from([0, 1e-3, 5, 1e9]),
 )
-def test_every_path_gives_the_exact_order(path, seed, shapes, items, width, count, share):
+def test_every_path_gives_the_exact_order(path, seed, shapes, items, width, count, share, boost):
     rng = np.random.default_rng(seed)
     rows, factors = (
         SHAPES[shape](rng.standard_normal((length, width)), rng).astype(np.float32)
         for shape, length in zip(shapes, (8, items), strict=True)
     )
     owned, allowed = csr_array(rng.random((8, items)) < 0.2), rng.random(items) < share
-    ranking = index.Index(factors)
+    added = (boost * rng.standard_normal((8, items)) * (rng.random((8, items)) < 0.3)).astype(np.float32)
+    boosts = csr_array(np.where(owned.toarray(), -np.inf, added))
+    ranking = index.Index(factors, rng.random(items) if seed % 2 else None)
     ranking.warm()
-    batch = ranking.top_of_each(rows, count, owned.indptr.astype(np.int64), owned.indices, allowed)
+    batch = ranking.top_of_each(8, count, allowed, lambda part: (rows[part], boosts_of(boosts[part])))
     for at, row in enumerate(rows):
-        expected = oracle(row, factors, count, owned[[at]].indices, allowed)
-        assert (
-            tuple(part.tolist() for part in ranking.top(row, count, owned[[at]].indices, allowed)) == expected
-        )
+        expected = oracle(row, factors, count, owned[[at]].indices, allowed, added[at])
+        found = ranking.top(row, count, allowed, boosts_of(boosts[[at]]))
+        assert tuple(part.tolist() for part in found) == expected
+        assert ranking.scores(row, found[0], boosts_of(boosts[[at]])).tolist() == expected[1]
         missing = count - len(expected[0])
         assert batch[0][at].tolist() == expected[0] + [-1] * missing
         assert batch[1][at].tolist() == expected[1] + [-np.inf] * missing
@@ -73,7 +80,7 @@ def test_a_batch_that_spans_threads_is_exact():
     owned = random_array((3500, 3500), density=0.01, format="csr", rng=0)
     everything = np.ones(3500, bool)
     items, _ = index.Index(factors).top_of_each(
-        rows, 5, owned.indptr.astype(np.int64), owned.indices, everything
+        3500, 5, everything, lambda part: (rows[part], boosts_of(owned[part].sign() * -np.inf))
     )
     scores = rows.astype(np.float64) @ factors.T
     scores[owned.nonzero()] = -np.inf

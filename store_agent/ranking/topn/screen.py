@@ -1,12 +1,13 @@
 """Exact top-n that scores few items in full.
 
-Items are sorted by length, cut into blocks and rounded to 8 bits; a query is rounded to 16. With
+Items are put in order, cut into blocks and rounded to 8 bits; a query is rounded to 16. With
 q = s c + e for an item and p = t d + f for the query, Cauchy-Schwarz gives
 
-    p . q <= |p| |q|                                  (ends the search: later items are shorter)
+    p . q <= |p| |q|                                  (passes over a block)
     p . q <= s t (c . d) + |p| |e| + |f| (|q| + |e|)  (passes over an item)
 
-An item is scored in full only if both bounds reach the n-th best score so far, so none is missed.
+An item is scored in full only if both bounds, with the largest boost in its block, reach the n-th best
+score so far. So none is missed.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
 from shared.jit import cached_njit
-from store_agent.ranking.simd import BLOCK, lowest_bit, mark_reaching
+from store_agent.ranking.topn.simd import BLOCK, lowest_bit, mark_reaching
 
 GROUP = 6
 """Queries that share one pass over the items."""
@@ -25,38 +26,40 @@ _ROUNDING = 1e-6  # of |p| |q|: covers the float32 steps here, and the rounding 
 
 
 class Screen(NamedTuple):
-    """The items' rows, and their rounded copy in order of length."""
+    """The items' rows, and their rounded copy in the order of the search."""
 
     factors: Factors
     column_scales: Floats
     """Items are divided by these and queries multiplied, so that a bias column does not use up the 8 bits."""
     order: Integers
+    item_blocks: Integers
     codes: Integers
     bounds: Floats
     """For each block: 1 / s, the largest |q| and the largest |e|."""
 
 
-def build_screen(factors: Factors) -> Screen:
-    """Sorts and rounds the rows for `search`."""
+def build_screen(factors: Factors, promise: Floats | None) -> Screen:
+    """Sorts the rows by `promise`, or else by length, and rounds them for `search`."""
     items, width = factors.shape
     column_scales = np.sqrt(np.square(factors, dtype=np.float64).mean(axis=0))
     column_scales[column_scales == 0] = 1
     scaled = (factors / column_scales).astype(np.float32)
     lengths = np.linalg.norm(scaled, axis=1)
-    order = np.argsort(-lengths, kind="stable").astype(np.int32)
+    order = np.argsort(-(lengths if promise is None else promise), kind="stable").astype(np.int32)
+    item_blocks = (np.argsort(order) // BLOCK).astype(np.int32)
     blocks = np.pad(scaled[order], ((0, -items % BLOCK), (0, width % 2))).reshape(
         -(-items // BLOCK), BLOCK, -1
     )
     steps = np.maximum(np.abs(blocks).max(axis=(1, 2), keepdims=True) / 127, 1e-15)
     codes = np.rint(blocks / steps)
     # The floors cover values whose squares are too small for float32.
-    longest = lengths[order[::BLOCK]] + 1e-15
+    longest = np.maximum.reduceat(lengths[order], np.arange(0, items, BLOCK)) + 1e-15
     errors = np.linalg.norm(blocks - codes * steps, axis=2).max(axis=1) + 1e-15
     paired = codes.astype(np.int8).reshape(len(blocks), BLOCK, -1, 2).transpose(0, 2, 1, 3)
     bounds = np.column_stack(
         [1 / steps.ravel().astype(np.float64), longest * (1 + 1e-4), errors * (1 + 1e-4)]
     )
-    return Screen(factors, column_scales, order, np.ascontiguousarray(paired), bounds)
+    return Screen(factors, column_scales, order, item_blocks, np.ascontiguousarray(paired), bounds)
 
 
 @cached_njit(nogil=True)
@@ -64,38 +67,48 @@ def search(
     factors: Factors,
     column_scales: Floats,
     order: Integers,
+    item_blocks: Integers,
     codes: Integers,
     bounds: Floats,
     queries: Factors,
-    owned_starts: Integers,
-    owned_items: Integers,
+    boost_starts: Integers,
+    boost_items: Integers,
+    boost_amounts: Factors,
     allowed: Flags,
     count: int,
 ) -> tuple[Integers, Factors]:
-    """Each query's best `count` allowed items that it does not own; -1 and -inf where they run out."""
+    """Each query's best `count` allowed items and their scores; -1 and -inf where they run out."""
     best = np.full((len(queries), count), -1, np.int32)
     scores = np.full((len(queries), count), -np.inf, np.float32)
     rounded = np.zeros((GROUP, 2 * codes.shape[1]), np.int16)
     lengths, errors, inverse_steps, to_beat = np.zeros((4, GROUP))
     floors, marks = np.zeros(GROUP, np.int32), np.zeros(GROUP, np.uint32)
+    added = np.zeros((min(GROUP, len(queries)), len(order)), np.float32)
+    most_added = np.zeros((len(codes), len(added)), np.float32)
     for first in range(0, len(queries), GROUP):
         rows = min(GROUP, len(queries) - first)
-        to_beat[:] = np.inf
+        most_added[:] = 0
         for row in range(rows):
+            query = first + row
             lengths[row], errors[row], inverse_steps[row] = _round(
-                queries[first + row], column_scales, rounded[row]
+                queries[query], column_scales, rounded[row]
             )
             to_beat[row] = -np.inf
+            for boost in range(boost_starts[query], boost_starts[query + 1]):
+                item = boost_items[boost]
+                added[row, item] += boost_amounts[boost]
+                most_added[item_blocks[item], row] = max(most_added[item_blocks[item], row], added[row, item])
         for block in range(len(codes)):
             inverse_step, longest, error = bounds[block, 0], bounds[block, 1], bounds[block, 2]
             hopeful = False
             for row in range(rows):
-                hopeful |= lengths[row] * longest >= to_beat[row]
+                needed = to_beat[row] - most_added[block, row]
+                hopeful |= lengths[row] * longest >= needed
                 slack = lengths[row] * error + errors[row] * (longest + error)
-                floor = (to_beat[row] - slack) * inverse_step * inverse_steps[row] - 1
+                floor = (needed - slack) * inverse_step * inverse_steps[row] - 1
                 floors[row] = min(max(floor, -_OUT_OF_REACH), _OUT_OF_REACH)
             if not hopeful:
-                break
+                continue
             if rows == 1:
                 marked = mark_reaching(codes, block, rounded, floors, marks, 1)
             else:
@@ -108,11 +121,20 @@ def search(
                     if place >= len(order) or not allowed[order[place]]:
                         continue
                     item = order[place]
-                    score = _score(queries, query, factors, item)
-                    if score >= to_beat[row] and not _owns(owned_starts, owned_items, query, item):
-                        _insert(best, scores, query, item, score)
-                        # A score too small for float32 rounds up by more than _ROUNDING allows for.
-                        to_beat[row] = np.float64(scores[query, count - 1]) - 1e-44
+                    score = np.float32(_dot(queries, query, factors, item) + added[row, item])
+                    if _beats(score, item, scores[query, 0], best[query, 0]):
+                        _replace_worst(best, scores, query, count, item, score)
+                        # A lower sum can still round up to the worst score, and win the tie.
+                        worst = np.float64(scores[query, 0])
+                        to_beat[row] = worst - abs(worst) * 2.0**-23 - 1e-44
+        for row in range(rows):
+            query = first + row
+            for boost in range(boost_starts[query], boost_starts[query + 1]):
+                added[row, boost_items[boost]] = 0
+            for last in range(count - 1, 0, -1):  # heapsort
+                item, score = best[query, last], scores[query, last]
+                best[query, last], scores[query, last] = best[query, 0], scores[query, 0]
+                _replace_worst(best, scores, query, last, item, score)
     return best, scores
 
 
@@ -130,25 +152,30 @@ def _round(query: Factors, column_scales: Floats, rounded: Integers) -> tuple[fl
 
 
 @cached_njit(fastmath={"reassoc", "contract"})
-def _score(queries: Factors, query: int, factors: Factors, item: int) -> Any:
+def _dot(queries: Factors, query: int, factors: Factors, item: int) -> Any:
     total = np.float64(0)
     for column in range(factors.shape[1]):
         total += np.float64(queries[query, column]) * np.float64(factors[item, column])
-    return np.float32(total)
+    return total
 
 
-@cached_njit(inline="always")
-def _owns(starts: Integers, items: Integers, query: int, item: int) -> Any:
-    low, high = starts[query], starts[query + 1]
-    place = low + np.searchsorted(items[low:high], item)
-    return place < high and items[place] == item
+@cached_njit()
+def _beats(score: Any, item: int, other_score: Any, other_item: int) -> Any:
+    return score > other_score or (score == other_score and item < other_item)
 
 
-@cached_njit(inline="always")
-def _insert(best: Integers, scores: Factors, query: int, item: int, score: float) -> None:
-    for place in range(best.shape[1] - 1, -1, -1):
-        if scores[query, place] > score or (scores[query, place] == score and best[query, place] < item):
+@cached_njit()
+def _replace_worst(best: Integers, scores: Factors, query: int, size: int, item: int, score: Any) -> None:
+    """The first `size` places of the query's row are a binary heap, with the worst item at its root."""
+    place = 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and _beats(
+            scores[query, child], best[query, child], scores[query, child + 1], best[query, child + 1]
+        ):
+            child += 1
+        if not _beats(score, item, scores[query, child], best[query, child]):
             break
-        if place + 1 < best.shape[1]:
-            best[query, place + 1], scores[query, place + 1] = best[query, place], scores[query, place]
-        best[query, place], scores[query, place] = item, score
+        best[query, place], scores[query, place] = best[query, child], scores[query, child]
+        place = child
+    best[query, place], scores[query, place] = item, score

@@ -1,0 +1,321 @@
+"""Scores by the learned ranker: one dot product, plus boosts for the neighbours of a visitor's own items.
+
+A vector has these columns. docs/method/ranking.md gives the method.
+
+    best sellers | stranger | customer, by activity, by presence | tastes | the joined factors
+"""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from shared.arrays import Factors, Flags, Floats, Integers
+from store_agent.model import ragged
+from store_agent.model.contents import RANKER_TERMS, Model, Ranker
+from store_agent.ranking.queries import NO_ITEMS, Basis, DotProduct, Query, Shortlist, merge
+from store_agent.ranking.scorer import CLICKED_WEIGHT, ONE, REJECTED_WEIGHT, Scorer
+from store_agent.ranking.signals.trends import read_clock
+from store_agent.ranking.signals.vectors import traits, unit
+from store_agent.ranking.topn.index import NO_BOOSTS, Boosts, Index
+from store_agent.ranking.topn.spreading import Neighbours
+from store_agent.ranking.weights import TABLES, unflatten
+
+SALES, STRANGER, CUSTOMER = 0, 1, 2
+"""The first columns."""
+BASKET_SHARE = 0.4
+"""The least share of a customer's pull that goes to their basket."""
+PRIOR_ORDERS = 25
+"""A referrer with this many orders is trusted half."""
+
+
+def column_weights(ranker: Ranker, weights: Mapping[str, float]) -> Factors:
+    """The weight of each column of a vector, from those of the task "joined"."""
+    tastes = ranker.item_tastes.shape[1]
+    widths = [RANKER_TERMS, tastes, ranker.item_vectors.shape[1] - RANKER_TERMS - tastes]
+    return np.repeat(
+        np.array([weights.get(part, 0) for part in ("item", "taste", "factors")], np.float32), widths
+    )
+
+
+def table_weights(weights: Mapping[str, float]) -> Floats:
+    """The weight of each table of neighbours."""
+    return np.array([weights.get(table, 0) for table in TABLES], np.float64)
+
+
+def repeat_lift(repeats: Floats, terms: Floats) -> Floats:
+    """How much likelier these purchases are than the same items are for anyone, as a logarithm."""
+    return (repeats - terms).clip(-5)
+
+
+class LearnedScorer(Scorer):
+    """The scorer of a model that has a ranker. A score is the logarithm of a rate of buying."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        assert model.ranker
+        self._ranker = ranker = model.ranker
+        weights = unflatten(json.loads(ranker.weights_json.item()))
+        self._cart = weights["cart"]
+        self._column_weights = column_weights(ranker, weights["joined"])
+        self._table_weights = table_weights(weights["first"]) * weights["joined"].get("neighbours", 0)
+        self._tastes = slice(RANKER_TERMS, RANKER_TERMS + ranker.item_tastes.shape[1])
+        self._index = Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER])
+        self._neighbours = Neighbours(
+            ranker.neighbour_starts, ranker.neighbour_items, ranker.neighbour_strengths, len(TABLES)
+        )
+        self._referrers: dict[int, tuple[Floats, Boosts]] = {}
+
+    def visitor(
+        self, customer: int | None, basket: Integers = NO_ITEMS, referrer: int | None = None
+    ) -> Query:
+        """See `Scorer`. A basket counts as the visitor's latest purchases."""
+        if len(basket):
+            query = self._shopper(customer, *self._pulls(customer, basket))
+        elif customer is not None and self._personal(vector := self._vectors(customer)):
+            bought, pulls = self._pulls(customer, basket)
+            query = DotProduct(
+                "customer", self._index, vector, bought, self._boosts(bought, pulls, self._table_weights)
+            )
+        elif referrer is not None:
+            vector, boosts = self._referrer(referrer)
+            return DotProduct("referrer", self._index, vector, NO_ITEMS, boosts)
+        else:
+            return DotProduct("popular", self._index, self._only(STRANGER), NO_ITEMS)
+        query.repeats = self._repeats(customer)
+        return query
+
+    def top_of_each(
+        self, customers: Integers, count: int, allowed: Flags, repeats: bool = False
+    ) -> tuple[Integers, Factors, Flags]:
+        """See `Scorer`."""
+        model, ranker = self.model, self._ranker
+
+        def ask(part: slice) -> tuple[Factors, Boosts]:
+            starts, purchases = ragged.take(model.purchase_starts, customers[part])
+            sources = model.purchase_items[purchases], ranker.purchase_pulls[purchases]
+            return vectors[part], self._neighbours.boosts(starts, *sources, self._table_weights, -np.inf)
+
+        vectors = self._vectors(customers)
+        personal = self._personal(vectors)
+        vectors[~personal] = self._only(STRANGER)
+        found = self._index.top_of_each(len(customers), count, allowed, ask)
+        if repeats:
+            starts, purchases = ragged.take(model.purchase_starts, customers)
+            scores = np.where(
+                allowed[model.purchase_items[purchases]], ranker.purchase_repeats[purchases], -np.inf
+            )
+            best = ragged.best_of_each(starts, scores, count)
+            scores = np.append(scores, np.float32(-np.inf))[best]
+            found = merge(
+                found,
+                (
+                    np.where(
+                        scores > -np.inf, np.append(model.purchase_items[purchases], np.int32(-1))[best], -1
+                    ),
+                    scores,
+                ),
+                count,
+            )
+        return *found, personal
+
+    def contributions(self, customer: int | None, basket: Integers, item: int) -> Floats:
+        """See `Scorer`. The taste's part and each table's are shared out among the items that gave them."""
+        owned, pulls = self._pulls(customer, basket)
+        tastes = self._ranker.item_tastes[owned] * pulls[:, None]
+        appeal = (self._ranker.item_vectors[item] * self._column_weights)[self._tastes]
+        added = (tastes @ appeal / (np.linalg.norm(tastes.sum(axis=0)) or 1)).astype(np.float64)
+        for weight, sums in zip(self._table_weights, self._neighbours.parts(owned, pulls, item), strict=True):
+            added += weight * np.log1p(sums.sum()) * sums / (sums.sum() or 1)
+        if (repeats := self._repeats(customer)) and item in repeats.items:  # it is its own reason
+            return np.where(
+                owned == item,
+                repeat_lift(repeats.scores(owned), self._ranker.item_vectors[item, CUSTOMER]),
+                0,
+            )
+        return added
+
+    def similar(self, item: int) -> Query:
+        """See `Scorer`. An item that nobody has bought is also like those that share its words."""
+        query = super().similar(item)
+        if not self._buyers[item] and isinstance(query, DotProduct):
+            alike, strengths = self._neighbours.of(item, TABLES.index("same words"))
+            query.boosts = Boosts.of_one((alike, np.log1p(strengths)))
+        return query
+
+    def together(self, cart: Integers, customer: int | None = None) -> Query:
+        """See `Scorer`."""
+        ranker, weight = self._ranker, self._cart.get
+        pulls = unit(np.ones(len(cart), np.float32))
+        vector = weight("sales", 0) * self._only(SALES) + weight("item", 0) * self._only(CUSTOMER)
+        vector[self._tastes] = weight("cart's taste", 0) * unit(pulls @ ranker.item_tastes[cart])
+        boosts = self._boosts(cart, pulls, table_weights(self._cart))
+        if not len(cart):
+            return DotProduct("popular", self._index, self._only(STRANGER), cart)
+        if customer is not None:
+            own = ragged.span(self.model.purchase_starts, customer)
+            bought = self.model.purchase_items[own]
+            vector[self._tastes] += weight("taste", 0) * ranker.customer_vectors[customer, self._tastes]
+            again = weight("owned", 0) + weight("again", 0) * repeat_lift(
+                ranker.purchase_repeats[own], ranker.item_vectors[bought, CUSTOMER]
+            )
+            boosts = Boosts.of_one((boosts.items, boosts.amounts), (bought, again))
+        return DotProduct("basket", self._index, vector, cart, boosts)
+
+    def again(self, customer: int | None) -> Query:
+        """See `Scorer`."""
+        liked, repeats = self._liked(customer), self._repeats(customer)
+        return Shortlist("again", liked, repeats.scores(liked) if repeats else np.zeros(0))
+
+    def audience(self, item: int) -> Floats:
+        """See `Scorer`. The score is the customer's for the item, plus the logarithm of how much they buy."""
+        model, ranker = self.model, self._ranker
+        scores = ranker.customer_vectors @ (ranker.item_vectors[item] * self._column_weights)
+        sources, tables, strengths = self._neighbours.leading_to(item)
+        columns = np.zeros((len(model.item_ids), len(TABLES)), np.float32)
+        columns[sources, tables] = strengths
+        purchases = np.flatnonzero(columns.any(axis=1)[model.purchase_items] | (model.purchase_items == item))
+        buyers, items = (
+            model.purchase_starts.searchsorted(purchases, "right") - 1,
+            model.purchase_items[purchases],
+        )
+        for table in np.flatnonzero(self._table_weights):
+            sums = np.bincount(buyers, ranker.purchase_pulls[purchases] * columns[items, table], len(scores))
+            scores += self._table_weights[table] * np.log1p(sums)
+        scores[buyers[items == item]] = ranker.purchase_repeats[purchases[items == item]]
+        return np.asarray(scores + self._appetites)
+
+    def search_scores(
+        self,
+        items: Integers,
+        customer: int | None,
+        seen: Integers = NO_ITEMS,
+        clicked: Integers = NO_ITEMS,
+        rejected: Integers = NO_ITEMS,
+        *,
+        recency: float,
+        half_life_days: float,
+    ) -> Floats | None:
+        """See `Scorer`. Rocchio's formula mixes scores here, each less that of a visitor with no items."""
+        if customer is None and not (len(seen) or len(clicked) or len(rejected)):
+            return None
+
+        def of_basket(basket: Integers) -> Floats:
+            return self._shopper(None, *self._pulls(None, basket)).scores(items)
+
+        scores = of_basket(seen) if customer is None or len(seen) else np.zeros(len(items))
+        if customer is not None:
+            bought, pulls = self._pulls(customer, NO_ITEMS)
+            own = self._shopper(
+                customer, bought, unit(pulls * self._fading(customer, half_life_days)).astype(np.float32)
+            )
+            share = recency if len(seen) else 0
+            scores = (1 - share) * own.scores(items) + share * scores
+        for basket, weight in ((clicked, CLICKED_WEIGHT), (rejected, -REJECTED_WEIGHT)):
+            if len(basket):
+                scores = scores + weight * (of_basket(basket) - of_basket(NO_ITEMS))
+        return scores
+
+    def warm(self) -> None:
+        """See `Scorer`."""
+        for part in (self._index, self._likeness, self._neighbours):
+            part.warm()
+        self._boosts(NO_ITEMS, np.zeros(0, np.float32), self._table_weights)
+        _ = self._trending, self._newest, self._appetites, self._buyers, self.model.disliked
+
+    @cached_property
+    def _appetites(self) -> Floats:
+        """The logarithm of each customer's recent number of lines."""
+        lines, known = self.model.history, self.model.line_starts[-2]
+        recent = np.exp2(-read_clock(lines.time).ages(lines.time[:known]).clip(max=100) / 2)
+        return np.log(np.bincount(lines.customer[:known], recent, len(self.model.customer_ids)) + 0.3)
+
+    def _only(self, column: int) -> Factors:
+        vector = np.zeros(len(self._column_weights), np.float32)
+        vector[column] = 1
+        return vector
+
+    def _vectors(self, customers: Integers | int) -> Factors:
+        return np.asarray(self._ranker.customer_vectors[customers] * self._column_weights)
+
+    def _personal(self, vectors: Factors) -> Flags:
+        return np.asarray(vectors[..., CUSTOMER:].any(axis=-1))
+
+    def _boosts(self, items: Integers, pulls: Factors, weights: Floats) -> Boosts:
+        return self._neighbours.boosts(np.array([0, len(items)]), items, pulls, weights, 0.0)
+
+    def _pulls(self, customer: int | None, basket: Integers) -> tuple[Integers, Factors]:
+        """The sorted items of a customer and a basket together, and the pull of each."""
+        own = slice(0) if customer is None else ragged.span(self.model.purchase_starts, customer)
+        bought, pulls = self.model.purchase_items[own], self._ranker.purchase_pulls[own]
+        if not len(basket):
+            return bought, pulls
+        owned = np.union1d(bought, basket).astype(np.int32)
+        share = max(BASKET_SHARE, len(basket) / len(owned))
+        squares = np.zeros(len(owned), np.float32)
+        squares[owned.searchsorted(bought)] = (1 - share) * pulls**2
+        squares[owned.searchsorted(basket)] += share / len(basket)
+        return owned, unit(np.sqrt(squares))
+
+    def _shopper(self, customer: int | None, items: Integers, pulls: Factors) -> DotProduct:
+        """The query of someone who is in the shop now. What browsing gave a customer stays."""
+        vector = self._only(CUSTOMER) if customer is None else self._ranker.customer_vectors[customer].copy()
+        vector[STRANGER], vector[CUSTOMER:RANKER_TERMS] = 0, traits(max(len(items), 1), 0)
+        vector[self._tastes] = unit(pulls @ self._ranker.item_tastes[items])
+        basis: Basis = (
+            "customer" if customer is not None and self._personal(self._vectors(customer)) else "basket"
+        )
+        boosts = self._boosts(items, pulls, self._table_weights)
+        return DotProduct(basis, self._index, vector * self._column_weights, items, boosts)
+
+    def _repeats(self, customer: int | None) -> Shortlist | None:
+        if customer is None:
+            return None
+        own = ragged.span(self.model.purchase_starts, customer)
+        return Shortlist("again", self.model.purchase_items[own], self._ranker.purchase_repeats[own])
+
+    def _referrer(self, referrer: int) -> tuple[Floats, Boosts]:
+        """A stranger's vector, moved towards the site's visitors or towards what was ordered from there."""
+        model = self.model
+        if (site := referrer - len(model.referrer_names)) >= 0:
+            return self._ranker.site_vectors[site], NO_BOOSTS
+        if referrer not in self._referrers:
+            orders = ragged.span(model.referral_starts, referrer)
+            items, counts = model.referral_items[orders], model.referral_counts[orders]
+            vector = self._only(STRANGER)
+            taste = 2 * counts @ self._ranker.item_tastes[items] / (counts.sum() + PRIOR_ORDERS)
+            vector[self._tastes] = taste / max(float(np.linalg.norm(taste)), 1)
+            expected = counts.sum() * self._buyers[items] / max(len(model.purchase_items), 1)
+            most = np.argsort(-counts, kind="stable")[:1000]
+            self._referrers[referrer] = (
+                vector,
+                Boosts.of_one((items[most], np.log((counts + 2) / (expected + 2))[most])),
+            )
+        return self._referrers[referrer]
+
+
+class BestSellers(Scorer):
+    """The scorer of a ranker without weights. It knows nobody, and what is popular is what sold lately."""
+
+    def visitor(
+        self, customer: int | None, basket: Integers = NO_ITEMS, referrer: int | None = None
+    ) -> Query:
+        """See `Scorer`."""
+        return DotProduct("popular", self._popular, ONE, np.union1d(super().visitor(customer).owned, basket))
+
+    def together(self, cart: Integers, customer: int | None = None) -> Query:
+        """See `Scorer`."""
+        return self.visitor(None, cart)
+
+    def liked_factors(self, customers: Integers) -> Factors:
+        """See `Scorer`."""
+        return np.zeros((len(customers), self.model.item_factors.shape[1]), np.float32)
+
+    def search_scores(self, *_: object, **__: object) -> None:
+        """See `Scorer`."""
+
+    @cached_property
+    def _popular(self) -> Index:
+        assert self.model.ranker
+        return Index(self.model.ranker.item_vectors[:, [SALES]])

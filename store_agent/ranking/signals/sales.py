@@ -1,0 +1,102 @@
+"""Features of items, and of purchases that may be repeated, from when and how often things sold."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from shared.arrays import Floats
+from shared.conditions import DAY
+from store_agent.ranking.signals.past import MAX_AGE, Past, faded
+
+YEAR = 364 * DAY
+"""Whole weeks, so that weekdays fall alike."""
+TICKS = 30
+"""Parts of a period, of which the steadiness of sales counts those with any sale."""
+
+
+def item_features(past: Past, terms: csr_array) -> dict[str, Floats]:
+    """What predicts an item's next sales. Counts are logarithms, so a difference of two is a trend."""
+    ages, items = past.line_ages, past.shape[1]
+    first_time = np.ones(len(ages), bool)
+    first_time[past.known] = False
+    first_time[past.first_lines] = True
+    features = {
+        f"new buyers {half_life:g}": np.log(past.per_item(faded(ages, half_life) * first_time) + floor)
+        for half_life, floor in ((0.03, 0.1), (0.1, 0.1), (0.3, 0.3), (1, 0.3), (4, 0.3))
+    }
+    features["buyers"] = np.log(past.per_item(first_time) + 0.3)
+    sales = {half_life: past.per_item(faded(ages, half_life)) for half_life in (0.15, 1)}
+    features |= {f"sales {half_life:g}": np.log(count + 0.3) for half_life, count in sales.items()}
+
+    # A holiday's burst fills few ticks, however much it sells.
+    ticks = np.sort((ages * TICKS).astype(np.int64) * items + past.lines.item)
+    ticks, ticked = np.divmod(ticks[np.diff(ticks, prepend=-1) != 0], items)
+    for half_life in (0.3, 2):
+        features[f"steadiness {half_life:g}"] = np.log(
+            np.bincount(ticked, faded(ticks / TICKS, half_life), items) + 0.3
+        )
+
+    first_sale, last_sale = past.first_sales, np.full(items, 30, np.float32)
+    np.minimum.at(last_sale, past.lines.item, ages)
+    features["youth"] = faded(first_sale, 0.5)
+    features["age"] = np.log(first_sale + 0.05)
+    features["silence"] = np.log(last_sale + 0.02)
+
+    sizes, weights = np.log(past.sizes[past.customers]), faded(past.first_ages, 1)
+    sizes -= sizes.mean()
+    features["buyers' activity"] = np.bincount(past.items, sizes * weights, items) / (
+        np.bincount(past.items, weights, items) + 2
+    )
+
+    has_term, term_shares = terms.sign().T, terms.power(2)
+    features["trend of words"] = term_shares @ _lift(has_term @ sales[0.15], has_term @ sales[1], 10)
+    # How sales changed a year ago, from the weeks like our latest to the period that followed them.
+    beyond = ages - YEAR / past.clock.period
+    before = past.per_item(faded(beyond.clip(0), 0.3) * (beyond >= 0))
+    after = past.per_item((beyond < 0) & (beyond > -1))
+    seen = float(before.sum() > 0.05 * after.sum() > 0)
+    features["season"] = seen * _lift(after, before, 3) * (first_sale > YEAR / past.clock.period)
+    features["season of words"] = seen * (term_shares @ _lift(has_term @ after, has_term @ before, 20))
+    return features
+
+
+def repeat_features(past: Past) -> dict[str, Floats]:
+    """What predicts that a purchase is made again."""
+    since, customers, items = past.orders_since, past.customers, past.items
+    features = {
+        f"own {half_life:g}": np.log(past.per_purchase(faded(past.line_ages, half_life)) + 0.05)
+        for half_life in (0.3, 1, 4)
+    }
+    for half_life in (3, 15):
+        features[f"in {half_life} orders"] = np.log(past.per_purchase(faded(since, half_life)) + 0.05)
+    repeated = past.counts > 1
+    interval = (past.first_ages - past.last_ages) / np.maximum(past.counts - 1, 1)
+    overdue = np.log((past.last_ages + 0.1) / (interval + 0.1)) * repeated
+    chances = np.log1p(since[past.first_lines])
+    # How often an item is bought again, against what its buyers' later orders lead one to expect.
+    repeats = np.log(past.counts)
+    expected = chances * repeats.sum() / (chances.sum() or 1)
+    shape = past.shape[1]
+    habit = np.log((np.bincount(items, repeats, shape) + 1) / (np.bincount(items, expected, shape) + 1))
+    loyalty = np.log((past.per_customer(repeats) + 1) / (past.per_customer(expected) + 1))
+    return features | {
+        "owned": np.ones(len(items)),
+        "times bought": repeats,
+        "bought once": 1.0 - repeated,
+        "wait": np.log(past.last_ages.clip(max=MAX_AGE) + 0.1),
+        "just bought": faded(past.last_ages, 0.1),
+        "orders since": np.log1p(since[past.last_lines]),
+        "orders since first": chances,
+        "interval": np.log(interval + 0.1) * repeated,
+        "overdue": overdue.clip(0),
+        "not yet due": (-overdue).clip(0),
+        "item's repeats": habit[items],
+        "item's repeats if once": habit[items] * ~repeated,
+        "customer's repeats": loyalty[customers],
+        "customer's items": np.log(past.sizes[customers]),
+        "customer's absence": np.log(past.absences[customers] + 0.1),
+    }
+
+
+def _lift(counts: Floats, usual: Floats, prior: float) -> Floats:
+    """The logarithm of each count's share over its usual share, drawn towards 0 where counts are small."""
+    return np.log((counts * usual.sum() / (counts.sum() or 1) + prior) / (usual + prior))

@@ -1,0 +1,1 @@
+"""The exact best items by a dot product plus sparse boosts."""
