@@ -29,7 +29,7 @@ MIN_LINES = 200
 MAX_LISTS = 2000
 CANDIDATES = 200
 ITEM_TRUST, PAIR_TRUST = 100.0, 10.0
-"""How many choices a prior counts for. All customers see the same items, so those are the scarcer evidence."""
+"""How many choices a prior counts for. All customers see the same items, so that evidence is scarcer."""
 
 
 def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weights:
@@ -244,7 +244,7 @@ class _Window:
         ]
 
     def _lists(self, features: Mapping[str, Floats], bought: csr_array, items: Integers) -> Lists:
-        """Someone who bought many items counts for more than someone who bought one, but not in proportion."""
+        """A customer counts as the square root of the number of items that they bought."""
         weights = self._weight / np.sqrt(np.diff(bought.indptr))[:, None]
         return Lists(features, _at(bought, items) * weights, np.where(items >= 0, 0, -np.inf))
 

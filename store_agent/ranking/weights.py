@@ -1,4 +1,4 @@
-"""The weights of the ranker before tuning. Tuning is drawn towards them, the more so the less history there is."""
+"""The weights of the ranker before tuning. The less history there is, the nearer tuning stays to them."""
 
 TABLES = ("same buyers", "soon after", "lately", "same words", "same order")
 """The tables of neighbours, in the order of the model file."""
