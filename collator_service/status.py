@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from collator_service.audit.reports import AuditLog, Findings
-from collator_service.editions.ledger import Edition, Ledger
+from collator_service.editions.ledger import Ledger
 from collator_service.jobs.records import Job
 from collator_service.logs.store import LogStore
 from collator_service.partners.cap import Cap, Usage
@@ -87,13 +87,19 @@ class Audit:
 def status_of(state: State) -> Status:
     """Read a collator's status."""
     logs, ledger = LogStore(state.logs).summary(), Ledger(state.editions)
-    editions = ledger.editions()
+    editions, latest = ledger.editions(), None
+    if editions:
+        last = editions[-1]
+        built, ends, draws = _moment(last.built), _moment(last.ends), ledger.count_draws()
+        latest = EditionStatus(
+            last.number, built, last.cohorts, draws, ends, last.population, last.served, last.withdrawn
+        )
     return Status(
         people=logs.people,
         rows=logs.rows,
         next_expiry=_moment(logs.next_expiry),
         erased_identifiers=logs.forgotten_ids,
-        edition=_edition_status(editions[-1], ledger.count_draws()) if editions else None,
+        edition=latest,
         epsilon=sum(edition.epsilon for edition in editions if edition.served or edition.cohorts),
         looks=sum(edition.served for edition in editions),
         partners=[_partner_status(state, partner) for partner in Registry(state).all()],
@@ -130,19 +136,6 @@ def _partner_status(state: State, partner: Partner) -> PartnerStatus:
         return PartnerStatus(partner.name, None, 0, partner.terms, None)
     matched, cap = Matches(partner.folder).matched_total(), Cap(state, partner).usage()
     return PartnerStatus(partner.name, _moment(partner.joined), matched, partner.terms, cap)
-
-
-def _edition_status(edition: Edition, draws: int) -> EditionStatus:
-    return EditionStatus(
-        number=edition.number,
-        built=_moment(edition.built),
-        cohorts=edition.cohorts,
-        draws=draws,
-        ends=_moment(edition.ends),
-        population=edition.population,
-        served=bool(edition.served),
-        withdrawn=bool(edition.withdrawn),
-    )
 
 
 def _moment(seconds: float | None) -> str | None:

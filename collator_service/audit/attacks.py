@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags, Floats, Integers
+from shared.recipe.rows import unit
 
 MIN_PEOPLE, MAX_PEOPLE = 5, 5_000
 KNOWN_SHARE = 0.2
@@ -117,8 +118,7 @@ def _random_half(ones: csr_array, rng: np.random.Generator) -> Flags:
 
 def _hit_rate(guesses: Floats, targets: Floats) -> float:
     """How often target `n` is the nearest by cosine to guess `n`."""
-    directions = targets / np.maximum(np.linalg.norm(targets, axis=1, keepdims=True), 1e-12)
-    guesses, directions = guesses.astype(np.float32), directions.astype(np.float32)
+    guesses, directions = guesses.astype(np.float32), unit(targets.astype(np.float32))
     parts = (guesses[first : first + AT_ONCE] for first in range(0, len(guesses), AT_ONCE))
     nearest = np.concatenate([(part @ directions.T).argmax(axis=1) for part in parts])
     return float(np.mean(nearest == np.arange(len(guesses))))

@@ -98,7 +98,8 @@ def standardised_excess(share: Share, overall: Share) -> Share:
 
     So a rare host that fills a third of a cohort counts for more than a common one that fills most of it.
     """
-    return (share - overall) / (overall * (1 - overall) + 1e-9) ** 0.5
+    excess: Share = (share - overall) / (overall * (1 - overall) + 1e-9) ** 0.5
+    return excess
 
 
 def composition_of(state: State) -> Composition:

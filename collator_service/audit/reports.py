@@ -4,7 +4,8 @@ import json
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
+from typing import Any
 
 from collator_service.jobs.records import JobId
 from collator_service.state import State
@@ -117,9 +118,10 @@ class AuditLog:
         if row is None:
             return None
         worst = json.loads(row[-1] or "{}")
-        host = worst.pop("worst_host", None)
-        traits = {name: Trait(**trait) for name, trait in worst.items()}
-        return Findings(*row[1:-1], host and ExposedHost(**host), **traits)
+        found: dict[str, Any] = {
+            name: (ExposedHost if name == "worst_host" else Trait)(**worst[name]) for name in worst
+        }
+        return replace(Findings(*row[1:-1]), **found)
 
     def lacked_rows(self, job: JobId) -> bool:
         """Whether a job's audit ran, but had no rows to attack with."""

@@ -1,7 +1,7 @@
 """Cohorts of people who browse alike, built from the whole population."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -34,21 +34,13 @@ class CohortAssigner:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Named arrays from which `from_arrays` makes the same assigner."""
-        return {
-            "centres": self.centres,
-            **{f"columns_{signal}": self.space.columns[signal] for signal in Signal},
-            **{f"directions_{signal}": self.space.directions[signal] for signal in Signal},
-            **{f"origin_{signal}": self.space.origins[signal] for signal in Signal},
-        }
+        space = {f"{field} {s}": part[s] for field, part in vars(self.space).items() for s in Signal}
+        return {"centres": self.centres, **space}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         """The inverse of `to_arrays`."""
-        space = Space(
-            {signal: arrays[f"columns_{signal}"] for signal in Signal},
-            {signal: arrays[f"directions_{signal}"] for signal in Signal},
-            {signal: arrays[f"origin_{signal}"] for signal in Signal},
-        )
+        space = Space(*({s: arrays[f"{field.name} {s}"] for s in Signal} for field in fields(Space)))
         return cls(space, arrays["centres"])
 
 

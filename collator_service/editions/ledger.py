@@ -232,7 +232,8 @@ class Ledger:
 
 
 def _editions(db: sqlite3.Connection) -> list[Edition]:
-    return [Edition(*row) for row in db.execute("SELECT * FROM editions ORDER BY number")]
+    rows = db.execute("SELECT * FROM editions ORDER BY number")
+    return [Edition(*row[:5], bool(row[5]), bool(row[6])) for row in rows]
 
 
 def _end(db: sqlite3.Connection) -> None:

@@ -5,7 +5,6 @@ Every matrix is binary and has one row for each customer; an unmatched customer'
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -15,48 +14,45 @@ from collator_service.browsing import Timeline
 from shared.arrays import NO_TIME, Factors, Flags, Floats, Integers
 from shared.errors import InputError
 from shared.factorization import Cells
-from shared.recipe.expansion import Expansion
+from shared.recipe.expansion import expand
+from shared.recipe.holdout import NO_ITEM
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Imputation, Signal
 from shared.recipe.plan import Plan
 
-NO_ITEM = -1
 WINDOW = 10
 """How many events before a purchase `last` looks at."""
 SLICE = 2_000_000
 """About how many cells of the item-by-term counts exist at a time."""
 
 
-@dataclass(frozen=True)
-class Imputer:
-    """The `Factorizer` that adds the purchases which browsing stands for."""
-
-    plan: Plan
-    terms: dict[Signal, Cells]
-    kind: Imputation
-    timelines: dict[Signal, Timeline]
-    times: Integers | None
-    """The time of each purchase. Only the `last` imputations need these and the timelines."""
-    reads_weights: bool = False
-
-    def factorize(
-        self, purchases: csr_array, settings: Settings, kept: Flags | None = None
-    ) -> tuple[Factors, Factors]:
-        """Factorise real and imputed purchases together. Customers' rows come from the real ones."""
-        alone = Expansion(self.plan)
-        if not settings.signals:
-            return alone.factorize(purchases, settings)
-        times = self.times if self.times is None or kept is None else self.times[kept]
-        signals = []
-        for signal in settings.signals:
-            terms, timeline = self.terms[signal].by_row, self.timelines.get(signal)
-            signals.append((terms, imputation_function(self.kind, purchases, terms, timeline, times)))
-        densified = densify(purchases, signals)
-        _, items = alone.factorize(densified, settings.weighing({}))
-        customers = customer_rows(purchases, densified, items)
-        if self.plan.is_bayesian:  # Its last two columns multiply an item's bias and a one.
-            customers[:, self.plan.factors :] = 1, 0
-        return customers, items
+def impute(
+    plan: Plan,
+    terms: dict[Signal, Cells],
+    purchases: csr_array,
+    settings: Settings,
+    kept: Flags | None,
+    *,
+    kind: Imputation,
+    timelines: dict[Signal, Timeline],
+    times: Integers | None,
+) -> tuple[Factors, Factors]:
+    """Factorise real and imputed purchases together. Customers' rows come from the real ones."""
+    if not settings.signals:
+        return expand(plan, {}, purchases, settings, None)
+    times = times if times is None or kept is None else times[kept]
+    signals = []
+    for signal in settings.signals:
+        browsing = terms[signal].by_row
+        signals.append(
+            (browsing, imputation_function(kind, purchases, browsing, timelines.get(signal), times))
+        )
+    densified = densify(purchases, signals)
+    _, items = expand(plan, {}, densified, settings.weighing({}), None)
+    customers = customer_rows(purchases, densified, items)
+    if plan.is_bayesian:  # Its last two columns multiply an item's bias and a one.
+        customers[:, plan.factors :] = 1, 0
+    return customers, items
 
 
 def imputation_function(

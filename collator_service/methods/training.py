@@ -1,17 +1,19 @@
 """Join a store's purchases with what its release lets training see, then tune and train."""
 
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from collator_service.methods.imputation import Imputer
+from collator_service.methods.imputation import impute
 from collator_service.methods.sides import CohortSide, ExactSide
 from shared.arrays import Flags, Integers
 from shared.factorization import Cells
 from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
-from shared.recipe.expansion import Expansion
+from shared.recipe.expansion import expand
 from shared.recipe.hyperparameters import Settings
-from shared.recipe.model import Factorizer, Recipe
+from shared.recipe.model import Recipe
 from shared.recipe.options import Method, Signal, TrainOptions
 from shared.recipe.plan import Plan
 from shared.recipe.score_features import Profiles
@@ -40,10 +42,9 @@ def train(
     matched[side.rows] = True
     terms = {signal: Cells(_among_all(matrix, matched), matched) for signal, matrix in seen.terms.items()}
     profiles = {signal: _for_all(part, matched) for signal, part in seen.profiles.items()}
-    method: Factorizer = Expansion(plan, terms)
-    if options.method == Method.IMPUTE:
-        method = Imputer(plan, terms, options.imputation, seen.timelines, times)
-    return train_with(Recipe(plan, method, profiles), purchases, settings, progress, parallel_map)
+    imputing = partial(impute, kind=options.imputation, timelines=seen.timelines, times=times)
+    recipe = Recipe(plan, imputing if options.method == Method.IMPUTE else expand, terms, profiles)
+    return train_with(recipe, purchases, settings, progress, parallel_map)
 
 
 def _among_all(terms: csr_array, matched: Flags) -> csr_array:

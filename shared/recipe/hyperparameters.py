@@ -59,13 +59,10 @@ class Settings:
     blend: tuple[float, ...] = tuple(BLEND.values())
     """The weight of each part of a score, in the order of `BLEND`."""
 
-    def to_numbers(self) -> tuple[float, ...]:
-        """Every setting, in the order of `RANGES`."""
-        return (self.confidence, self.regularization, *self.signal_weights, *self.blend)
-
     def to_dict(self) -> dict[str, float]:
         """Every setting under its name in `RANGES`, which is how settings are sent and saved."""
-        return dict(zip(RANGES, self.to_numbers(), strict=True))
+        numbers = self.confidence, self.regularization, *self.signal_weights, *self.blend
+        return dict(zip(RANGES, numbers, strict=True))
 
     @classmethod
     def from_dict(cls, named: Mapping[str, float]) -> Self:

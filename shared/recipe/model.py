@@ -1,7 +1,7 @@
 """From purchases and settings to the two matrices that a store receives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,27 +11,14 @@ from shared.factorization import Cells
 from shared.factorization.native.threads import one_blas_thread
 from shared.factorization.options import EXTRA_COLUMNS
 from shared.recipe import blend, score_features
+from shared.recipe.expansion import expand
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Signal
 from shared.recipe.plan import Plan
 from shared.recipe.score_features import Profiles, View
 
-
-class Factorizer(Protocol):
-    """A method of the paper: expansion or imputation."""
-
-    @property
-    def terms(self) -> dict[Signal, Cells]:
-        """Customers by terms, for each signal that has any."""
-
-    @property
-    def reads_weights(self) -> bool:
-        """Whether the size of a signal's weight matters, or only that it is not zero."""
-
-    def factorize(
-        self, purchases: csr_array, settings: Settings, kept: Flags | None = None
-    ) -> tuple[Factors, Factors]:
-        """Customer and item factors. In a trial, `kept` says which of all purchases these are."""
+Factorizer = Callable[[Plan, dict[Signal, Cells], csr_array, Settings, Flags | None], tuple[Factors, Factors]]
+"""A method of the paper, `expand` or `impute`. In a trial, the flags say which purchases were not hidden."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +26,9 @@ class Recipe:
     """All that a model is made of, apart from purchases and settings."""
 
     plan: Plan
-    method: Factorizer
+    factorize: Factorizer = expand
+    terms: dict[Signal, Cells] = field(default_factory=dict)
+    """Customers by terms, for each signal that has any."""
     profiles: dict[Signal, Profiles] = field(default_factory=dict)
     """What each signal adds to a customer's profile. It is zero for the unmatched."""
 
@@ -47,7 +36,7 @@ class Recipe:
         self, purchases: csr_array, settings: Settings, kept: Flags | None = None
     ) -> tuple[list[View], list[View]]:
         """Factorise, and return the views that become extra columns and those that share the factors."""
-        customers, items = self.method.factorize(purchases, settings, kept)
+        customers, items = self.factorize(self.plan, self.terms, purchases, settings, kept)
         if not self.plan.blends:
             return [], [View(customers, items, {"plain": np.ones(len(items), np.float32)})]
         profiles = [self.profiles[signal] for signal in settings.signals]

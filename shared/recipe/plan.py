@@ -1,11 +1,12 @@
-"""What a job's preset and engine mean. No other module of the recipe looks at either."""
+"""What a job's preset and engine mean. No other module of the recipe looks at them."""
 
 from dataclasses import dataclass
 from typing import Self
 
 from scipy.sparse import csr_array
 
-from shared.recipe.options import Engine, Preset, TrainOptions
+from shared.factorization.options import Engine
+from shared.recipe.options import Method, Preset, TrainOptions
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Plan:
     """Whether the factors are blended. The paper's are not, nor those whose scores are log-odds."""
     ridge_per_row: bool
     """Whether each row and column has a ridge of its own, which only our solver can do."""
+    weighs_signals: bool
+    """Whether the size of a signal's weight matters. Imputation reads only whether it is zero."""
 
     @classmethod
     def of(cls, options: TrainOptions, purchases: csr_array, seed: int) -> Self:
@@ -38,4 +41,5 @@ class Plan:
             is_bayesian=bayesian,
             blends=not paper and not bayesian,
             ridge_per_row=not paper and options.engine == Engine.ALS,
+            weighs_signals=options.method == Method.EXPAND,
         )

@@ -7,7 +7,6 @@ from scipy.sparse import csr_array
 from shared.arrays import Factors
 from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
-from shared.recipe.expansion import Expansion
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.model import Recipe
 from shared.recipe.options import TrainOptions
@@ -35,8 +34,7 @@ def train_alone(
     parallel_map: ParallelMap = serial_map,
 ) -> Trained:
     """The store-only model. It is tuned unless `settings` are given."""
-    plan = Plan.of(options, purchases, seed)
-    return train_with(Recipe(plan, Expansion(plan)), purchases, settings, progress, parallel_map)
+    return train_with(Recipe(Plan.of(options, purchases, seed)), purchases, settings, progress, parallel_map)
 
 
 def train_with(
@@ -59,7 +57,7 @@ def train_with(
         reach(0.0)
         settings = tune(recipe, purchases, reach, parallel_map)
         reach(1.0)
-    weights = {s: 1.0 if plan.follows_paper else settings.signals.get(s, 0.0) for s in recipe.method.terms}
+    weights = {s: 1.0 if plan.follows_paper else settings.signals.get(s, 0.0) for s in recipe.terms}
     settings = settings.weighing(weights)
     progress("training", 0.0)
     customers, items = recipe.fit(purchases, settings)

@@ -1,19 +1,31 @@
 """Choosing settings on hidden purchases: first for the store alone, then with browsing."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from shared.arrays import Floats, Integers
+from shared.factorization.native.threads import one_blas_thread
 from shared.parallel.map import ParallelMap
-from shared.recipe.hyperparameters import CONFIDENCE, REGULARIZATION, SIGNAL_WEIGHT, Settings
+from shared.recipe import blend
+from shared.recipe.holdout import Holdout, hide_one
+from shared.recipe.hyperparameters import BLEND, CONFIDENCE, REGULARIZATION, SIGNAL_WEIGHT, Settings
 from shared.recipe.model import Recipe
 from shared.recipe.options import Signal
-from shared.recipe.trial import Fold, Trial, make_folds, run_trial
+from shared.recipe.score_features import View
 
+HIDDEN = 8000
+"""So many hidden purchases are enough. A small store reaches them by several folds, if at all."""
+MAX_FOLDS = 6
+HIDDEN_SHARE = 1 / 8
+"""A fold hides no more of the purchases, so that its model is much like the final one."""
+RIVALS = 48
+GROUP = 8
+"""So many customers share their rivals, which makes scoring them a matrix product."""
 FIRST_WEIGHT = 0.5
 BROWSING_ERRORS = 2.0
 """By how many standard errors browsing as a whole, and each signal among others, must gain to be used."""
@@ -27,11 +39,100 @@ Axis = Callable[[Settings, float], Settings]
 """Moves some settings up or down by a number of steps."""
 
 
+@dataclass(frozen=True)
+class Fold:
+    """Some hidden purchases, and the items that they are ranked against."""
+
+    holdout: Holdout
+    rivals: Integers
+    """A sample of items for each group of test customers."""
+    votes: Floats
+    """Test customers by rivals: equal shares of one, and zero for a rival that the customer bought."""
+
+    def gaps(self, view: View) -> list[Floats]:
+        """For each part, test customers by rivals: how far the rival scores above the hidden item."""
+        customers, hidden = self.holdout.customers, self.holdout.items
+        groups = view.customers[np.resize(customers, (len(self.rivals), GROUP))]
+        theirs = groups @ view.items[self.rivals].transpose(0, 2, 1)
+        own = np.einsum("ij,ij->i", view.customers[customers], view.items[hidden])
+        return [
+            (theirs * scale[self.rivals][:, None]).reshape(-1, RIVALS)[: len(own)]
+            - (own * scale[hidden])[:, None]
+            for scale in view.parts.values()
+        ]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How well one choice of settings ranked the hidden purchases."""
+
+    settings: Settings
+    """With the blend that the trial learnt."""
+    percentiles: Floats
+    """Of each hidden purchase."""
+
+    @property
+    def mpr(self) -> float:
+        """The mean percentile rank. Lower is better."""
+        return float(self.percentiles.mean())
+
+
+def make_folds(purchases: csr_array, seed: int) -> list[Fold]:
+    """The folds that all trials share. There are none if no item has two buyers."""
+    rng = np.random.default_rng(seed)
+    most = min(HIDDEN, int(purchases.nnz * HIDDEN_SHARE), int(np.diff(purchases.indptr).astype(bool).sum()))
+    folds = []
+    for _ in range(min(round(HIDDEN / most), MAX_FOLDS) if most else 0):
+        holdout = hide_one(purchases, most=most, seed=int(rng.integers(2**63)), least=1)
+        # An item left without buyers must have been hidden. Counting it would teach that the unsold sells.
+        sold = holdout.training.sum(axis=0) > 0
+        fair = sold[holdout.items]
+        if not fair.any():
+            continue
+        holdout = replace(holdout, customers=holdout.customers[fair], items=holdout.items[fair])
+        count = len(holdout.items)
+        rivals = rng.choice(np.flatnonzero(sold), (-(-count // GROUP), RIVALS))
+        pairs = np.repeat(holdout.customers, RIVALS), np.repeat(rivals, GROUP, axis=0)[:count].ravel()
+        unbought = 1 - purchases[pairs].reshape(count, RIVALS)
+        folds.append(Fold(holdout, rivals, unbought / np.maximum(unbought.sum(axis=1, keepdims=True), 1)))
+    return folds
+
+
+def run_trial(recipe: Recipe, folds: list[Fold], settings: Settings) -> Trial:
+    """Fit every fold with these settings, learn the blend, and rank the hidden purchases."""
+    with one_blas_thread():
+        measured = [_measure(recipe, fold, settings) for fold in folds]
+        parts = list(measured[0])
+        gaps = np.concatenate([list(by_part.values()) for by_part in measured], axis=1)
+        votes = np.concatenate([fold.votes for fold in folds])
+        if not recipe.plan.blends:
+            scores = gaps[0]
+        else:
+            # Each half of the customers is judged by the weights that the other half taught. Otherwise the
+            # extra parts that browsing brings would seem to gain even from noise.
+            odd = np.concatenate([fold.holdout.customers for fold in folds]) % 2 == 1
+            taught = np.array(
+                [blend.learn(gaps.compress(half, 1), votes[half], parts) for half in (odd, ~odd)]
+            )
+            by_odd, by_even = np.tensordot(taught.astype(np.float32), gaps, 1)
+            scores = np.where(odd[:, None], by_even, by_odd)
+            learnt = BLEND | dict(zip(parts, taught.mean(axis=0).tolist(), strict=True))
+            settings = replace(settings, blend=tuple(learnt.values()))
+    return Trial(settings, ((np.sign(scores) + 1) / 2 * votes).sum(axis=1))
+
+
+def _measure(recipe: Recipe, fold: Fold, settings: Settings) -> dict[str, Floats]:
+    biases, views = recipe.views(fold.holdout.training, settings, fold.holdout.kept)
+    return {
+        part: gaps for view in biases + views for part, gaps in zip(view.parts, fold.gaps(view), strict=True)
+    }
+
+
 def tune(
     recipe: Recipe, purchases: csr_array, reach: Callable[[float], None], parallel_map: ParallelMap
 ) -> Settings:
     """The best settings that a fixed number of trials finds. `reach` is told the fraction that is done."""
-    plan, method = recipe.plan, recipe.method
+    plan = recipe.plan
     folds, trials = make_folds(purchases, plan.seed), plan.trials
     if not folds or not trials:
         return Settings()
@@ -56,16 +157,16 @@ def tune(
 
     axes = () if plan.is_bayesian else (_ridge, _confidence)
     if plan.follows_paper:
-        return search(Settings().weighing(dict.fromkeys(method.terms, 1.0)), axes, 1).settings
+        return search(Settings().weighing(dict.fromkeys(recipe.terms, 1.0)), axes, 1).settings
 
     alone = search(Settings(), axes, 0)
-    if not method.terms:
+    if not recipe.terms:
         return alone.settings
-    sizes = {signal: cells.by_row.nnz**0.5 for signal, cells in method.terms.items()}
+    sizes = {signal: cells.by_row.nnz**0.5 for signal, cells in recipe.terms.items()}
     weights = {signal: FIRST_WEIGHT * size / sum(sizes.values()) for signal, size in sizes.items()}
-    joined = search(alone.settings.weighing(weights), (_weights, *axes) if method.reads_weights else axes, 1)
+    joined = search(alone.settings.weighing(weights), (_weights, *axes) if plan.weighs_signals else axes, 1)
     for signal in sorted(sizes, key=sizes.__getitem__) if len(sizes) > 1 else ():
-        without, heavier = parallel_map(trial, [_one_weight(joined.settings, signal, by) for by in (0, 3)])
+        without, heavier = parallel_map(trial, [_scale(joined.settings, [signal], by) for by in (0, 3)])
         joined = min(joined, heavier, key=lambda result: result.mpr)
         if not _gains(joined, without, folds, BROWSING_ERRORS):
             joined = without
@@ -82,7 +183,10 @@ def _gains(richer: Trial, simpler: Trial, folds: list[Fold], standard_errors: fl
 
 def _point(settings: Settings) -> list[float]:
     """What a fit depends on, rounded so that a step there and back arrives at the same point."""
-    return [round(number, 7) for number in replace(settings, blend=()).to_numbers()]
+    return [
+        round(number, 7)
+        for number in (settings.confidence, settings.regularization, *settings.signal_weights)
+    ]
 
 
 def _scaled(value: float, factor: float, limits: tuple[float, float]) -> float:
@@ -98,9 +202,9 @@ def _confidence(settings: Settings, steps: float) -> Settings:
 
 
 def _weights(settings: Settings, steps: float) -> Settings:
-    return settings.weighing({s: _scaled(w, 3.5**steps, SIGNAL_WEIGHT) for s, w in settings.signals.items()})
+    return _scale(settings, settings.signals, 3.5**steps)
 
 
-def _one_weight(settings: Settings, signal: Signal, factor: float) -> Settings:
+def _scale(settings: Settings, signals: Iterable[Signal], factor: float) -> Settings:
     weights = settings.signals
-    return settings.weighing(weights | {signal: _scaled(weights[signal], factor, SIGNAL_WEIGHT)})
+    return settings.weighing(weights | {s: _scaled(weights[s], factor, SIGNAL_WEIGHT) for s in signals})

@@ -9,7 +9,7 @@ from shared.recipe.holdout import hide_one
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Preset, TrainOptions
 from shared.recipe.training import train_alone
-from shared.recipe.trial import make_folds
+from shared.recipe.tuning import make_folds
 from tests.hidden import rank_hidden
 from tests.unit.recipe.shops import by_taste, matrix, one_core  # noqa: F401
 
