@@ -9,11 +9,10 @@ import numpy as np
 from shared.arrays import Flags, Integers
 from store_agent.orders.catalog.products import Products
 from store_agent.orders.catalog.texts import MAX_TITLE, one_line
-from store_agent.orders.customers import spelling
-from store_agent.orders.groups import group, winners
+from store_agent.orders.groups import distinct, group, winners
 from store_agent.orders.history import Orders, Purchases
 from store_agent.orders.lines.ledger import Ledger
-from store_agent.orders.lines.vocabulary import distinct
+from store_agent.orders.names import spelling
 
 
 def assemble(
@@ -24,7 +23,10 @@ def assemble(
     `listed` holds the spellings, by key, of customers who belong in the result even without a purchase.
     """
     lines, skus = ledger.lines, ledger.skus.texts
-    items = [*map(products.product_of, skus)] if products.ids else skus
+    items = skus
+    if products.ids:
+        sku_titles = _latest(ledger.sku, len(skus), lines.time, lines.title, ledger.skus.spellings)
+        items = [*map(products.product_of, skus, sku_titles)]
     customer_keys, row_of = _numbered(ledger.keys.texts, ledger.customer[used], listed)
     item_ids, column_of = _numbered(items, ledger.sku[used], products.ids)
     bought = used | (by_guests & (column_of >= 0)[ledger.sku])

@@ -1,7 +1,7 @@
-"""Customers' IDs as the files spell them, and the list of those who have bought nothing yet."""
+"""Reads the list of customers who have bought nothing yet."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from shared import identity
 from shared.errors import InputError
@@ -11,11 +11,9 @@ from shared.tables.sources import Expected, Headerless, Source
 from shared.tables.tally import Tally
 from shared.tables.workspace import Workspace
 from store_agent.orders.lines.ledger import Ledger
-from store_agent.orders.lines.values import REASONS, Skip
-from store_agent.orders.names import MAX_ID
-from store_agent.orders.sources import CUSTOMER_COLUMNS, EMAIL_COLUMNS, NUMBER_COLUMNS, PHONE_COLUMNS
-
-Erased = Callable[[str], bool]
+from store_agent.orders.lines.skips import REASONS, Erased, customer_fault
+from store_agent.orders.lines.sources import CUSTOMER_COLUMNS, EMAIL_COLUMNS, NUMBER_COLUMNS, PHONE_COLUMNS
+from store_agent.orders.names import spelling
 
 _BARE_LIST = Source(
     "list of customers",
@@ -24,21 +22,6 @@ _BARE_LIST = Source(
 )
 _COLUMNS_OF_KIND = {"email": EMAIL_COLUMNS, "phone": PHONE_COLUMNS, "hash": ("hashed email", *EMAIL_COLUMNS)}
 _SAMPLED_KEYS = 1_000
-
-
-def spelling(raw: str, key: str) -> str:
-    """A customer's ID as the store writes it, without what a spreadsheet did to it: 17850.0 is 17850."""
-    return key if raw == key or key.isdigit() else identity.cell_text(raw)
-
-
-def fault(raw: str, key: str | None, erased: Erased | None) -> Skip | None:
-    """Why the lines of this customer cannot be used, if they cannot."""
-    if not key:
-        return Skip.NO_CUSTOMER
-    # Only a hash can have had another key, and the region does not bear on that.
-    if erased and any(map(erased, identity.known_keys(raw) if identity.kind(key) == "hash" else [key])):
-        return Skip.ERASED
-    return Skip.LONG_ID if len(raw) > MAX_ID and len(spelling(raw, key)) > MAX_ID else None
 
 
 def read_customers(
@@ -72,7 +55,7 @@ def read_customers(
                     key = identity.normalize(raw, phone_region) or ""
                 except InputError as error:
                     raise InputError(f"See {table.places([record], len(rows))[0]}. {error}") from None
-                if reason := fault(raw, key, erased):
+                if reason := customer_fault(raw, key, erased):
                     skipped[REASONS[reason]] += 1
                     first.setdefault(REASONS[reason], record)
                 else:

@@ -1,4 +1,6 @@
-"""Grouping lines by arrays of numbers."""
+"""Grouping lines by their keys."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,6 +21,18 @@ def group(*keys: Integers | Flags) -> Integers:
             numbers, combinations = _ranks(numbers), len(numbers)
         numbers, combinations = numbers * span + key, combinations * span
     return _ranks(numbers)
+
+
+def distinct(texts: Sequence[str]) -> tuple[list[str], Integers]:
+    """The texts sorted and without repeats, and each one's place in that list. Quick if nearly sorted."""
+    array = np.array(texts, object)
+    order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)
+    array = array[order]
+    is_new = np.ones(len(texts), bool)
+    is_new[1:] = array[1:] != array[:-1]
+    places = np.empty(len(texts), np.int32)
+    places[order] = np.cumsum(is_new) - 1
+    return array[is_new].tolist(), places
 
 
 def in_order(keys: Integers) -> tuple[Integers, Integers]:

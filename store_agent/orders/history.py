@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from shared.arrays import NO_TIME, Flags, Floats, Integers, Texts
 from shared.tables.tally import Tally
+from store_agent.orders.exports import Export
 from store_agent.orders.groups import group, highest, in_order
 
 _DERIVED: Any = None
@@ -159,16 +160,6 @@ class Referrals:
 
 
 @dataclass(frozen=True)
-class Export:
-    """How one file or table was understood."""
-
-    name: str
-    source: str
-    columns: dict[str, str]
-    """The column that was taken for each role."""
-
-
-@dataclass(frozen=True)
 class Orders:
     """Who bought what and when, as single lines and as a matrix, with what is known of the items."""
 
@@ -190,6 +181,7 @@ class Orders:
     tally: Tally = field(default_factory=Tally)
     """What became of each row that was read."""
     exports: tuple[Export, ...] = ()
+    """The files of orders, and then those of the catalog."""
     lines: Purchases = _DERIVED
     """By default, one line for each pair at its last time."""
 
@@ -227,6 +219,11 @@ class Orders:
     def sold(self) -> Flags:
         """For each item, whether a customer has bought it. Guests do not count."""
         return np.bincount(self.purchases.indices, minlength=len(self.item_ids)) > 0
+
+    @property
+    def notes(self) -> list[str]:
+        """What the operator should know of how the files were read, as sentences."""
+        return [f"{export.name}: {note}" for export in self.exports for note in export.notes]
 
     def keeping(self, kept: Flags) -> "Orders":
         """The same customers and items, as if only these of `lines` had been bought."""

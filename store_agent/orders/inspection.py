@@ -1,6 +1,7 @@
 """What a store's files hold, for its operator to check before training."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from shared.arrays import NO_TIME
 from shared.progress import Progress, silent
 from shared.tables.inputs import Inputs
 from shared.tables.tally import Tally
-from store_agent.orders.history import Export
+from store_agent.orders.exports import Export
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import read_orders
 
@@ -48,7 +49,7 @@ class Inspection:
         days = f", from {self.first_day} to {self.last_day}" if self.first_day else ""
         details = {
             "Customers who have bought nothing": self.cold_customers,
-            "Purchases without a time that is certain": self.untimed_purchases,
+            "Purchases without a time": self.untimed_purchases,
             "Items with a title": self.titled_items,
             "Items that are not available": self.unavailable_items,
             "Items missing from the catalog": self.unlisted_items,
@@ -57,12 +58,13 @@ class Inspection:
             "Referrers and campaigns": self.referrals,
         }
         return [
-            *map(_described, self.exports),
+            *(line for export in self.exports for line in _described(export)),
             f"Customers: {self.customers:,} ({kinds})",
             f"Items: {self.items:,}",
             f"Purchases: {self.purchases:,}{days}",
             *(f"{label}: {count:,}" for label, count in details.items() if count),
             *Tally(self.rows_used, self.skipped, self.first_skipped).lines(),
+            *(f"Note: {export.name}: {note}" for export in self.exports for note in export.notes),
         ]
 
 
@@ -96,9 +98,11 @@ def inspect(
     )
 
 
-def _described(export: Export) -> str:
+def _described(export: Export) -> Iterator[str]:
     columns = ", ".join(f"{role} = {column}" for role, column in export.columns.items())
-    return f"{export.name}: {export.source} ({columns})" if columns else f"{export.name}: empty"
+    yield f"{export.name}: {export.source} ({columns})" if columns else f"{export.name}: empty"
+    for word in export.words:
+        yield f"  {word.column}: {word.rows:,} '{word.word}' -> {word.meaning}"
 
 
 def _day(seconds: int) -> str:

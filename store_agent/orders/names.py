@@ -1,4 +1,4 @@
-"""How items, referrers and campaigns are spelt, when orders are read and when a model is asked."""
+"""How customers, items, referrers and campaigns are spelt, when orders are read and when a model is asked."""
 
 import re
 from collections.abc import Sequence
@@ -8,13 +8,18 @@ from shared.identity import cell_text
 from shared.placeholders import NEVER_A_NAME, is_blank
 
 MAX_ID = 255
-"""Characters in a customer's or item's ID. IDs are kept in arrays as wide as the longest."""
+"""Characters in a customer's or item's ID."""
 
 CAMPAIGN = "campaign:"
 """Starts a campaign's name among referrer hosts."""
 
 _WHOLE_FLOAT = re.compile(r"(0|[1-9][0-9]{0,14})\.0|")
 _HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d][\w-]+")
+
+
+def spelling(raw: str, key: str) -> str:
+    """A customer's ID as the store writes it, without what a spreadsheet did to it: 17850.0 is 17850."""
+    return key if raw == key or key.isdigit() else cell_text(raw)
 
 
 def item_name(raw: str) -> str:

@@ -30,6 +30,10 @@ class OrderOptions:
     amount_column: str | None = option(None, "The column of what each line cost in all.")
     price_column: str | None = option(None, "The column of what one unit cost.")
     rating_column: str | None = option(None, "The column of customers' ratings, on any scale.")
+    event_column: str | None = option(None, "The column that tells purchases from views and the like.")
+    purchase_words: str | None = option(None, "Statuses or events that mean a sale, between commas.")
+    skip_words: str | None = option(None, "Statuses or events that mean no sale, between commas.")
+    ignore_columns: str | None = option(None, "Columns that do not mean what they seem to, between commas.")
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, *DateOrder):
@@ -41,3 +45,8 @@ class OrderOptions:
         return {
             key.removesuffix("_column"): name for key, name in vars(self).items() if key.endswith("_column")
         }
+
+
+def listed(names: str | None) -> list[str]:
+    """The entries of an option that takes several between commas."""
+    return [name.strip() for name in (names or "").split(",") if name.strip()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,17 +14,21 @@ from shared.tables.inputs import Inputs, expand
 from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected
 from shared.tables.table import Table
+from shared.tables.tally import Tally
 from shared.tables.workspace import workspace
 from store_agent.orders.assembly import assemble
 from store_agent.orders.catalog.products import read_products
-from store_agent.orders.customers import Erased, read_customers
-from store_agent.orders.history import Catalog, Export, Orders
+from store_agent.orders.customers import read_customers
+from store_agent.orders.exports import Export
+from store_agent.orders.history import Catalog, Orders
 from store_agent.orders.lines.classify import classify
 from store_agent.orders.lines.ledger import Ledger
 from store_agent.orders.lines.read import Lines, Words, read_lines
+from store_agent.orders.lines.roles import confirm_roles
+from store_agent.orders.lines.skips import REASONS, Erased, Skip
+from store_agent.orders.lines.sources import SOURCES
 from store_agent.orders.matrix import Matrix
-from store_agent.orders.options import OrderOptions
-from store_agent.orders.sources import SOURCES
+from store_agent.orders.options import OrderOptions, listed
 
 
 class NoPurchasesError(InputError):
@@ -49,39 +54,51 @@ def read_orders(
     inputs = expand(sources, besides=[*catalogs, *lists])
     lists += [given.cold_customers() for given in inputs if isinstance(given, Matrix)]
     with workspace() as space:
-        products = read_products(space, catalogs)
-        expected, words = Expected(SOURCES, options.columns), Words()
+        products = read_products(space, catalogs, options)
+        confirm = partial(confirm_roles, named=[role for role, name in options.columns.items() if name])
+        expected = Expected(SOURCES, options.columns, ignored=listed(options.ignore_columns), confirm=confirm)
+        words, exports = Words(), list[Export]()
         files: list[tuple[Table, Lines]] = []
         for given in inputs:
             table = load_table(space, given, expected, options.encoding, options.sheet, progress)
             with naming(table.label):
-                files.append((table, read_lines(table, words, options, needs_times)))
+                lines, export = read_lines(table, words, options, needs_times)
+            files.append((table, lines))
+            exports.append(export)
         ledger = Ledger(files, words, options.phone_region)
-        del files
+        del files, lines
 
         skips, by_guests = classify(ledger, products, erased)
         tally = ledger.tally(skips)
         if not tally.used:
-            causes = ", ".join(line.strip() for line in tally.lines()[1:])
-            raise NoPurchasesError(
-                f"The orders hold no purchases. Every row was skipped: {causes}."
-                if causes
-                else "The orders hold no purchases: the files have no rows. Export them again."
-            )
-        listed = read_customers(space, lists, ledger, options.phone_region, erased, tally) if lists else {}
+            raise _no_purchases(tally)
+        cold = read_customers(space, lists, ledger, options.phone_region, erased, tally) if lists else {}
 
-    orders = assemble(ledger, skips == 0, by_guests, listed, products)
+    orders = assemble(ledger, skips == 0, by_guests, cold, products)
     if catalogs and not orders.catalog.listed[orders.sold].any():
         raise InputError(
             "The catalog lists none of the items in the orders. Check that both have the same SKUs."
         )
-    exports = tuple(Export(table.label, table.source.name, table.columns) for table in ledger.tables)
-    return replace(orders, phone_region=options.phone_region, tally=tally, exports=exports)
+    return replace(
+        orders, phone_region=options.phone_region, tally=tally, exports=(*exports, *products.exports)
+    )
 
 
-def read_catalog(sources: Inputs, item_ids: Iterable[str] = ()) -> tuple[Texts, Catalog]:
+def read_catalog(
+    sources: Inputs, item_ids: Iterable[str] = (), options: OrderOptions = OrderOptions()
+) -> tuple[Texts, Catalog]:
     """Read a catalog without orders. The items are its products and `item_ids`, sorted."""
     with workspace() as space:
-        products = read_products(space, expand(sources))
+        products = read_products(space, expand(sources), options)
     items = sorted({*products.ids, *item_ids})
     return np.array(items, object), products.catalog_of(items)
+
+
+def _no_purchases(tally: Tally) -> NoPurchasesError:
+    if not tally.read:
+        return NoPurchasesError("The orders hold no purchases: the files have no rows. Export them again.")
+    causes = ", ".join(line.strip() for line in tally.lines()[1:])
+    message = f"The orders hold no purchases. Every row was skipped: {causes}."
+    if REASONS[Skip.OTHER_EVENT] in tally.skipped:
+        message += " If one of the events is a purchase, name it with --purchase-words."
+    return NoPurchasesError(message)

@@ -13,16 +13,15 @@ from shared.errors import LimitError
 from shared.tables.inputs import Input
 from shared.tables.workspace import Workspace
 from store_agent.orders.catalog import texts
-from store_agent.orders.catalog.rows import Rows, read_rows, says_no
-from store_agent.orders.groups import group
-from store_agent.orders.history import Catalog, Export
-from store_agent.orders.lines.vocabulary import distinct
+from store_agent.orders.catalog.rows import Rows, read_rows
+from store_agent.orders.exports import Export
+from store_agent.orders.groups import distinct, group
+from store_agent.orders.history import Catalog
 from store_agent.orders.names import MAX_ID
+from store_agent.orders.options import OrderOptions
 
 MAX_CATEGORY = 2_000
 """Categories are never cut, since a filter on one that was lost would not hold."""
-
-_BEFORE_VARIANT = re.compile(" [-\u2013] |$")
 
 
 @dataclass(frozen=True)
@@ -35,14 +34,23 @@ class Products:
     by_sku: dict[str, str] = field(default_factory=dict)
     by_title: dict[str, str] = field(default_factory=dict)
     """Only titles that one product has, or just one that is on sale."""
+    bundles: frozenset[str] = frozenset()
+    """Products whose SKU an order follows with those of the chosen parts, as in KIT-BALL-STRAP."""
+    has_variants: bool = False
     exports: tuple[Export, ...] = ()
 
-    def product_of(self, item: str) -> str:
-        """The product of a SKU, or of a name such as 'Shirt - Red / M' that stands in for one."""
+    def product_of(self, item: str, title: str = "") -> str:
+        """The product of an order line's SKU, or of a name such as 'Shirt - Red / M' in its place.
+
+        A variant that has been retired is no longer listed, but the line's `title` still names its product.
+        """
         if item in self.by_sku or item in self.ids:
             return self.by_sku.get(item, item)
-        titles = (item[: cut.start()] for cut in reversed([*_BEFORE_VARIANT.finditer(item[: MAX_ID + 1])]))
-        return next((self.by_title[title] for title in titles if title in self.by_title), item)
+        if bundle := next((start for start in _starts(item, "-") if start in self.bundles), None):
+            return bundle
+        names = (item, title) if self.has_variants else (item,)
+        starts = (start for name in names for start in _starts(name.strip(), " [-\u2013] |$"))
+        return next((self.by_title[start] for start in starts if start in self.by_title), item)
 
     def catalog_of(self, item_ids: Sequence[str]) -> Catalog:
         """What is known of these items. Given a catalog, one that it does not list is not available."""
@@ -54,11 +62,11 @@ class Products:
         return replace(self.catalog, **columns)
 
 
-def read_products(space: Workspace, catalogs: Sequence[Input]) -> Products:
+def read_products(space: Workspace, catalogs: Sequence[Input], options: OrderOptions) -> Products:
     """Read product exports as one catalog."""
     if not catalogs:
         return Products()
-    rows, exports = read_rows(space, catalogs)
+    rows, exports = read_rows(space, catalogs, options)
     ids, owner = distinct(rows["product"].tolist())
     is_own = rows["sku"] == rows["product"]
     last_first = np.argsort(~is_own, kind="stable")[::-1]
@@ -75,9 +83,7 @@ def read_products(space: Workspace, catalogs: Sequence[Input]) -> Products:
         raise LimitError(
             f"A product's categories take over {MAX_CATEGORY:,} characters. Shorten them in the catalog."
         )
-    withdrawn = np.zeros(len(owner), bool)
-    for role in ("state", "published"):
-        withdrawn |= says_no(np.where(rows[role] != "", rows[role], first(role)[owner]))
+    withdrawn = np.where(rows["offered"] != 0, rows["offered"], first("offered", 0)[owner]) < 0
     on_sale = _on_sale(rows, owner, is_own, withdrawn)
     available, titles = np.bincount(owner, on_sale) > 0, first("title")
 
@@ -98,15 +104,21 @@ def read_products(space: Workspace, catalogs: Sequence[Input]) -> Products:
         listed=np.ones(len(ids), bool),
     )
     index = {product: number for number, product in enumerate(ids)}
-    return Products(index, catalog, by_sku, _by_title(ids, titles, available), exports)
+    bundles, has_variants = frozenset(rows["sku"][rows["is_bundle"]]), not is_own.all()
+    return Products(index, catalog, by_sku, _by_title(ids, titles, available), bundles, has_variants, exports)
+
+
+def _starts(name: str, separator: str) -> list[str]:
+    """What stands before each separator, longest first."""
+    return [name[: cut.start()] for cut in re.finditer(separator, name[: MAX_ID + 1])][::-1]
 
 
 def _on_sale(rows: Rows, owner: Integers, is_own: Flags, withdrawn: Flags) -> Flags:
     """Which rows can be bought. A product is available if any of its rows can."""
     # One export may list a variant and another give its stock, for each of several warehouses.
-    stated = rows["in_stock"] != ""
+    stated = rows["stocked"] != 0
     variant = group(owner, distinct(rows["sku"].tolist())[1])
-    in_stock = np.where(stated, ~says_no(rows["in_stock"]), np.bincount(variant, stated)[variant] == 0)
+    in_stock = np.where(stated, rows["stocked"] > 0, np.bincount(variant, stated)[variant] == 0)
     is_parent = is_own & rows["has_parent_rows"] & (np.bincount(owner, ~is_own)[owner] > 0)
     refused = withdrawn | ~in_stock
     is_variant = ~is_parent & ((rows["sku"] != "") | stated)

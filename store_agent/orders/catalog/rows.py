@@ -1,48 +1,68 @@
 """The rows of product exports, brought into one shape whatever their source."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 
-from shared.arrays import NO_TIME, Flags, Texts
+from shared.arrays import NO_TIME, Floats, Texts
 from shared.errors import InputError
 from shared.tables import times
 from shared.tables.inputs import Input, label_of
 from shared.tables.reading import load_table, naming
-from shared.tables.sources import Expected, plain
+from shared.tables.sources import Expected
 from shared.tables.table import Table
 from shared.tables.workspace import Workspace
 from store_agent.orders.catalog.feeds import read_feed
-from store_agent.orders.catalog.sources import CATALOG_SOURCES, SHOPIFY
-from store_agent.orders.history import Export
-from store_agent.orders.lines.values import amounts, is_set, quantity
+from store_agent.orders.catalog.roles import confirm_roles
+from store_agent.orders.catalog.sources import (
+    CATALOG_SOURCES,
+    MAGENTO,
+    SHOPIFY,
+    SHOPIFY_INVENTORY,
+    WOOCOMMERCE,
+)
+from store_agent.orders.catalog.stock import read_stock
+from store_agent.orders.exports import Export, Word, check_understood, declared_words
+from store_agent.orders.groups import distinct
 from store_agent.orders.names import MAX_ID, item_name, without_float_marks
+from store_agent.orders.options import OrderOptions, listed
+from store_agent.orders.values import amounts, is_set
 
 Rows = dict[str, Any]
-"""An array for each role, with an entry for each row. Text is '' where a row says nothing."""
+"""An array for each role, with an entry for each row. Text is '' where a row says nothing.
+
+`offered` and `stocked` are 1 for yes, -1 for no and 0 where the row does not say.
+"""
 
 _IDS = ("product", "parent", "sku", "row_id")
-_ROLES = sorted({role for source in CATALOG_SOURCES for role in source.columns} - {"added"})
-_NO = frozenset(
-    {"no", "n", "false", "outofstock", "soldout", "unavailable", "discontinued", "notavailable"}
-    | {"draft", "archived", "private", "hidden", "inactive", "disabled", "deleted", "unlisted"}
-)
+_ROLES = {role for source in (*CATALOG_SOURCES, WOOCOMMERCE) for role in source.columns} - {"added"}
+_NO_STOCK = "It holds no stock, so every product that it offers counts as in stock."
 
 
-def read_rows(space: Workspace, catalogs: Sequence[Input]) -> tuple[Rows, tuple[Export, ...]]:
+def read_rows(
+    space: Workspace, catalogs: Sequence[Input], options: OrderOptions
+) -> tuple[Rows, tuple[Export, ...]]:
     """The rows of all the files, each with the ID of its `product`; and how each file was understood."""
     files, exports = [], []
+    expected = Expected(
+        CATALOG_SOURCES, flag="", ignored=listed(options.ignore_columns), confirm=confirm_roles
+    )
     for given in catalogs:
         with naming(label := label_of(given)):
             feed = read_feed(given, space.folder / space.name()) if isinstance(given, Path) else None
-            table = load_table(space, given if feed is None else feed, Expected(CATALOG_SOURCES, flag=""))
-            files.append(_read(table))
-            exports.append(Export(label, table.source.name, table.columns))
+            table = load_table(space, given if feed is None else feed, expected)
+            rows, words = _read(table, declared_words(options))
+        files.append(rows)
+        exports.append(Export(label, table.source.name, table.columns, tuple(words)))
     rows = {role: np.concatenate([file[role] for file in files]) for role in files[0]}
+    if not rows.pop("tells_stock").any():
+        exports[-1] = replace(exports[-1], notes=(_NO_STOCK,))
     by_row_id = {
         f"id:{row_id}": sku for row_id, sku in zip(rows["row_id"], rows["sku"], strict=True) if row_id
     }
@@ -56,14 +76,43 @@ def read_rows(space: Workspace, catalogs: Sequence[Input]) -> tuple[Rows, tuple[
     return {role: cells[usable] for role, cells in rows.items()}, tuple(exports)
 
 
-def says_no(cells: Texts) -> Flags:
-    """Whether each cell says that a product is withdrawn or has no stock."""
-    meaning = {cell: plain(cell) in _NO or quantity(cell, ",") <= 0 for cell in set(cells)}
-    return np.array([meaning[cell] for cell in cells], bool)
+def _read(table: Table, declared: Mapping[str, bool]) -> tuple[Rows, list[Word]]:
+    rows = _cells(table)
+    size, words = len(rows["sku"]), []
+    if table.source.name == MAGENTO.name:
+        rows = _magento(rows)
+
+    def signs(*kinds: str) -> Any:
+        """One row of signs for each column of these kinds, above a row of zeros."""
+        found = [np.zeros(len(rows["sku"]), np.int8)]
+        for role in (role for role in sorted(rows) if role.startswith(kinds) and rows[role].any()):
+            column, said = read_stock(rows[role], role, table.columns.get(role, role), declared)
+            found.append(column)
+            words.extend(said)
+        return np.stack(found)
+
+    # Any one column can withdraw a product, and any one warehouse can supply it.
+    offered, stocked = signs("state", "published", "withdrawn"), signs("in_stock")
+    check_understood(words, size, "that a product can be bought")
+    regular, reduced = (_prices(rows[role]) for role in ("price", "sale_price"))
+    rows = {role: rows[role] for role in (*_ROLES, "added")} | {
+        "sku": _or(rows["sku"], rows["row_id"]),
+        "category": _or(rows["category"], rows["other_category"]),
+        "description": _or(rows["description"], rows["summary"]),
+        "price": np.where(reduced > 0, reduced, np.where(regular >= 0, regular, np.nan)),
+        "offered": np.where(offered.min(axis=0) < 0, -1, offered.max(axis=0)),
+        "stocked": np.where(stocked.max(axis=0) > 0, 1, stocked.min(axis=0)),
+        "tells_stock": stocked.any(axis=0),
+        "is_bundle": rows["kind"] == "bundle",
+        "has_parent_rows": np.full(len(regular), table.source.name in (WOOCOMMERCE.name, MAGENTO.name)),
+    }
+    if table.source in (SHOPIFY, SHOPIFY_INVENTORY):
+        rows |= _shopify(rows, "tracker" in table.columns)
+    return rows, words
 
 
-def _read(table: Table) -> Rows:
-    roles = [role for role in _ROLES if role in table.roles]
+def _cells(table: Table) -> Rows:
+    roles = sorted(table.roles - {"added"})
     selected = "".join(f"coalesce(\"{role}\", '') AS _{role}, " for role in roles)
     added = f"coalesce({times.seconds(table, 'added')}, {NO_TIME})"
     found = table.arrow(lambda rows: f"SELECT {selected} {added} AS _added FROM {rows}")
@@ -77,16 +126,12 @@ def _read(table: Table) -> Rows:
             rows[role] = np.array([*map(item_name, without_float_marks(cells))], object)
         else:
             rows[role] = np.array([unicodedata.normalize("NFC", cell).strip() for cell in cells], object)
-    regular, reduced = (amounts(rows[role].tolist()) for role in ("price", "sale_price"))
-    rows |= {
-        "sku": _or(rows["sku"], rows["row_id"]),
-        "category": _or(rows["category"], rows["other_category"]),
-        "description": _or(rows["description"], rows["summary"]),
-        "price": np.where(reduced > 0, reduced, np.where(regular >= 0, regular, np.nan)),
-        "added": np.array(found["_added"].to_pylist(), np.int64),
-        "has_parent_rows": np.full(len(found), "row_id" in roles),
-    }
-    return rows | _shopify(rows, "tracker" in table.columns) if table.source is SHOPIFY else rows
+    return rows | {"added": np.array(found["_added"].to_pylist(), np.int64)}
+
+
+def _prices(cells: Texts) -> Floats:
+    texts, index = distinct(cells.tolist())
+    return amounts(texts)[index]
 
 
 def _shopify(rows: Rows, tells_tracking: bool) -> Rows:
@@ -97,7 +142,31 @@ def _shopify(rows: Rows, tells_tracking: bool) -> Rows:
     pages = np.array([f"/products/{quote(handle)}" for handle in rows["product"]], object)
     return {
         "link": _or(rows["link"], pages),
-        "in_stock": np.where(is_variant & sells_anyway, "yes", rows["in_stock"]),
+        "stocked": np.where(is_variant & sells_anyway, 1, rows["stocked"]),
+    }
+
+
+def _magento(rows: Rows) -> Rows:
+    """A configurable product lists its children. The row of a store view only overrides the default one."""
+    if (is_default := rows["store_view"] == "").any():
+        rows = {role: cells[is_default] for role, cells in rows.items()}
+    parents = {
+        child.strip(): sku
+        for sku, children in zip(rows["sku"], rows["children"], strict=True)
+        for child in re.findall(r"(?:^|[|,])sku=([^|,]+)", children)
+    }
+    parent = np.array([parents.get(sku, "") for sku in rows["sku"]], object)
+    is_only_a_part = (parent == "") & np.isin(rows["visibility"], ("Not Visible Individually", "1"))
+    paths = [
+        re.sub(r"(^|,)Default Category(/|,|$)", r"\1", cell).replace("/", " > ") for cell in rows["category"]
+    ]
+    is_stored = np.array([image.startswith("/") for image in rows["image"]], bool)
+    return rows | {
+        "parent": parent,
+        "state": np.where(is_only_a_part, "Not Visible Individually", rows["state"]),
+        "category": np.array(paths, object),
+        "link": np.where(rows["link"] != "", "/" + rows["link"] + ".html", ""),
+        "image": np.where(is_stored, "/media/catalog/product" + rows["image"], rows["image"]),
     }
 
 

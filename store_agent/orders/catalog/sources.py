@@ -2,12 +2,12 @@
 
 A row is a variant (`sku`) of a `product` or of a `parent` row, or a product by itself. `row_id` is what
 WooCommerce's `Parent` may point at. `state` and `published` withdraw a whole product; `in_stock` is one
-variant's.
+variant's. `roles.py` tells WooCommerce's export by its values, and finds further columns of stock.
 """
 
-from shared.tables.sources import Source
+from dataclasses import replace
 
-_STOCK = ("available", "availability", "in stock", "stock status", "stock", "inventory", "quantity")
+from shared.tables.sources import Source
 
 SHOPIFY = Source(
     "Shopify products",
@@ -20,7 +20,10 @@ SHOPIFY = Source(
         "other_category": ("Product Category",),
         "state": ("Status",),
         "published": ("Published", "Published on online store"),
-        "in_stock": ("Variant Inventory Qty", "Inventory quantity"),
+        "in_stock": (
+            *("Variant Inventory Qty", "Inventory quantity"),
+            *("Available", "Available (not editable)", "On hand", "On hand (current)"),
+        ),
         "tracker": ("Variant Inventory Tracker", "Inventory tracker"),
         "policy": ("Variant Inventory Policy", "Continue selling when out of stock"),
         "option": ("Option1 Value",),
@@ -31,6 +34,77 @@ SHOPIFY = Source(
     },
     needs=(("product",), ("sku", "option")),
     marks=("Title",),
+)
+SHOPIFY_INVENTORY = replace(SHOPIFY, name="Shopify inventory")
+
+# WooCommerce writes its headers in the site's language, and translations change between its releases.
+WOOCOMMERCE = Source(
+    "WooCommerce products",
+    {
+        "parent": (
+            *("Parent", "Ubergeordnetes Produkt", "Ubergeordnet", "Hoofd", "Superior", "Padre"),
+            *("Ascendente", "Produto ascendente", "Pai", "Genitore"),
+        ),
+        "sku": ("SKU", "Artikelnummer", "Artikelnummer (SKU)", "UGS", "REF", "COD"),
+        "row_id": ("ID",),
+        "title": ("Name", "Naam", "Nom", "Nombre", "Nome"),
+        "link": ("Permalink", "External URL"),
+        "category": ("Categories", "Kategorien", "Categorieen", "Categorias", "Categorie"),
+        "state": (
+            *("Visibility in catalog", "Visibility in catalogue", "Sichtbarkeit im Katalog"),
+            *("Zichtbaarheid in catalogus", "Visibilite dans le catalogue", "Visibilidad en el catalogo"),
+            *("Visibilidade no catalogo", "Visibilita nel catalogo"),
+        ),
+        "published": ("Published", "Veroffentlicht", "Gepubliceerd", "Publie", "Publicado", "Pubblicato"),
+        "in_stock": (
+            *("In stock?", "Vorratig?", "Auf Lager?", "Op voorraad?", "En stock ?", "En inventario?"),
+            *("Existencias?", "Em estoque?", "Em stock?", "In magazzino?", "Disponibile?"),
+        ),
+        "price": (
+            *("Regular price", "Regularer Preis", "Reguliere prijs", "Tarif regulier", "Precio normal"),
+            *("Preco normal", "Preco", "Prezzo di listino"),
+        ),
+        "sale_price": (
+            *("Sale price", "Angebotspreis", "Actieprijs", "Tarif promo", "Precio rebajado"),
+            *("Preco promocional", "Prezzo in offerta"),
+        ),
+        "image": ("Images", "Bilder", "Afbeeldingen", "Imagenes", "Imagens", "Immagini", "Immagine"),
+        "description": (
+            "Description",
+            "Beschreibung",
+            "Beschrijving",
+            "Descripcion",
+            "Descricao",
+            "Descrizione",
+        ),
+        "summary": (
+            *("Short description", "Kurzbeschreibung", "Korte beschrijving", "Korte omschrijving"),
+            *("Description courte", "Descripcion corta", "Descricao curta", "Breve descrizione"),
+        ),
+    },
+)
+
+MAGENTO = Source(
+    "Magento products",
+    {
+        "sku": ("sku",),
+        "store_view": ("store_view_code",),
+        "kind": ("product_type",),
+        "title": ("name",),
+        "link": ("url_key",),
+        "category": ("categories",),
+        "published": ("product_online", "status"),
+        "visibility": ("visibility",),
+        "in_stock": ("is_in_stock",),
+        "children": ("configurable_variations",),
+        "price": ("price",),
+        "image": ("base_image",),
+        "description": ("description",),
+        "summary": ("short_description",),
+        "added": ("created_at",),
+    },
+    needs=(("sku",),),
+    marks=("product_online",),
 )
 
 MERCHANT = Source(
@@ -51,59 +125,46 @@ MERCHANT = Source(
     marks=("id", "title", "link", "availability"),
 )
 
+PLAIN = Source(
+    "plain catalog",
+    {
+        "product": ("product id", "item group id", "group id", "handle", "item id"),
+        "parent": ("parent id", "parent sku", "parent"),
+        "sku": (
+            *("sku", "variant sku", "variant id", "stock code", "item id", "product code"),
+            *("product code/sku", "product sku", *WOOCOMMERCE.columns["sku"], "reference", "id", "item"),
+        ),
+        "title": (
+            *("title", "name", "product name", "item name", "product title", "product"),
+            *(*WOOCOMMERCE.columns["title"], "description"),
+        ),
+        "link": ("link", "url", "product url", "permalink"),
+        "category": ("category", "categories", "product type", "product category", "category name", "type"),
+        "state": ("status", "active"),
+        "published": ("published",),
+        "in_stock": (
+            "available",
+            "availability",
+            "in stock",
+            "stock status",
+            "stock",
+            "inventory",
+            "quantity",
+        ),
+        "price": ("price", "unit price", "regular price", "retail price", "list price", "price (tax incl.)"),
+        "sale_price": ("sale price", "special price"),
+        "image": ("image", "image url", "image link", "image src", "images", "thumbnail"),
+        "description": ("description", "product description", "long description", "body"),
+        "summary": ("short description", "summary"),
+        "added": ("added", "added at", "date added", "created at", "date created", "published at"),
+    },
+    needs=(("sku", "product"),),
+)
+
 CATALOG_SOURCES = (
     SHOPIFY,
-    Source(
-        "WooCommerce products",
-        {
-            "parent": ("Parent",),
-            "sku": ("SKU",),
-            "row_id": ("ID",),
-            "title": ("Name",),
-            "link": ("Permalink", "External URL"),
-            "category": ("Categories",),
-            "state": ("Visibility in catalog", "Visibility in catalogue"),
-            "published": ("Published",),
-            "in_stock": ("In stock?",),
-            "price": ("Regular price",),
-            "sale_price": ("Sale price",),
-            "image": ("Images",),
-            "description": ("Description",),
-            "summary": ("Short description",),
-        },
-        marks=("Type", "SKU", "Name", "Parent"),
-    ),
+    MAGENTO,
+    replace(MAGENTO, marks=("configurable_variations",)),
     MERCHANT,
-    Source(
-        "plain catalog",
-        {
-            "product": ("product id", "item group id", "group id", "handle", "item id"),
-            "parent": ("parent id", "parent sku", "parent"),
-            "sku": (
-                *("sku", "variant sku", "variant id", "stock code"),
-                *("item id", "product code", "id", "item"),
-            ),
-            "title": (
-                "title",
-                "name",
-                "product name",
-                "item name",
-                "product title",
-                "product",
-                "description",
-            ),
-            "link": ("link", "url", "product url", "permalink"),
-            "category": ("category", "categories", "product type", "type"),
-            "state": ("status", "active"),
-            "published": ("published",),
-            "in_stock": _STOCK,
-            "price": ("price", "unit price", "regular price", "retail price", "list price"),
-            "sale_price": ("sale price", "special price"),
-            "image": ("image", "image url", "image link", "image src", "images", "thumbnail"),
-            "description": ("description", "product description", "long description", "body"),
-            "summary": ("short description", "summary"),
-            "added": ("added", "added at", "date added", "created at", "date created", "published at"),
-        },
-        needs=(("sku", "product"),),
-    ),
+    PLAIN,
 )

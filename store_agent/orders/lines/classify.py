@@ -3,23 +3,27 @@
 import numpy as np
 
 from shared.arrays import NO_TIME, Flags, Floats, Integers
-from store_agent.orders import customers
 from store_agent.orders.catalog.products import Products
 from store_agent.orders.groups import group, or_alone, winners
 from store_agent.orders.lines.ledger import Ledger
-from store_agent.orders.lines.values import Event, Skip, Status, is_charge
+from store_agent.orders.lines.money import NEARLY_ALL
+from store_agent.orders.lines.skips import Erased, Skip, customer_fault
+from store_agent.orders.lines.words import Event, Status
 from store_agent.orders.names import MAX_ID
+from store_agent.orders.values import is_charge
 
 _VOID = {
     Status.CANCELLED: Skip.CANCELLED,
     Status.REFUNDED: Skip.REFUNDED,
     Status.FAILED: Skip.NOT_PAID,
     Status.RETURNED: Skip.RETURNED,
+    Status.SKIPPED: Skip.SKIP_WORD,
+    Status.UNKNOWN: Skip.UNKNOWN_WORD,
 }
 _NEGLIGIBLE = 1e-9
 
 
-def classify(ledger: Ledger, products: Products, erased: customers.Erased | None) -> tuple[Integers, Flags]:
+def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple[Integers, Flags]:
     """For each line the first `Skip` that applies, or 0 for a purchase; and whether a guest bought it."""
     lines, keys, skus = ledger.lines, ledger.keys, ledger.skus
     skips = np.zeros(len(ledger.sku), np.int8)
@@ -28,10 +32,12 @@ def classify(ledger: Ledger, products: Products, erased: customers.Erased | None
         skips[applies & (skips == 0)] = reason
 
     quantity = lines.quantity - lines.taken_off
-    is_return = lines.quantity < 0
+    is_credit = (lines.amount < 0) & (lines.quantity > 0)
+    is_return = (lines.quantity < 0) | is_credit
     named = zip(keys.spellings, keys.numbers.tolist(), strict=True)
-    unfit = np.array([customers.fault(raw, keys.texts[key], erased) or 0 for raw, key in named], np.int8)
+    unfit = np.array([customer_fault(raw, keys.texts[key], erased) or 0 for raw, key in named], np.int8)
     skip(Skip.OTHER_EVENT, lines.event == Event.OTHER)
+    skip(Skip.UNKNOWN_WORD, lines.event == Event.UNKNOWN)
     for reason in (Skip.ERASED, Skip.LONG_ID):
         skip(reason, (unfit == reason)[ledger.spelt])
     skip(Skip.PART, lines.is_part)
@@ -39,7 +45,7 @@ def classify(ledger: Ledger, products: Products, erased: customers.Erased | None
     skip(Skip.LONG_ID, np.array([len(sku) > MAX_ID for sku in skus.texts])[ledger.sku])
     skip(Skip.BAD_QUANTITY, np.isnan(quantity))
 
-    statuses, repeated = _latest(ledger, quantity, skips != 0)
+    statuses, repeated = _latest(ledger, quantity, is_return, skips != 0)
     for status in filter(np.any, statuses):
         for void, reason in _VOID.items():
             # A return that is marked as refunded must still be taken off its purchase.
@@ -49,6 +55,10 @@ def classify(ledger: Ledger, products: Products, erased: customers.Erased | None
     skip(Skip.REPEATED, repeated)
     if is_return.any():
         pairs = group(ledger.customer, ledger.sku)
+        if is_credit.any():
+            quantity = np.where(
+                is_credit, -_units_credited(pairs, quantity, lines.amount, skips == 0), quantity
+            )
         kept = np.bincount(pairs, np.where(skips == 0, quantity, 0))
         skip(Skip.RETURNED, (quantity > 0) & (kept[pairs] < _NEGLIGIBLE))
     skip(Skip.RETURN, is_return)
@@ -66,7 +76,17 @@ def classify(ledger: Ledger, products: Products, erased: customers.Erased | None
     return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), skips), is_guest & (skips == 0)
 
 
-def _latest(ledger: Ledger, quantity: Floats, unusable: Flags) -> tuple[list[Integers], Flags]:
+def _units_credited(pairs: Integers, quantity: Floats, amount: Floats, counted: Flags) -> Floats:
+    """How many units a line with a negative amount pays back. A small credit is only a discount."""
+    bought = counted & (quantity > 0) & (amount > 0)
+    paid, units = (np.bincount(pairs, np.where(bought, column, 0))[pairs] for column in (amount, quantity))
+    share = np.divide(-amount, NEARLY_ALL * paid, out=np.zeros(len(paid)), where=paid > 0)
+    return np.floor(share * units)
+
+
+def _latest(
+    ledger: Ledger, quantity: Floats, is_return: Flags, unusable: Flags
+) -> tuple[list[Integers], Flags]:
     """Each line's latest order status and line status, and whether a later copy of it exists."""
     lines = ledger.lines
     statuses = [lines.order_status, lines.status]
@@ -79,7 +99,7 @@ def _latest(ledger: Ledger, quantity: Floats, unusable: Flags) -> tuple[list[Int
     numbered = lines.order != 0
     known_by = np.where(numbered | (lines.time == NO_TIME) | (not overlapping), lines.order, lines.time)
     orders = group(or_alone(known_by), ledger.customer)
-    units = group(orders, ledger.sku, lines.quantity < 0, unusable)
+    units = group(orders, ledger.sku, is_return, unusable)
     wholes = orders if numbered.all() else group(orders, np.where(numbered, 0, ledger.sku))
     for level, groups in enumerate((wholes, units)):
         if (status := statuses[level]).any():

@@ -9,13 +9,15 @@ import numpy as np
 from pyarrow import compute
 
 from shared.arrays import NO_TIME, Integers
-from shared.errors import InputError
 from shared.placeholders import BLANKS
 from shared.resources import cores
 from shared.tables import times
 from shared.tables.dates import DateOrder
 from shared.tables.table import Table
 from shared.tables.workspace import literal
+
+UNREAD_TIME = NO_TIME + 1
+"""Stands for a cell that is filled, but holds no plausible time."""
 
 _WORTH_THREADS = 20_000
 _NOT_TEXTS = ("time", "updated", "order", "items")
@@ -25,16 +27,15 @@ _ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity",
 class Columns:
     """One table in memory, by role. A role that the table lacks reads as empty cells."""
 
-    def __init__(self, table: Table, date_order: DateOrder | None, needs_times: bool) -> None:
+    def __init__(self, table: Table, date_order: DateOrder | None) -> None:
         roles, lists_items = set(table.roles), "items" in table.roles
+        no_time = f"CASE WHEN {_says_something('time')} THEN {UNREAD_TIME} ELSE {NO_TIME} END"
         numbers = {
-            "time": f"coalesce({times.seconds(table, 'time', date_order, needs_times)}, {NO_TIME})",
+            "time": f"coalesce({times.seconds(table, 'time', date_order, needed=True)}, {no_time})",
             "updated": times.seconds(table, "updated", date_order),
             "order": _order_number("time" if "time" in roles else "NULL"),
         }
         numbers = {role: sql for role, sql in numbers.items() if role in roles}
-        if needs_times and "time" in roles:
-            numbers["dated"] = _says_something("time")
         if lists_items:
             numbers["record"] = "record"
             roles.update(_ITEM_FIELDS)
@@ -51,8 +52,6 @@ class Columns:
             for role, column in zip(texts, each(_distinct, [found[f"_{r}"] for r in texts]), strict=True):
                 self._texts[role], self._arrays[role] = column
         self.record: Integers = self._arrays["record"] if lists_items else np.arange(self.size)
-        if needs_times and self.size:
-            self._check_times(table)
 
     def numbers(self, role: str, blank: int = 0) -> Integers:
         """Each line's time or order number."""
@@ -67,22 +66,22 @@ class Columns:
         values = meanings(self._texts.get(role, [""]))
         return values[self._arrays[role]] if role in self._texts else np.broadcast_to(values, self.size)
 
+    def counts(self, role: str) -> tuple[list[str], list[int]]:
+        """A column's distinct texts, and the number of lines that have each."""
+        if role not in self._texts:
+            return [""], [self.size]
+        return self._texts[role], np.bincount(self._arrays[role], minlength=1).tolist()
+
+    def family(self, role: str) -> list[str]:
+        """Those that the table has of `role`, `role_2` and so on."""
+        return [name for name in self._texts if name.rstrip("0123456789") in (role, f"{role}_")]
+
     def drop(self, role: str) -> None:
         """Read a column as empty from now on."""
         self._texts.pop(role, None)
 
     def __contains__(self, role: str) -> bool:
         return role in self._texts
-
-    def _check_times(self, table: Table) -> None:
-        untimed = self.numbers("time", NO_TIME) == NO_TIME
-        if len(unread := self.record[untimed & (self.numbers("dated") > 0)]):
-            [place] = table.places([int(unread.min())], self.size)
-            raise InputError(f"The time at {place} cannot be read. Write it like 2025-10-07 09:50:26.")
-        if untimed.all():
-            raise InputError(
-                "This method needs the time of each purchase. Name its column with --time-column."
-            )
 
 
 def _distinct(cells: Any) -> tuple[list[str], Integers]:

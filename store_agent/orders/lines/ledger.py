@@ -12,8 +12,9 @@ from shared.tables.table import Table
 from shared.tables.tally import Tally
 from store_agent.orders.groups import filled, group, highest, or_alone
 from store_agent.orders.lines.read import Lines, Words
-from store_agent.orders.lines.values import REASONS, Event, Skip
+from store_agent.orders.lines.skips import REASONS, Skip
 from store_agent.orders.lines.vocabulary import Names
+from store_agent.orders.lines.words import Event
 from store_agent.orders.names import item_name
 
 _ORDER_CELLS = ("customer", "other_customer", "order_status", "updated", "referrer", "campaign")

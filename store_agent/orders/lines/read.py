@@ -3,21 +3,26 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from shared.arrays import NO_TIME, Flags, Floats, Integers
 from shared.errors import InputError
+from shared.tables.dates import DateOrder, parse
 from shared.tables.table import Table
-from store_agent.orders import names
-from store_agent.orders.lines import values
-from store_agent.orders.lines.columns import Columns
-from store_agent.orders.lines.values import Event, Status
+from store_agent.orders import names, values
+from store_agent.orders.exports import TRACE, Export, check_understood, declared_words
+from store_agent.orders.lines import money
+from store_agent.orders.lines.columns import UNREAD_TIME, Columns
+from store_agent.orders.lines.meanings import Meanings
+from store_agent.orders.lines.sources import ETSY
 from store_agent.orders.lines.vocabulary import Vocabulary
+from store_agent.orders.lines.words import Event, Status
 from store_agent.orders.options import OrderOptions
 
+_DAY = 86_400
 _LIST = re.compile(r"""\[(["'{]|\d+, ?\d+[],])""")
 
 
@@ -58,6 +63,7 @@ class Lines:
 
     @classmethod
     def joined(cls, parts: Sequence["Lines"]) -> "Lines":
+        """The lines of several files, one after another."""
         if len(parts) == 1:
             return parts[0]
         lines = cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
@@ -65,39 +71,40 @@ class Lines:
         return replace(lines, copy=lines.copy + np.repeat(firsts, [len(part.copy) for part in parts]))
 
 
-def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: bool) -> Lines:
-    """Interpret the cells of one table. Each distinct text is interpreted once."""
-    columns = Columns(table, options.date_order, needs_times)
+def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: bool) -> tuple[Lines, Export]:
+    """Interpret the cells of one table, each distinct text once, and say how they were understood."""
+    usual_order = DateOrder.MONTH_FIRST if table.source is ETSY else None
+    columns = Columns(table, options.date_order or usual_order)
+    if options.customer_column:  # no other column may stand in for the one that was named
+        columns.drop("other_customer")
+    meanings = Meanings(table, columns, declared_words(options))
+    check_understood(meanings.words, columns.size, "a purchase")
 
-    def referral(role: str, name: Callable[[str], str]) -> Any:
-        return columns.together(role, lambda texts: words.referrals.numbers([*map(name, texts)]))
+    def referral(name: Callable[[str], str], *roles: str) -> Any:
+        first = columns.together(roles[0], lambda texts: words.referrals.numbers([*map(name, texts)]))
+        return (
+            np.where(first > 0, first, referral(name, roles[1]))
+            if roles[1:] and roles[1] in columns
+            else first
+        )
 
     def skus(texts: Sequence[str]) -> Integers:
         if any(text.startswith("[") and _LIST.match(text) for text in texts):
             raise InputError("Its column of items holds lists. Export it with one row for each item.")
         return words.items.numbers(names.without_float_marks(texts))
 
-    def statuses(role: str) -> Any:
-        return columns.each(role, partial(values.status, column=table.columns.get(role, ""))).copy()
-
-    if options.customer_column:  # no other column may stand in for the one that was named
-        columns.drop("other_customer")
-    event = columns.together("event", values.events)
     item = columns.together("item", skus)
     title = columns.together("title", words.items.numbers)
-    quantity = columns.together("quantity", values.quantities)
-    refunded, withdrawn = (
-        columns.together(role, partial(values.quantities, blank=0)) for role in ("refunded", "withdrawn")
-    )
-    refund = event == Event.REFUND
-    status = _for_whole_orders(statuses("status"), columns.numbers("order"))
-    status[columns.each("cancelled", values.is_set, bool)] = Status.CANCELLED
-    status[columns.each("returned", values.is_yes, bool)] = Status.RETURNED
-    order_status = statuses("order_status")
-    order_status[columns.each("cancelled_at", values.is_set, bool)] = Status.CANCELLED
-    order_status[refund & (item == 0) & (title == 0)] = Status.REFUNDED
-    campaign = referral("campaign", names.campaign_name)
-    return Lines(
+    quantity, order_status = columns.together("quantity", values.quantities), meanings.order_status
+    amount = money.line_amounts(columns, quantity)
+    if (refund := meanings.event == Event.REFUND).any():
+        quantity = np.where(refund, -np.abs(quantity), quantity)
+        order_status = np.where(refund & (item == 0) & (title == 0), np.int8(Status.REFUNDED), order_status)
+    campaign = referral(names.campaign_name, "campaign", "other_campaign")
+    if "landing" in columns:
+        campaign = np.where(campaign > 0, campaign, referral(names.landing_campaign, "landing"))
+    time, notes = _times(table, columns, needs_times)
+    lines = Lines(
         record=columns.record,
         copy=columns.record if "items" in table.roles else np.broadcast_to(0, columns.size),
         order=columns.numbers("order"),
@@ -105,40 +112,45 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
         other_customer=columns.together("other_customer", words.customers.numbers),
         item=item,
         title=title,
-        quantity=np.where(refund, -np.abs(quantity), quantity),
-        taken_off=np.abs(refunded) + np.abs(withdrawn),
-        amount=_amounts(columns, quantity),
+        quantity=quantity,
+        taken_off=money.taken_off(table, columns, quantity, amount),
+        amount=amount,
         rating=columns.each("rating", values.rating, np.float32),
-        time=columns.numbers("time", NO_TIME),
+        time=time,
         updated=columns.numbers("updated"),
-        status=status,
+        status=meanings.status,
         order_status=order_status,
         is_part=columns.each("parent", values.is_set, bool),
-        event=event,
-        referrer=referral("referrer", names.referrer_host),
-        campaign=np.where(campaign > 0, campaign, referral("landing", names.landing_campaign)),
+        event=meanings.event,
+        referrer=referral(names.referrer_host, "referrer", "other_referrer"),
+        campaign=campaign,
+    )
+    return lines, Export(
+        table.label, table.source.name, table.columns, (*meanings.words,), table.notes + notes
     )
 
 
-def _amounts(columns: Columns, quantity: Floats) -> Floats:
-    """What each line cost. A total that all lines of each order repeat is the order's, and is shared out."""
-    amount: Floats = columns.together("amount", values.amounts)
-    order = columns.numbers("order")
-    if "amount" in columns and (continues := (order[1:] == order[:-1]) & (order[1:] != 0)).any():
-        is_repeated = (amount[1:] == amount[:-1]) | np.isnan(amount[1:])
-        if is_repeated[continues].all():
-            opens = np.append(True, ~continues)
-            number = np.cumsum(opens) - 1
-            amount = amount[opens][number] / np.bincount(number)[number]
-            if "price" in columns:
-                amount = np.full(len(amount), np.nan)
-    if "price" in columns:
-        amount = np.where(np.isnan(amount), columns.together("price", values.amounts) * quantity, amount)
-    return amount
+def _times(table: Table, columns: Columns, needed: bool) -> tuple[Integers, tuple[str, ...]]:
+    """Each line's time, and a note of those whose cell holds none that is plausible."""
+    time, now = columns.numbers("time", NO_TIME), int(datetime.now(UTC).timestamp())
+    # If many lines are ahead of the clock by less than a year, it is the clock that is wrong.
+    ahead = time > now + 2 * _DAY
+    unread = (time == UNREAD_TIME) | (ahead if ahead.sum() <= TRACE * len(time) else time > now + 366 * _DAY)
+    if "clock" in columns:
+        time = np.where(time > 0, time + columns.each("clock", _seconds_of_day, np.int32), time)
+    if needed and len(time) and (time == NO_TIME).all():
+        raise InputError("This method needs the time of each purchase. Name its column with --time-column.")
+    if not unread.any():
+        return time, ()
+    [place] = table.places([int(columns.record[unread].min())], columns.size)
+    if needed:
+        raise InputError(f"The time at {place} cannot be read. Write it like 2025-10-07 09:50:26.")
+    note = (
+        f"Rows whose time is unreadable, before 1973 or in the future: {unread.sum():,} (first: {place}). "
+        "They count as purchases without a time."
+    )
+    return np.where(unread, NO_TIME, time), (note,)
 
 
-def _for_whole_orders(status: Integers, order: Integers) -> Integers:
-    """A status that stands on every order's first line, and on no other, is that of all its lines."""
-    if status.any() and np.array_equal(opens := (np.diff(order, prepend=0) != 0) | (order == 0), status > 0):
-        status = status[opens][np.cumsum(opens) - 1]
-    return status
+def _seconds_of_day(text: str) -> int:
+    return (parse(f"2000-01-01 {text.strip()}") or 0) % _DAY

@@ -6,20 +6,9 @@ import numpy as np
 
 from shared.arrays import Flags, Integers
 from shared.errors import InputError
+from store_agent.orders.groups import distinct
 
 _REFUSED = "\0"
-
-
-def distinct(texts: Sequence[str]) -> tuple[list[str], Integers]:
-    """The texts sorted and without repeats, and each one's place in that list. Quick if nearly sorted."""
-    array = np.array(texts, object)
-    order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)
-    array = array[order]
-    is_new = np.ones(len(texts), bool)
-    is_new[1:] = array[1:] != array[:-1]
-    places = np.empty(len(texts), np.int32)
-    places[order] = np.cumsum(is_new) - 1
-    return array[is_new].tolist(), places
 
 
 class Vocabulary:
@@ -29,11 +18,13 @@ class Vocabulary:
         self._numbers = {"": 0}
 
     def numbers(self, texts: Sequence[str]) -> Integers:
+        """Each text's number. A new text gets the next one."""
         known = self._numbers
         return np.array([known.setdefault(text, len(known)) for text in texts], np.int32)
 
     @property
     def texts(self) -> list[str]:
+        """Every text, at its number."""
         return list(self._numbers)
 
 

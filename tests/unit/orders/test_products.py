@@ -2,8 +2,9 @@ import pytest
 
 from shared.errors import InputError
 from store_agent.orders.catalog.texts import MAX_TITLE
+from store_agent.orders.inspection import inspect
 from store_agent.orders.options import OrderOptions
-from store_agent.orders.reading import read_orders
+from store_agent.orders.reading import read_catalog, read_orders
 from tests.unit.orders.exports import SHOPIFY, bought
 
 SHOPIFY_PRODUCTS = """\
@@ -132,3 +133,118 @@ def test_texts_are_bounded_and_harmless(save):
 def test_a_catalog_that_cannot_be_used(save, text, cause):
     with pytest.raises(InputError, match=cause):
         with_catalog(save, text)
+
+
+def availability(save, text, **options):
+    ids, catalog = read_catalog(save(text), options=OrderOptions(**options))
+    return dict(zip(ids, catalog.available.tolist(), strict=True))
+
+
+WOOCOMMERCE_ROWS = """
+1,variable,A,Hat,1,visible,1,,Hats,
+2,variation,A-S,Hat - S,1,visible,backorder,"9,50",,id:1
+3,simple,B,Bag,1,visible,0,5,Bags,
+4,simple,C,Cup,2,visible,1,5,Cups,
+5,"simple, virtual",D,Disc,1,hidden,1,5,Discs,
+"""
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Typ,Artikelnummer,Name,Veröffentlicht,Sichtbarkeit im Katalog,Vorrätig?,Regulärer Preis,Kategorien,"
+        "Übergeordnetes Produkt",
+        "Type,SKU,Naam,Gepubliceerd,Zichtbaarheid in catalogus,Op voorraad?,Reguliere prijs,"
+        "Categorieën,Hoofd",
+        "Type,UGS,Nom,Publié,Visibilité dans le catalogue,En stock ?,Tarif régulier,Catégories,Parent",
+        "Tipo,SKU,Nombre,Publicado,Visibilidad en el catálogo,¿Existencias?,Precio normal,"
+        "Categorías,Superior",
+        "Tipo,SKU,Nome,Publicado,Visibilidade no catálogo,Em estoque?,Preço,Categorias,Ascendente",
+        "Tipo,COD,Nome,Pubblicato,Visibilità nel catalogo,In stock?,Prezzo di listino,Categorie,Genitore",
+    ],
+)
+def test_woocommerce_in_other_languages(save, header):
+    ids, catalog = read_catalog(save(f"ID,{header}{WOOCOMMERCE_ROWS}"))
+    assert (ids.tolist(), catalog.available.tolist()) == (list("ABCD"), [True, False, False, False])
+    assert (catalog.titles[0], catalog.categories[0], catalog.prices[0]) == ("Hat", "Hats", 9.5)
+
+
+def test_woocommerce_in_an_unknown_language_is_refused(save):
+    header = "ID,Rodzaj,SKU,Nazwa,Opublikowano,Widok,W magazynie?,Cena,Kategorie,Rodzic"
+    with pytest.raises(InputError, match=r"WooCommerce.*English"):
+        read_catalog(save(header + WOOCOMMERCE_ROWS))
+
+
+MAGENTO_PRODUCTS = """\
+sku,store_view_code,product_type,categories,name,product_online,visibility,url_key,is_in_stock,\
+configurable_variations
+HAT-S,,simple,,Hat-S,1,Not Visible Individually,hat-s,0,
+HAT-L,,simple,,Hat-L,1,Not Visible Individually,hat-l,1,
+HAT,,configurable,Default Category/Men/Hats,Hat,1,"Catalog, Search",hat,1,"sku=HAT-S,size=S|sku=HAT-L,size=L"
+HAT,de,configurable,,Hut,2,,,,
+BAG,,simple,,Bag,2,"Catalog, Search",bag,1,
+PIN,,simple,,Pin,1,Not Visible Individually,pin,1,
+SET,,bundle,,Set,1,"Catalog, Search",set,1,
+"""
+
+
+def test_magento(save):
+    orders = with_catalog(save, MAGENTO_PRODUCTS, "user,sku\na,HAT-S\na,SET-PIN-BAG\n")
+    assert bought(orders) == {("a", "HAT"), ("a", "SET")}
+    assert orders.item_ids[orders.catalog.available].tolist() == ["HAT", "SET"]
+    hat = orders.catalog[orders.item_ids == "HAT"]
+    assert (*hat.titles, *hat.categories, *hat.links) == ("Hat", "Men > Hats", "/hat.html")
+    assert not availability(save, MAGENTO_PRODUCTS.replace("hat-l,1", "hat-l,0"))["HAT"]
+
+
+@pytest.mark.parametrize(
+    "stock",
+    [
+        "Location,Available (not editable)\nhat,Hat,S,H,,Shop,0\nhat,Hat,S,H,,Depot,3\n"
+        "bag,Bag,S,B,,Shop,not stocked",
+        "Shop,Depot\nhat,Hat,S,H,,0,3\nbag,Bag,S,B,,not stocked,0",
+    ],
+)
+def test_shopifys_inventory_alone_and_beside_its_products(save, stock):
+    inventory = f"Handle,Title,Option1 Value,SKU,COO,{stock}\n"
+    assert availability(save, inventory) == {"hat": True, "bag": False}
+    products = save(
+        "Handle,Title,Variant SKU,Variant Inventory Tracker\nhat,Hat,H,shopify\nbag,Bag,B,shopify\n"
+    )
+    assert read_catalog([products, save(inventory)])[1].available.tolist() == [False, True]
+
+
+def test_a_retired_variant_still_belongs_to_its_product(save):
+    orders = with_catalog(save, SHOPIFY_PRODUCTS, "user,sku,title\na,SH-XL,Shirt - XL\na,HAT-S,Hat - S\n")
+    assert bought(orders) == {("a", "shirt"), ("a", "HAT-S")}
+    assert orders.catalog.variants["SH-XL"] == "shirt"
+
+
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [
+        ("stock_quantity", "3", "0"),
+        ("Lagerbestand", '"1,5"', "-1"),
+        ("availability", "Pre-order", "Ausverkauft"),
+        ("is_active", "TRUE", "FALSE"),
+        ("Discontinued", "0", "1"),
+        ("sold_out", "no", "yes"),
+        ("status,Product Visible?", "active,Y", "active,N"),
+    ],
+)
+def test_a_plain_catalogs_stock_is_found(save, column, yes, no):
+    assert availability(save, f"sku,{column}\nx,{yes}\ny,{no}\n") == {"x": True, "y": False}
+
+
+def test_unknown_words_for_stock_are_asked_about(save):
+    text = "sku,availability\nx,green\ny,red\n"
+    with pytest.raises(InputError, match=r"'availability'.*'green'.*--purchase-words"):
+        availability(save, text)
+    assert availability(save, text, purchase_words="green", skip_words="red") == {"x": True, "y": False}
+
+
+def test_inspect_shows_the_catalog_and_says_when_it_holds_no_stock(save):
+    report = "\n".join(inspect(save(SHOPIFY), OrderOptions(catalog=save("sku,name\n007,Mug\n"))).lines())
+    assert "plain catalog (sku = sku, title = name)" in report
+    assert "It holds no stock" in report
+    assert with_catalog(save, SHOPIFY_PRODUCTS).notes == []

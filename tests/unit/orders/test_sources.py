@@ -110,10 +110,10 @@ def test_options_name_columns(save):
         "quantity_column": "Menge",
         "time_column": "Tag",
     }
-    orders = read_orders(path, OrderOptions(**names, phone_region="US"))
-    assert (bought(orders), orders.last_times.tolist()) == ({("+14155552671", "x")}, [NO_TIME])
+    orders = read_orders(path, OrderOptions(**names, phone_region="US", date_order="day-first"))
+    assert (bought(orders), orders.last_times.tolist()) == ({("+14155552671", "x")}, [1_738_368_000])
     with pytest.raises(InputError, match="--date-order"):
-        read_orders(path, OrderOptions(**names), needs_times=True)
+        read_orders(path, OrderOptions(**names))
 
 
 @pytest.mark.parametrize(

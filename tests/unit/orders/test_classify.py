@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from store_agent.orders.lines import values
-from store_agent.orders.lines.values import Status
+from store_agent.orders import values
+from store_agent.orders.lines.words import Status, status
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import read_orders
 from tests.unit.orders.exports import MAGENTO, bought
@@ -128,7 +128,7 @@ def test_quantities(texts, numbers):
 def test_statuses_that_only_mention_a_refund_are_purchases():
     texts = ["partially_refunded", "Not returned", "refund requested", "non-refundable", "closed"]
     texts += ["Teilweise erstattet", "Partiellement remboursée", "Abgeschlossen"]
-    assert {*map(values.status, texts)} == {Status.PAID}
+    assert {*map(status, texts)} == {Status.PAID}
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_statuses_that_only_mention_a_refund_are_purchases():
     ],
 )
 def test_statuses_in_other_words(texts, meaning):
-    assert {*map(values.status, texts)} == {meaning}
+    assert {*map(status, texts)} == {meaning}
 
 
 ORDER = st.tuples(

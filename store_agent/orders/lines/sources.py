@@ -2,16 +2,18 @@
 
 Roles beyond those that `OrderOptions` can name:
 
-    other_customer  stands in where `customer` is empty
+    other_customer  stands in where `customer` is empty; likewise `other_referrer` and `other_campaign`
     order_status    holds for the whole order, where `status` may differ from line to line
-    cancelled_at    anything here cancels the order
-    cancelled, returned     a yes here holds for this line
+    other_status    counts only where its word undoes the sale
+    cancelled_at    a date here cancels the order
+    cancelled, returned     a yes here means what the column's name says, for this line
     updated         when the order last changed
-    refunded, withdrawn     quantities to take off
+    refunded        a quantity to take off
     parent          anything here makes the line a part of another line
-    event           the kind of an event, of which only purchases and refunds count
     items           a list of items, as JSON
     landing         the first URL of the visit, for its utm_campaign
+
+`roles.py` confirms these by their values, and finds columns that are not listed here.
 """
 
 from dataclasses import replace
@@ -22,7 +24,7 @@ EMAIL_COLUMNS = ("email", "email address", "customer email", "buyer email", "use
 PHONE_COLUMNS = ("phone", "phone number", "customer phone", "mobile")
 NUMBER_COLUMNS = (
     *(f"{person} id" for person in ("customer", "user", "client", "member", "buyer")),
-    *("customer number", "customer no"),
+    *("customer number", "customer no", "cust id"),
 )
 CUSTOMER_COLUMNS = (*NUMBER_COLUMNS, "customer", "user", *EMAIL_COLUMNS, "hashed email", *PHONE_COLUMNS)
 
@@ -33,6 +35,7 @@ _ARRIVAL = {
     "campaign": ("campaign", "utm campaign", "campaign name"),
     "landing": ("landing site", "landing page", "landing url"),
 }
+_SHARED = ("order", "title", "order_status", "updated")
 _GENERAL = {
     "customer": CUSTOMER_COLUMNS,
     "item": (*_SKUS, "variant sku", "item number", "article number", "asin"),
@@ -59,6 +62,8 @@ _GENERAL = {
     **_ARRIVAL,
 }
 
+_LAST_CLICK = "session_traffic_source_last_click.manual_campaign"
+
 _SHOPIFY = Source(
     "Shopify orders",
     {
@@ -70,7 +75,7 @@ _SHOPIFY = Source(
         "order": ("Name", "Id"),
         "quantity": ("Lineitem quantity",),
         "price": ("Lineitem price",),
-        "status": ("Lineitem fulfillment status",),
+        "other_status": ("Lineitem fulfillment status",),
         "order_status": ("Financial Status",),
         "cancelled_at": ("Cancelled at",),
         "updated": ("Updated at",),
@@ -78,18 +83,79 @@ _SHOPIFY = Source(
     },
     needs=(("customer", "other_customer"), ("item", "title")),
     marks=("Lineitem name",),
+    shared=_SHARED,
 )
+_SHOPIFY_BY_SKU = replace(_SHOPIFY, marks=("Lineitem sku",))
 _PLAIN = Source(
     "plain orders",
     _GENERAL,
     needs=(("customer",), ("item",)),
     strict=("customer", "item"),
     sparse=("status", "order_status", "cancelled_at", "cancelled", "returned", "refunded"),
+    shared=_SHARED,
 )
+MAGENTO = Source(
+    "Magento order items",
+    {
+        "customer": ("customer_email",),
+        "other_customer": ("customer_id",),
+        "item": ("sku",),
+        "title": ("name", "product_name"),
+        "time": ("created_at",),
+        "order": ("increment_id", "order_id"),
+        "quantity": ("qty_ordered",),
+        "price": ("price",),
+        "amount": ("row_total",),
+        "refunded": ("qty_refunded",),
+        "parent": ("parent_item_id",),
+        "order_status": ("state", "status"),
+        "updated": ("updated_at",),
+    },
+    needs=(("customer", "other_customer"), ("item",)),
+    marks=("qty_ordered",),
+    shared=_SHARED,
+)
+GOOGLE_ANALYTICS = Source(
+    "Google Analytics 4 events",
+    {
+        "customer": ("user_id",),
+        "items": ("items",),
+        "item": ("item_id",),
+        "title": ("item_name",),
+        "quantity": ("quantity",),
+        "price": ("price",),
+        "event": ("event_name",),
+        "time": ("event_timestamp",),
+        "order": ("ecommerce.transaction_id", "transaction_id"),
+        "referrer": (f"{_LAST_CLICK}.source", "traffic_source.source"),
+        "campaign": (f"{_LAST_CLICK}.campaign_name", "traffic_source.name"),
+        "other_referrer": ("collected_traffic_source.manual_source",),
+        "other_campaign": ("collected_traffic_source.manual_campaign_name",),
+    },
+    marks=("event_name", "event_timestamp"),
+)
+ETSY = Source(
+    "Etsy sold order items",
+    {
+        "customer": ("Buyer User ID", "Buyer"),
+        "item": ("Listing ID",),
+        "title": ("Item Name",),
+        "time": ("Sale Date",),
+        "order": ("Order ID",),
+        "quantity": ("Quantity",),
+        "price": ("Price",),
+    },
+    needs=(("customer",),),
+    marks=("Sale Date", "Listing ID"),
+    shared=_SHARED,
+)
+
+COMPLETE = (_SHOPIFY, _SHOPIFY_BY_SKU, GOOGLE_ANALYTICS, ETSY)
+"""Sources whose platform fixes their columns, so that no others need a look."""
 
 SOURCES = (
     _SHOPIFY,
-    replace(_SHOPIFY, marks=("Lineitem sku",)),
+    _SHOPIFY_BY_SKU,
     Source(
         "WooCommerce orders",
         {
@@ -108,45 +174,13 @@ SOURCES = (
         },
         needs=(("item", "title"),),
         marks=("Email (Billing)",),
+        shared=_SHARED,
     ),
-    Source(
-        "Magento order items",
-        {
-            "customer": ("customer_email",),
-            "other_customer": ("customer_id",),
-            "item": ("sku",),
-            "title": ("name", "product_name"),
-            "time": ("created_at",),
-            "order": ("increment_id", "order_id"),
-            "quantity": ("qty_ordered",),
-            "price": ("price",),
-            "amount": ("row_total",),
-            "refunded": ("qty_refunded",),
-            "withdrawn": ("qty_canceled",),
-            "parent": ("parent_item_id",),
-            "order_status": ("state", "status"),
-            "updated": ("updated_at",),
-        },
-        needs=(("customer", "other_customer"), ("item",)),
-        marks=("qty_ordered",),
-    ),
-    Source(
-        "Google Analytics 4 events",
-        {
-            "customer": ("user_id",),
-            "items": ("items",),
-            "item": ("item_id",),
-            "title": ("item_name",),
-            "quantity": ("quantity",),
-            "price": ("price",),
-            "event": ("event_name",),
-            "time": ("event_timestamp",),
-            "order": ("ecommerce.transaction_id", "transaction_id"),
-            "referrer": ("collected_traffic_source.manual_source", "traffic_source.source"),
-            "campaign": ("collected_traffic_source.manual_campaign_name", "traffic_source.name"),
-        },
-        marks=("event_name", "event_timestamp"),
-    ),
+    MAGENTO,
+    GOOGLE_ANALYTICS,
+    ETSY,
+    # Some marketplaces give each order a new `customer_id`, and keep the person in a second column.
+    replace(_PLAIN, columns=_GENERAL | {"customer": ("customer unique id", "unique customer id")}),
     replace(_PLAIN, name="till or ERP", marks=("StockCode",), strict=("customer",)),
     _PLAIN,
     replace(_PLAIN, columns=_GENERAL | {"item": (*_SKUS, *_NAMES)}),

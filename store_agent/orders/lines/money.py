@@ -1,0 +1,64 @@
+"""What each line of a table cost, and how much of it was taken back."""
+
+from functools import partial
+
+import numpy as np
+
+from shared.arrays import Floats, Integers
+from shared.errors import InputError
+from shared.tables.table import Table
+from store_agent.orders import values
+from store_agent.orders.lines.columns import Columns
+
+NEARLY_ALL = 0.99
+"""A refund of this share of a sum is a full one, whatever the rounding."""
+
+
+def line_amounts(columns: Columns, quantity: Floats) -> Floats:
+    """What each line cost, or NaN. It is negative where money went back."""
+    amount: Floats = columns.together("amount", values.amounts)
+    orders = _orders_if_totals(columns, amount) if "amount" in columns else None
+    if orders is not None:
+        amount = _shared_out(amount, orders)
+    if "price" in columns:
+        priced = columns.together("price", values.amounts) * np.abs(quantity)
+        by_price = np.isnan(amount) if orders is None else ~np.isnan(priced)
+        amount = np.where(by_price, np.where(amount < 0, -np.abs(priced), priced), amount)
+    # A ledger may book every sale as a credit.
+    return -amount if (amount < 0).sum() > max(len(amount) / 2, 2 * (amount > 0).sum()) else amount
+
+
+def taken_off(table: Table, columns: Columns, quantity: Floats, amount: Floats) -> Floats:
+    """How many units of each line its own columns say were refunded or cancelled."""
+    units: Floats = np.broadcast_to(0.0, columns.size)
+    for role in columns.family("refunded"):
+        units = units + np.abs(columns.together(role, partial(values.quantities, blank=0)))
+    if "refunded_amount" not in columns or columns.family("refunded"):
+        return units
+    refund = np.abs(columns.together("refunded_amount", values.amounts))
+    if (refund > 0).any() and np.isnan(amount).all():
+        column = table.columns["refunded_amount"]
+        raise InputError(
+            f"Its column '{column}' holds refunds, but none says what was paid, so a full refund cannot be "
+            "told from a partial one. Name what was paid with --amount-column, "
+            f"or give --ignore-columns '{column}'."
+        )
+    if (orders := _orders_if_totals(columns, refund)) is not None:
+        refund = _shared_out(refund, orders)
+        amount = (np.bincount(orders, amount) / np.bincount(orders))[orders]
+    return np.where((refund > 0) & (refund >= NEARLY_ALL * amount), quantity.clip(0), units)
+
+
+def _orders_if_totals(columns: Columns, sums: Floats) -> Integers | None:
+    """Number the orders, if the sums are their totals: later lines repeat the first one, or are empty."""
+    order = columns.numbers("order")
+    continues = (order[1:] == order[:-1]) & (order[1:] != 0)
+    is_repeated = (sums[1:] == sums[:-1]) | np.isnan(sums[1:])
+    return (
+        np.cumsum(np.append(False, ~continues)) if continues.any() and is_repeated[continues].all() else None
+    )
+
+
+def _shared_out(totals: Floats, orders: Integers) -> Floats:
+    firsts = totals[np.diff(orders, prepend=-1) > 0]
+    return (firsts / np.bincount(orders))[orders]

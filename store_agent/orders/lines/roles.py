@@ -1,0 +1,263 @@
+"""Decides what each column of an order export is, by its values as well as its name.
+
+A source's list of names is only a start. Any column that could change what counts as a purchase gets a role
+here, so that its words are then either understood or asked about.
+"""
+
+import itertools
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+import numpy as np
+
+from shared.errors import InputError
+from shared.placeholders import is_blank
+from shared.tables.dates import is_date, is_time
+from shared.tables.sources import Match
+from store_agent.orders import values
+from store_agent.orders.lines import words
+from store_agent.orders.lines.sources import COMPLETE
+from store_agent.orders.lines.words import Event, Status
+
+CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
+
+_MOST, _SOME = 0.5, 0.2
+_JUDGED_CELLS = 200
+_FEW_WORDS = 20
+_DECIDED_HERE = ("status", "order_status", "cancelled_at", "cancelled", "returned", "event")
+
+# Patterns for columns' names, as `values.words_of` spells them.
+_ORDER = r"\border|purchas|bestel|auftrag|kauf|commande|achat|pedido|compra|ordine|acquisto"
+_SALE = rf"{_ORDER}|\bsales?\b|\bsold|transac|\btxn|invoice|receipt|rechnung|factu|ven[td]|checkout"
+_PAYMENT = r"\bpay|financial|zahl|betal|paiement|\bpago|pagamento"
+_SHIPPING = (
+    r"ship|deliver|fulfil|courier|carrier|tracking|versand|liefer|verzend|livraison|envio|entrega|spediz"
+)
+_ELSEWHERE = (
+    r"customer|\buser|member|account|loyalty|marital|subscri|marketing|mail|sms|consent|employ|stock|invent"
+    r"|product|\btax|review|sync|campaign|coupon|promo|warranty|ticket|kunde|client"
+)
+_STATUS = r"status|statut|situacao"
+_STATE = r"\b(?:state|stage|estado|stato|etat|zustand)\b"
+_EVENT = (
+    r"(?:\w+ )?(?:event|action|behaviou?r|interaction|activity|metric|ereignis|evento)(?: ?(?:name|type))?"
+)
+_KIND = r"(?:(?:order|trans\w*|txn|doc\w*|line|record|entry|invoice|sales?) ?)?(?:type?|kind|tipo)|belegart"
+_UNDONE = rf"{words.REFUND}|{words.RETURN}|{words.CANCEL}"
+_ONLY_ABOUT_IT = (
+    r"polic|eligib|able\b|allow|window|deadline|until|\bby\b|days|rate|url|addr|request|fee|tax|ship"
+)
+_QUANTITY = r"quanti|qty|\bunits\b|\bpcs\b|menge|anzahl|aantal|\bqte\b|\bqtd|cantidad|\bqta\b"
+_AMOUNT = r"amount|\bamt\b|total|revenue|\bsales\b|\bvalue\b|betrag|umsatz|bedrag|montant|import[eo]|valor"
+_PRICE = r"price|preis|prijs|prix|precio|preco|prezzo"
+_NOT_THE_LINES = (
+    rf"{_UNDONE}|{_SHIPPING}|tax|vat|discount|fee|profit|cost|stock|invent|lifetime|customer|points"
+)
+_TIME = r"date|time|\b(?:ts|dt|at|on|day|when)\b|created|datum|zeit|fecha|\bdata\b"
+_OTHER_TIME = (
+    rf"{_UNDONE}|{_SHIPPING}|birth|\bdob\b|sign|regist|join|since|first|last|updat|modif|\bdue\b|expir|estimat"
+    r"|review|release|launch|customer|member|account"
+)
+
+
+def confirm_roles(match: Match, named: Collection[str]) -> Match:
+    """Correct and complete the roles that a source's names gave. Those that the operator `named` stand."""
+    columns = _Columns(match, named)
+    if match.source not in COMPLETE or "status" in named:
+        columns.find_events()
+        columns.find_undoings()
+        columns.find_statuses()
+    if match.source not in COMPLETE:
+        columns.find_numbers()
+    columns.find_time()
+    return replace(match, positions=columns.roles, notes=tuple(columns.notes))
+
+
+class _Columns:
+    def __init__(self, match: Match, named: Collection[str]) -> None:
+        self._match, self._named = match, named
+        self._names = [*map(values.words_of, match.header)]
+        is_open = match.source not in COMPLETE
+        self.roles = {
+            role: position
+            for role, position in match.positions.items()
+            if role in named or not (is_open and role in _DECIDED_HERE)
+        }
+        self.notes: list[str] = []
+
+    def find_events(self) -> None:
+        """An `event` column must be understood whole. In a `kind` column, only refunds count."""
+
+        def is_known(cell: str) -> bool:
+            return words.event(cell) != Event.UNKNOWN
+
+        for position in self._free(f"^(?:{_EVENT}|{_KIND})$", _ELSEWHERE.replace(r"|\buser", "")):
+            kinds = {*map(words.event, self._cells(position))}
+            if re.fullmatch(_EVENT, self._names[position]):
+                # A ticket shop's events are titles, such as 'Jazz session', with no sale among them.
+                is_titles = self._share(position, lambda cell: cell[0].isupper() and not cell.isupper()) == 1
+                is_events = (
+                    not is_titles or Event.PURCHASE in kinds or self._share(position, _is_browsing) > 0
+                )
+            else:
+                is_events = Event.PURCHASE in kinds and self._share(position, is_known) > _MOST
+            if is_events and "event" not in self.roles:
+                self.roles["event"] = position
+            elif Event.REFUND in kinds or re.search("order|trans|txn|doc", self._names[position]):
+                self._add("kind", position)
+
+    def find_undoings(self) -> None:
+        """Columns such as 'Returned', 'Cancelled at', 'Qty refunded', 'Refund amount' and 'Is paid'."""
+        found = self._free(_UNDONE, rf"{_ONLY_ABOUT_IT}|customer|\bid\b|number|note|comment|method|type")
+        reasons = [position for position in found if "reason" in self._names[position]]
+        for position in [position for position in found if position not in reasons] or reasons:
+            name, cells = self._names[position], self._match.sample.of(position)
+            if re.search(_QUANTITY, name):
+                self._add("refunded", position)
+            elif re.search(_AMOUNT, name) or self._share(position, _is_sum):
+                self.roles.setdefault("refunded_amount", position)
+            elif len(cells) < 3 or not all(map(is_date, cells)):  # a date on every row is a deadline
+                is_whole = re.search(words.CANCEL, name) and self._share(position, is_date) == 1
+                self._add("cancelled_at" if is_whole else "returned", position)
+        for position in self._free(r"^(?:(?:is|was|has|order|payment) )?\w+(?: order| flag)?$", _UNDONE):
+            if words.flag(self._names[position]) != Status.UNKNOWN and self._share(position, _is_flag) == 1:
+                self._add("returned", position)
+
+    def find_statuses(self) -> None:
+        """A `status` must be understood whole. In an `other_status`, only words that undo a sale count."""
+
+        def is_known(cell: str) -> bool:
+            return len(cell) > 2 and words.status(cell) != Status.UNKNOWN  # OK is also Oklahoma
+
+        def rank(position: int) -> tuple[bool, bool]:
+            """The order's own first. Magento's `state` comes before its `status`, which shops extend."""
+            name = self._names[position]
+            return not re.search(f"{_SALE}|{_PAYMENT}", name), name != "state"
+
+        for position in sorted(self._free(f"{_STATUS}|{_STATE}", _ELSEWHERE), key=rank):
+            name, known = self._names[position], self._share(position, is_known)
+            is_whole = bool(re.search(f"{_SALE}|{_PAYMENT}", name)) and not re.search("line|item", name)
+            is_first = not {"status", "order_status"} & self.roles.keys()
+            is_code = self._share(position, str.isdigit) > _MOST and self._free(
+                _STATUS, rf"\bid\b|code|^{name}$"
+            )
+            if is_code or (not re.search(_STATUS, name) and known < _SOME):
+                continue  # a number beside the status in words, or an address's state
+            is_bare = re.fullmatch(rf"(?:(?:line|item|current|final|post) ?)*(?:{_STATUS}|{_STATE})\w*", name)
+            if re.search(_SHIPPING, name) or not (is_whole or (is_first and (is_bare or known > _MOST))):
+                self._add("other_status", position)
+            else:
+                self._add("order_status" if is_whole else "status", position)
+        for position in self._free(".", f"{_ELSEWHERE}|item|name|title|condition|categor"):
+            cells = {*self._cells(position)}
+            is_status = len(cells) < _FEW_WORDS and self._share(position, is_known) > 1 - _SOME
+            if is_status and Status.PAID in map(words.status, cells):
+                self._add("other_status", position)
+
+    def find_numbers(self) -> None:
+        """Quantities, prices and amounts. Their signs tell a return from a sale."""
+        for role, pattern in (("quantity", _QUANTITY), ("price", _PRICE), ("amount", _AMOUNT)):
+            is_open = role in self.roles and role not in self._named
+            if (
+                is_open
+                and self._names[self.roles[role]] not in ("quantity", "qty")
+                and self._is_text(self.roles[role])
+            ):
+                del self.roles[role]  # such as 'kg' under 'Units'
+            found = [p for p in self._free(pattern, _NOT_THE_LINES) if self._share(p, _is_number) > _MOST]
+            if found and role not in self.roles:
+                found = self._narrowed(found, rf"{_SALE}|line|item|unit|net\b")
+                if role == "quantity" and len(found) > 1:
+                    self._ask(role, found)
+                self.roles[role] = found[0]
+
+    def find_time(self) -> None:
+        """The time of the order, and a `clock` column if it holds only the day."""
+        given = self.roles.get("time")
+        if "time" not in self._named and (given is None or self._is_no_time(given)):
+            self.roles.pop("time", None)
+            dated = [position for position in self._free(".") if self._holds_times(position)]
+            found = [position for position in dated if not re.search(_OTHER_TIME, self._names[position])]
+            for pattern in (rf"{_SALE}|creat|placed", r"^(?!.*(?:approv|paid|pay))"):
+                found = self._narrowed(found, pattern)
+            if len(found) > 1:
+                self._ask("time", found)
+            if found:
+                self.roles["time"] = found[0]
+            elif given is not None and self._is_text(given) and not self._share(given, CLOCK.fullmatch):
+                self.roles["time"] = given  # reading it will stop and say how to write a time
+            elif unused := dated or [*filter(lambda position: position is not None, [given])]:
+                self.notes.append(
+                    f"Its purchases have no times, since {self._listed(unused, 'and')} did not seem to say "
+                    "when they were made. If one does, name it with --time-column."
+                )
+        if "time" in self.roles and not self._share(
+            self.roles["time"], lambda cell: ":" in cell or cell.isdigit()
+        ):
+            for position in self._free(r"time|zeit|tijd|heure|hora|\bora\b", _OTHER_TIME)[:1]:
+                if self._share(position, CLOCK.fullmatch) > _MOST:
+                    self.roles["clock"] = position
+
+    def _free(self, pattern: str, unless: str = "^$") -> list[int]:
+        """The columns without a role whose names have `pattern` in them."""
+        taken = set(self.roles.values())
+        return [
+            position
+            for position, name in enumerate(self._names)
+            if position not in taken and re.search(pattern, name) and not re.search(unless, name)
+        ]
+
+    def _narrowed(self, positions: list[int], pattern: str) -> list[int]:
+        return [position for position in positions if re.search(pattern, self._names[position])] or positions
+
+    def _add(self, role: str, position: int) -> None:
+        """A second column of one kind has the role `status_2`, and so on."""
+        numbered = itertools.chain([role], (f"{role}_{number}" for number in itertools.count(2)))
+        self.roles[next(name for name in numbered if name not in self.roles)] = position
+
+    def _cells(self, position: int) -> list[str]:
+        cells = [cell for cell in self._match.sample.of(position) if cell and not is_blank(cell)]
+        return cells[:: len(cells) // _JUDGED_CELLS + 1]
+
+    def _share(self, position: int, test: Callable[[str], object]) -> float:
+        """The share of a column's filled cells that pass a test; 0 if none is filled."""
+        cells = self._cells(position)
+        passed = {cell for cell in set(cells) if test(cell)}
+        return sum(cell in passed for cell in cells) / max(len(cells), 1)
+
+    def _is_text(self, position: int) -> bool:
+        return self._share(position, lambda cell: not _is_number(cell)) > _MOST
+
+    def _is_no_time(self, position: int) -> bool:
+        cells = self._cells(position)
+        return bool(cells) and not any(map(is_time, cells))
+
+    def _holds_times(self, position: int) -> bool:
+        """Many an ID or amount would pass for seconds since 1970, so a number needs a name that says so."""
+        return self._share(position, is_time if re.search(_TIME, self._names[position]) else is_date) > _MOST
+
+    def _listed(self, positions: list[int], conjunction: str) -> str:
+        return f" {conjunction} ".join(repr(self._match.header[position].strip()) for position in positions)
+
+    def _ask(self, role: str, positions: list[int]) -> None:
+        raise InputError(
+            f"Of its columns, the {role} could be {self._listed(positions, 'or')}. "
+            f"Name the right one with --{role}-column."
+        )
+
+
+def _is_number(cell: str) -> bool:
+    return bool(np.isfinite(values.amounts([cell])[0]))
+
+
+def _is_flag(cell: str) -> bool:
+    return values.words_of(cell) in values.YES | values.NO
+
+
+def _is_sum(cell: str) -> bool:
+    return _is_number(cell) and not _is_flag(cell) and not is_time(cell) and not is_date(cell)
+
+
+def _is_browsing(cell: str) -> bool:
+    return bool(re.search(r"view|click|cart|page|visit|email", cell, re.IGNORECASE))
