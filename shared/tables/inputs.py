@@ -101,6 +101,7 @@ class File:
                 raise InputError("Its gzip data is damaged or cut short. Copy it again.") from None
 
     def head(self, size: int) -> bytes:
+        """The first bytes of the content."""
         with self.open() as (content, _):
             return content.read(size)
 

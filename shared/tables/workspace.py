@@ -67,12 +67,11 @@ class Workspace:
 
 
 @contextmanager
-def workspace(megabytes: float | str = math.inf, parent: Path | None = None) -> Iterator[Workspace]:
+def workspace(megabytes: float = math.inf, parent: Path | None = None) -> Iterator[Workspace]:
     """Open a workspace that keeps within `megabytes` and within this process's cores and memory.
 
     Its folder is made in `parent`, or the system's temporary folder, with mode 0700, and removed after.
     """
-    megabytes = float(str(megabytes).removesuffix("MB"))
     with scratch_folder(parent) as folder:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,

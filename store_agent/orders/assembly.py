@@ -38,7 +38,8 @@ def assemble(
     ]
     titles = _latest(columns, len(item_ids), time, lines.title[bought], ledger.skus.spellings)
     catalog = products.catalog_of(item_ids)
-    ordered = {skus[sku]: items[sku] for sku in np.flatnonzero(column_of >= 0) if skus[sku] != items[sku]}
+    sold_as = np.flatnonzero(np.bincount(ledger.sku[bought])).tolist() if products.ids else []
+    ordered = {skus[sku]: items[sku] for sku in sold_as if skus[sku] != items[sku]}
     catalog = replace(
         catalog,
         titles=np.where(catalog.titles != "", catalog.titles, one_line(titles, MAX_TITLE)),

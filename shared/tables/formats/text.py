@@ -50,6 +50,7 @@ class Text:
 
     @property
     def is_utf8(self) -> bool:
+        """Whether DuckDB can read the file in place."""
         return self.encoding in ("utf-8", "utf-8-sig")
 
     def judged_whole(self) -> "Text":
@@ -79,6 +80,7 @@ class Text:
                 raise self._unreadable() from None
 
     def lines(self) -> Iterator[str]:
+        """The lines of `blocks`, one by one."""
         return (line for block in self.blocks() for line in io.StringIO(block))
 
     def count_lines(self, report: Callable[[float], None] = lambda done: None) -> int:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from shared.arrays import NO_TIME, Floats, Texts
+from shared.arrays import NO_TIME, Floats, Integers, Texts
 from shared.errors import InputError
 from shared.tables import times
 from shared.tables.inputs import Input, label_of
@@ -84,7 +84,7 @@ def _read(table: Table, declared: Mapping[str, bool]) -> tuple[Rows, list[Word]]
 
     def signs(*kinds: str) -> Any:
         """One row of signs for each column of these kinds, above a row of zeros."""
-        found = [np.zeros(len(rows["sku"]), np.int8)]
+        found: list[Integers] = [np.zeros(len(rows["sku"]), np.int8)]
         for role in (role for role in sorted(rows) if role.startswith(kinds) and rows[role].any()):
             column, said = read_stock(rows[role], role, table.columns.get(role, role), declared)
             found.append(column)

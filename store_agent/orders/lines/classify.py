@@ -81,7 +81,8 @@ def _units_credited(pairs: Integers, quantity: Floats, amount: Floats, counted: 
     bought = counted & (quantity > 0) & (amount > 0)
     paid, units = (np.bincount(pairs, np.where(bought, column, 0))[pairs] for column in (amount, quantity))
     share = np.divide(-amount, NEARLY_ALL * paid, out=np.zeros(len(paid)), where=paid > 0)
-    return np.floor(share * units)
+    credited: Floats = np.floor(share * units)
+    return credited
 
 
 def _latest(

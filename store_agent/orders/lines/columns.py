@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pyarrow import compute
 
 from shared.arrays import NO_TIME, Integers
@@ -63,7 +64,10 @@ class Columns:
 
     def together(self, role: str, meanings: Callable[[Sequence[str]], Any]) -> Any:
         """`each`, where the meanings come from all of the column's distinct texts at once."""
-        values = meanings(self._texts.get(role, [""]))
+        return self.spread(role, meanings(self._texts.get(role, [""])))
+
+    def spread(self, role: str, values: NDArray[Any]) -> NDArray[Any]:
+        """Each line's value, given one for each of the column's distinct texts."""
         return values[self._arrays[role]] if role in self._texts else np.broadcast_to(values, self.size)
 
     def counts(self, role: str) -> tuple[list[str], list[int]]:

@@ -63,7 +63,7 @@ class Meanings:
         names = (_STATUS_NAMES[m] if isinstance(m, Status) else _EVENT_NAMES.get(m, UNKNOWN) for m in found)
         cells = (cell for cell in zip(texts, rows, names, strict=True) if not is_blank(cell[0]))
         self.words += count_words(self._table.columns.get(role, role), cells)
-        return self._columns.together(role, lambda _: np.array(found, np.int8))
+        return self._columns.spread(role, np.array(found, np.int8))
 
     def _events(self, texts: Sequence[str], only_refunds: bool = False) -> list[Event]:
         def meaning(text: str) -> Event:

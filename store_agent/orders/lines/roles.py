@@ -40,9 +40,7 @@ _ELSEWHERE = (
 )
 _STATUS = r"status|statut|situacao"
 _STATE = r"\b(?:state|stage|estado|stato|etat|zustand)\b"
-_EVENT = (
-    r"(?:\w+ )?(?:event|action|behaviou?r|interaction|activity|metric|ereignis|evento)(?: ?(?:name|type))?"
-)
+_EVENT = r"(?:user )?(?:event|action|behaviou?r|interaction|activity|metric|evento)(?: ?(?:name|type))?"
 _KIND = r"(?:(?:order|trans\w*|txn|doc\w*|line|record|entry|invoice|sales?) ?)?(?:type?|kind|tipo)|belegart"
 _UNDONE = rf"{words.REFUND}|{words.RETURN}|{words.CANCEL}"
 _ONLY_ABOUT_IT = (
@@ -92,7 +90,7 @@ class _Columns:
         def is_known(cell: str) -> bool:
             return words.event(cell) != Event.UNKNOWN
 
-        for position in self._free(f"^(?:{_EVENT}|{_KIND})$", _ELSEWHERE.replace(r"|\buser", "")):
+        for position in self._free(f"^(?:{_EVENT}|{_KIND})$"):
             kinds = {*map(words.event, self._cells(position))}
             if re.fullmatch(_EVENT, self._names[position]):
                 # A ticket shop's events are titles, such as 'Jazz session', with no sale among them.
@@ -187,7 +185,7 @@ class _Columns:
                 self.roles["time"] = found[0]
             elif given is not None and self._is_text(given) and not self._share(given, CLOCK.fullmatch):
                 self.roles["time"] = given  # reading it will stop and say how to write a time
-            elif unused := dated or [*filter(lambda position: position is not None, [given])]:
+            elif unused := dated or ([] if given is None else [given]):
                 self.notes.append(
                     f"Its purchases have no times, since {self._listed(unused, 'and')} did not seem to say "
                     "when they were made. If one does, name it with --time-column."
