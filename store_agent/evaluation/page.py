@@ -59,9 +59,11 @@ class Axis:
     ticks: tuple[float, ...]
 
     def across(self, value: float) -> float:
+        """From the left."""
         return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
 
     def down(self, value: float) -> float:
+        """From the top."""
         return round(100 - self.across(value), 2)
 
 

@@ -53,8 +53,8 @@ Ours = TypeVar("Ours")
 
 SAMPLES, ITEMS_SHOWN = 3, 5
 LATER_BROWSING = (
-    "Your browsing partner cannot leave out what people browsed after the cut, because its groups of people "
-    "are fixed. Browsing may therefore look a little better here than it is."
+    "Your browsing partner cannot leave out what people browsed during the weeks that were hidden, because "
+    "its groups of people are fixed. Browsing may therefore look a little better here than it is."
 )
 PAPERS_TEST = (
     "This test hid random purchases, so it judges long-run taste and not next week's orders. Where orders "

@@ -100,5 +100,5 @@ def test_too_few_matched_people_end_it_with_advice_and_no_report(running, tmp_pa
         "evaluate", few.orders, "--hold-out", "random", "--out", tmp_path / "report.html", check=False
     )
     assert (result.returncode, result.stdout) == (1, "")
-    assert "Too few customers are known to the collator" in result.stderr
+    assert "A job needs 500 matched customers, and these orders have 30" in result.stderr
     assert not list(tmp_path.glob("report.*"))
