@@ -163,7 +163,7 @@ class Evaluation:
     """The time from which orders were hidden; None if random purchases were."""
     verdict: Verdict
     notices: tuple[str, ...]
-    """Anything that kept customers from being matched, and so may have lowered the gain."""
+    """Doubts about the orders, and anything that kept customers from being matched."""
     counts: Counts
     browsing_weights: dict[str, float]
     best_store_only: str

@@ -149,7 +149,7 @@ def evaluate(
         training=asdict(options),
         cut=None if test.cut is None else format_utc(test.cut),
         verdict=verdict,
-        notices=first.notices if first else (),
+        notices=(*orders.notes, *(first.notices if first else ())),
         counts=Counts(
             customers=len(orders.customer_keys),
             items=len(test.visible.item_ids),

@@ -68,8 +68,8 @@ def judge(
     ours, theirs = (models[name].metrics["found"].value for name in (JOINED if joined else ALONE, best))
     figures = (
         f"For each of {customers:,} customers we made a list of {k} products that were new to them, and "
-        f"counted how many they really bought. Per 1,000 customers, that was {_count(ours)} with {subject}, and "
-        f"{_count(theirs)} with the best method without it, “{models[best].label}”."
+        f"counted how many they really bought. Per 1,000 customers, that was {_count(ours)} with "
+        f"{subject}, and {_count(theirs)} with the best method without it, “{models[best].label}”."
     )
     advice = {Outcome.HELPS: EXPERIMENT, Outcome.TOO_LITTLE_DATA: MORE_DATA}
     return Verdict(
