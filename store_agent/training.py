@@ -32,7 +32,7 @@ from store_agent.publishing import ModelFile
 from store_agent.ranking.training import add_ranker, weights_of
 from store_agent.ratings.fitting import fit_ratings
 from store_agent.searching.options import SearchSetup
-from store_agent.searching.related import with_search
+from store_agent.searching.related import search_extras
 
 ALONE = "alone"
 """Stands for the release of a model that no collator had a part in."""
@@ -134,8 +134,8 @@ def train(
     )
     live = _live_model(file.path, allow_shrink)
     if not allow_shrink:
-        check_extent(Extent.of_orders(read), live and Extent.of_model(live), new_catalog=True)
-    notices = []
+        check_extent(Extent.of_orders(read), Extent.of_model(live) if live else None, new_catalog=True)
+    extras, notices = search_extras(search, live), [*read.notes]
     if live and live.item_listed.any() and not read.catalog.given:
         notices.append(
             "The last model had a catalog and this one has none, so it takes every item as on sale."
@@ -147,6 +147,8 @@ def train(
     last = last if last and last["for"] == purpose else None
     settings = Settings.from_dict(last["settings"]) if last else None
     weights = weights_of(live) if live and last else None
+    if live and settings and settings.signals and live.about.get("release") == ALONE:
+        weights = None  # they know nothing of browsing
     del live  # it is mapped, and the job may take hours
     if partner and (sites or settings is None or settings.signals):
         fit = _fit_joined(partner, read, options, settings, last["edition"] if last else 0, sites, progress)
@@ -165,10 +167,10 @@ def train(
     model = assemble_model(read, fit, options, None if fit.tuned else weights, progress)
     tuned = {"for": purpose, "edition": fit.edition, "settings": fit.settings.to_dict()}
     if not fit.job:
-        model = model.with_extras({_SETTINGS: np.array(json.dumps(tuned))})
+        extras[_SETTINGS] = np.array(json.dumps(tuned))
     with file.changing(progress):
         live = _live_model(file.path, allow_shrink=True)
-        model = carry_experiment(live, with_search(model, search, live))
+        model = carry_experiment(live, model.with_extras(extras))
         if live:
             file.keep(live, "train")
         model = file.publish(model)

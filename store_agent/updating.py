@@ -1,5 +1,6 @@
 """Changes to a live model between trainings: new stock and orders, and going back."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from shared.progress import Progress, silent
 from shared.tables.inputs import Inputs
 from store_agent.experiments.running import carry_experiment
 from store_agent.guards import Extent, check_extent
-from store_agent.model.contents import Model
 from store_agent.model.file import load_model
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import NoPurchasesError, read_catalog, read_orders
@@ -60,12 +60,15 @@ def update(
         read = (
             None if orders is None else read_orders(orders, reading, erased=file.erased(), progress=progress)
         )
+        notices = tuple(read.notes) if read else ()
     except NoPurchasesError as error:  # a quiet hour must not hold the catalog back
         notices = (str(error),)
     with file.changing(progress):
         live = load_model(file.path)
         progress("Updating", 0)
-        updated = update_model(live, read, None if catalog is None else read_catalog(catalog, live.item_ids))
+        updated = update_model(
+            live, read, None if catalog is None else read_catalog(catalog, live.item_ids, reading)
+        )
         updated = with_search(fit_ratings(updated) if read else updated, search)
         before = Extent.of_model(live)
         if not allow_shrink:
@@ -86,10 +89,12 @@ def rollback(model: Path | str, *, state: Path | str | None = None, progress: Pr
         if not (kept := file.earlier()):
             raise nothing
         try:
-            live: Model | None = load_model(file.path)
-        except StateError:  # a damaged file is one reason to roll back
-            live = None
-        restored = load_model(kept[0])
-        restored = file.publish(carry_experiment(live, restored) if live else restored)
+            restored, before = load_model(kept[0]), None
+        except StateError as error:
+            raise StateError(f"{error} Or delete it, to go further back.") from error
+        with suppress(StateError):  # a damaged file is one reason to roll back
+            live = load_model(file.path)
+            restored, before = carry_experiment(live, restored), Extent.of_model(live)
+        restored = file.publish(restored)
         kept[0].unlink()
-    return Change(str(model), restored.name, Extent.of_model(restored), live and Extent.of_model(live))
+    return Change(str(model), restored.name, Extent.of_model(restored), before)

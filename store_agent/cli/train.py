@@ -61,6 +61,7 @@ def train(
     from store_agent import training
     from store_agent.partnership.state import AgentState
 
+    open_state = AgentState.open_or_create if alone else AgentState
     with showing_progress() as progress:
         done = training.train(
             orders,
@@ -68,7 +69,7 @@ def train(
             options,
             reading,
             search=search,
-            state=state and (AgentState.open_or_create(state) if alone else AgentState(state)),
+            state=open_state(state) if state else None,
             alone=alone,
             tune=not no_tune,
             allow_shrink=allow_shrink,

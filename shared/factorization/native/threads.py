@@ -36,10 +36,11 @@ def kernel_threads(threads: int, work_shape: tuple[int, int]) -> Iterator[Kernel
         next_part, parts = np.zeros(1, np.int64), len(cuts) - 1
         calls = [partial(kernel, next_part, cuts, work, *arguments) for work in works[: max(parts, 1)]]
         # A thread inside a kernel cannot answer Ctrl-C, so the caller joins in only if the job is short.
-        own = calls.pop() if parts <= MAX_PARTS // 2 else lambda: None
+        own = calls.pop() if parts <= MAX_PARTS // 2 else None
         try:
             others = [pool.submit(call) for call in calls]
-            own()
+            if own:
+                own()
             for other in others:
                 other.result()
         finally:
