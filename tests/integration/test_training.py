@@ -5,6 +5,7 @@ import pytest
 
 from shared import harness
 from shared.modes import Matching, Release
+from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import EXTRA_COLUMNS, Engine, Imputation, Method, Preset, Signal, TrainOptions
 from store_agent import RefusedError, load_model, recommend
 from tests.scripted import refusal_of, stub_of, upload_parts
@@ -37,12 +38,40 @@ def test_the_collator_keeps_no_upload_or_result_but_can_audit_the_job(pair, mode
     assert audit["traffic"]["BlindedPage"]["size"] > 60 * 32
     assert audit["traffic"]["FactorChunk"]["direction"] == "sent"
     status = pair.collator.json("status")
-    assert (status["people"], status["epsilon"], status["partners"][0]["matched"]) == (60, 8, 60)
+    assert (status["people"], status["epsilon"], status["partners"][0]["matched"]) == (60, 5, 60)
 
 
-def test_no_tune_reuses_the_settings(pair, sample, model):
-    again = pair.store_agent.json("train", sample.orders, "--out", model, "--no-tune")
-    assert (again["tuned"], again["notices"], again["matched"]) == (False, [], 60)
+def test_no_tune_reuses_the_settings(pair, sample, new_store, tmp_path):
+    agent, paper = new_store(), TrainOptions(preset=Preset.PAPER, trials=1)
+    agent.train(sample.orders, tmp_path / "model.npz", paper)
+    again = agent.train(sample.orders, tmp_path / "model.npz", paper, tune=False)
+    assert (again.tuned, again.notices, again.matched, again.asked) == (False, (), 60, 0)
+
+
+def test_no_tune_uploads_nothing_if_browsing_has_no_weight(pair, sample, new_store, tmp_path):
+    agent = new_store()
+    agent.train(sample.orders, tmp_path / "model.npz", TrainOptions(trials=1))
+    agent.state.remember(tuned=agent.state.recall("tuned") | {"settings": Settings().to_dict()})
+    pair.tap.clear()
+    again = agent.train(sample.orders, tmp_path / "model.npz", TrainOptions(trials=1), tune=False)
+    assert (again.tuned, again.release, pair.tap.messages()) == (False, "alone", [])
+    assert "nothing was uploaded" in again.notices[0]
+
+
+def test_a_product_that_nobody_has_bought_is_in_the_model_but_not_in_the_upload(
+    pair, sample, model, tmp_path
+):
+    sold = load_model(model).item_ids.tolist()
+    (catalog := tmp_path / "products.csv").write_text(
+        "\n".join(["item_id,title", *(f"{i},x" for i in [*sold, "NEW"])])
+    )
+    pair.tap.clear()
+    printed = pair.store_agent(
+        "train", sample.orders, "--out", tmp_path / "m.npz", "--catalog", catalog, *QUICK
+    )
+    assert "New IDs that the collator asked about: 0." in printed.stdout
+    upload = next(tapped.message for tapped in pair.tap.to_collator() if tapped.method == "Upload")
+    assert (upload.header.items, len(load_model(tmp_path / "m.npz").item_ids)) == (len(sold), len(sold) + 1)
 
 
 @pytest.mark.parametrize(
@@ -55,8 +84,7 @@ def test_no_tune_reuses_the_settings(pair, sample, model):
         (
             "strangers.csv",
             "customer_id,item_id\n" + "".join(f"s{n}@example.org,{n % 3}\n" for n in range(40)),
-            "0 of 40 customers matched; a job needs 20. "
-            "Too few customers are known to the collator. Likely causes",
+            "A job needs 20 matched customers",
         ),
     ],
     ids=["missing", "columns", "shrunk", "guests", "strangers"],
@@ -65,7 +93,8 @@ def test_a_failure_is_one_line_and_leaves_the_model(pair, model, tmp_path, name,
     before = model.read_bytes()
     if content:
         (tmp_path / name).write_text(content)
-    result = pair.store_agent("train", tmp_path / name, "--out", model, check=False)
+    past_guards = ["--allow-shrink"] if name == "strangers.csv" else []
+    result = pair.store_agent("train", tmp_path / name, "--out", model, *past_guards, check=False)
     *progress, error = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (1, "")
     assert error.startswith("Error: ")
@@ -153,12 +182,14 @@ def test_last_is_refused_under_cohort_with_the_reason(pair, sample, new_store, b
 
 
 def test_settings_lapse_with_a_new_edition(pair, sample, model):
+    pair.train(sample.orders, "--preset", "paper", *QUICK)
     pair.advance_clock(days=181)
     (later := pair.directory / "later.csv").write_text(
         sample.logs.read_text().replace(".example.com/", ".example.net/")
     )
-    pair.collator("ingest", later)
-    assert "Epsilon is now 16" in pair.collator("refresh").stdout
-    again = pair.store_agent.json("train", sample.orders, "--out", model, "--no-tune", *QUICK)
+    pair.collator("ingest", later, "--historical")
+    again = pair.store_agent.json(
+        "train", sample.orders, "--out", model, "--no-tune", "--preset", "paper", *QUICK
+    )
     assert again["tuned"]
     assert "lapsed" in again["notices"][0]
