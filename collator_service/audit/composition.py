@@ -19,6 +19,7 @@ from shared.recipe.options import Signal
 MAX_SAMPLE = 50_000
 """`collator cohorts` reads the rows of this many people."""
 TERMS_SHOWN = 8
+LIFT_PADDING = 0.02
 
 Share = TypeVar("Share", float, Floats)
 
@@ -72,7 +73,7 @@ class RawRows:
         common = np.flatnonzero(self.terms.sum(axis=0) >= conditions.current().least_support)
         terms = self.terms[np.flatnonzero(has_rows)][:, common]
         shares, overall = (members @ terms).toarray() / counted, terms.sum(axis=0) / everyone
-        ranked = np.argsort(-standardised_excess(shares, overall), axis=1, kind="stable")[:, :TERMS_SHOWN]
+        ranked = np.argsort(-lift(shares, overall), axis=1, kind="stable")[:, :TERMS_SHOWN]
         names = self.names(common[ranked].ravel().tolist())
         return [
             Cohort(
@@ -93,13 +94,9 @@ class RawRows:
         ]
 
 
-def standardised_excess(share: Share, overall: Share) -> Share:
-    """How far a cohort's share s lies above the overall share p, as (s - p) / sqrt(p (1 - p)).
-
-    So a rare host that fills a third of a cohort counts for more than a common one that fills most of it.
-    """
-    excess: Share = (share - overall) / (overall * (1 - overall) + 1e-9) ** 0.5
-    return excess
+def lift(share: Share, overall: Share) -> Share:
+    """How many times as common a term is in a cohort as overall. The padding discounts the rarest terms."""
+    return (share + LIFT_PADDING) / (overall + LIFT_PADDING)
 
 
 def composition_of(state: State) -> Composition:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from collator_service.audit.attacks import MAX_PEOPLE, attack
-from collator_service.audit.composition import RawRows, standardised_excess
+from collator_service.audit.composition import RawRows, lift
 from collator_service.audit.reports import ExposedHost, Findings
 from collator_service.logs.store import LogStore
 from collator_service.methods.sides import CohortSide
@@ -48,9 +48,7 @@ def audit(
         categories = [trait for cohort in cohorts for trait in cohort.sensitive if trait.share]
         findings = replace(
             findings,
-            worst_cohort=max(
-                terms, key=lambda t: standardised_excess(t.share, t.overall_share), default=None
-            ),
+            worst_cohort=max(terms, key=lambda t: lift(t.share, t.overall_share), default=None),
             worst_sensitive=max(categories, key=lambda t: t.share - t.overall_share, default=None),
         )
     return findings
