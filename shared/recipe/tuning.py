@@ -26,7 +26,8 @@ HIDDEN_SHARE = 1 / 8
 RIVALS = 48
 GROUP = 8
 """So many customers share their rivals, which makes scoring them a matrix product."""
-FIRST_WEIGHT = 0.5
+FIRST_WEIGHT, FULL_TERMS = 0.5, 10
+"""Where the search for browsing's weight starts. With fewer terms for each customer, it starts lower."""
 BROWSING_ERRORS = 2.0
 """By how many standard errors browsing as a whole, and each signal among others, must gain to be used."""
 STEP_ERRORS = 1.0
@@ -163,7 +164,9 @@ def tune(
     if not recipe.terms:
         return alone.settings
     sizes = {signal: cells.by_row.nnz**0.5 for signal, cells in recipe.terms.items()}
-    weights = {signal: FIRST_WEIGHT * size / sum(sizes.values()) for signal, size in sizes.items()}
+    terms_each = sum(cells.by_row.nnz / cells.rows.sum() for cells in recipe.terms.values())
+    first = FIRST_WEIGHT * min(1.0, float(terms_each / FULL_TERMS) ** 0.5)
+    weights = {signal: first * size / sum(sizes.values()) for signal, size in sizes.items()}
     joined = search(alone.settings.weighing(weights), (_weights, *axes) if plan.weighs_signals else axes, 1)
     for signal in sorted(sizes, key=sizes.__getitem__) if len(sizes) > 1 else ():
         without, heavier = parallel_map(trial, [_scale(joined.settings, [signal], by) for by in (0, 3)])
