@@ -118,9 +118,9 @@ def _shipped_in_names() -> Stems:
 
 @functools.cache
 def _shipped_in_queries() -> Stems:
-    """A stored query is stemmed, so an entry also counts as the stemmer would leave it at a word's end."""
+    """A stored query is stemmed, so an entry also counts as the word that the stemmer makes of it."""
     entries = _with_innocent("stems")
-    cut = [(f"{'^' if stem[0] == '^' else ''}{stemmed(stem)}$", bit) for stem, bit in entries]
+    cut = [(f"^{stemmed(stem)}$", bit) for stem, bit in entries]
     return Stems([*entries, *((stem.replace("_", ""), bit) for stem, bit in entries), *cut])
 
 

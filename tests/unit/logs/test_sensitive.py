@@ -29,12 +29,20 @@ HOSTS = {
     "debt": "nationaldebtline.org paydayloans.example schuldnerberatung.de komornik.pl",
 }
 QUERIES = {
-    "health": ["signs of depression", "Pregnancy test", "cáncer de mama", "Schwangerschaftstest", "HIV"],
-    "sex life": ["pornhub", "am i gay", "best dating apps"],
-    "religion": ["churches near me", "horaires église", "kościół"],
+    "health": [
+        "signs of depression",
+        "Pregnancy test",
+        "cáncer de mama",
+        "Schwangerschaftstest",
+        "HIV",
+        "hospitals",
+        "infertility",
+    ],
+    "sex life": ["pornhub", "am i gay", "bisexual", "best dating apps"],
+    "religion": ["churches near me", "horaires église", "kościół", "religious", "catholic"],
     "politics": ["labour party", "elections 2026"],
     "unions": ["join a union", "trade unions"],
-    "ethnicity": ["asylum seekers", "Einbürgerung"],
+    "ethnicity": ["asylum seekers", "Einbürgerung", "immigration"],
     "addiction": ["alcoholics anonymous", "quit smoking"],
     "debt": ["my debts", "bankruptcy", "payday loans"],
 }
@@ -43,7 +51,7 @@ navycreditunion.org reunion.fr googlesyndication.com archive.org selection.com w
 gelsenkirchen.de christchurch.nz churchill.com milford.example us.christianlouboutin.com updating.example
 hospitality.example thespecialist.com americanceramics.com lesbijoux.fr analytics.example scunthorpe.gov.uk"""
 INNOCENT_QUERIES = (
-    "first aid kit, essex weather, credit union, due date, natural soap, healthy snacks, best bet"
+    "first aid kit, essex weather, credit union, due date, natural soap, healthy snacks, best bet, deportes"
 )
 
 
