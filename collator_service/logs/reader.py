@@ -161,7 +161,7 @@ class LogReader:
             ends = [
                 max(part.first_expiry, moment) for part in self._manifest.parts(db) if part.expires > moment
             ]
-            (blocked,) = db.execute("SELECT count(*) FROM blocked").fetchone()
+            (blocked,) = db.execute("SELECT blocked FROM totals").fetchone()
             by_signal = dict(zip(map(str, Signal), rows, strict=True))
             return Summary(_population(db), by_signal, min(ends, default=None), blocked)
 

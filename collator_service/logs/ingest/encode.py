@@ -3,6 +3,7 @@
 That code is an index into a list of people or of terms, or else negative: the code of a skip.
 """
 
+import itertools
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +16,7 @@ from collator_service.logs.reports import CODES, Skip
 from collator_service.logs.storage.blocklist import Blocklist
 from collator_service.logs.terms import hosts, queries
 from collator_service.logs.terms.deny import Denied
-from collator_service.logs.terms.keys import key_of
+from collator_service.logs.terms.keys import keys_of
 from shared.arrays import Integers
 from shared.identity import identifier, is_contact, known_keys, normalize
 from shared.recipe.options import Signal
@@ -62,6 +63,7 @@ class TermEncoder:
         self._reasons = Numbers(np.int16)
         self._reasons.extend(np.zeros(1, np.int16))  # for the rows without a term
         self._new: list[str] = []
+        self._indexes = itertools.count()
         self._memo = Memo()
 
     @property
@@ -74,7 +76,7 @@ class TermEncoder:
         codes = self._memo.apply(self._encode, column)
         if self._new:
             texts = [*map(str.encode, self._new)]
-            self.keys.extend(np.fromiter(map(key_of, texts), np.int64, len(texts)))
+            self.keys.extend(keys_of(texts))
             self._texts.extend(texts)
             self._reasons.extend(self._denied.reasons(self._signal, self._new))
             self._new.clear()
@@ -93,7 +95,7 @@ class TermEncoder:
         if isinstance(text, Skip):
             return CODES[text]
         self._new.append(text)
-        return len(self.keys.values) + len(self._new) - 1
+        return next(self._indexes)
 
 
 def _topic(raw: str) -> str:

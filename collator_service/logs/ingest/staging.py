@@ -21,7 +21,7 @@ from collator_service.logs.sources import LOGS
 from collator_service.logs.storage.blocklist import Blocklist
 from collator_service.logs.storage.parts import engine
 from collator_service.logs.terms.deny import DENIED, Denied
-from collator_service.logs.terms.keys import key_of
+from collator_service.logs.terms.keys import keys_of
 from shared.arrays import NO_TIME, Flags, Integers
 from shared.conditions import DAY
 from shared.progress import Progress
@@ -120,7 +120,7 @@ class _Stage:
         self._people_file = self._folder / "people.npy"
         self._people = PersonEncoder(rules.options.phone_region, rules.blocked)
         self._terms: dict[Signal, TermEncoder] = {}
-        self._link_hosts = {key_of(host.encode()): host for host in rules.link_hosts}
+        self._link_hosts = {int(keys_of([host.encode()])[0]): host for host in rules.link_hosts}
         self._tokens: dict[tuple[str, bytes, int], int] = {}
         self._sensitive = [np.empty(0, np.int64)]
         self._first_seen, self._seen = Numbers(np.int64), Numbers(np.int64)
@@ -190,8 +190,9 @@ class _Stage:
         if "token" in batch.texts:
             allowed = may_keep & (reasons < DENIED)
             self._keep_tokens(batch.texts["token"].texts, allowed, people, terms[Signal.HOST], seen)
-        if used.any():
-            self._keep_rows(people[used], times[used], seen[used], {s: terms[s][used] for s in terms})
+        if len(rows := np.flatnonzero(used)):
+            kept = {signal: codes.take(rows) for signal, codes in terms.items()}
+            self._keep_rows(people.take(rows), times.take(rows), seen.take(rows), kept)
         self._read += len(people)
         self._checksum += batch.checksum
 
@@ -259,6 +260,7 @@ class _Stage:
         self._chunks.append(
             Chunk(file, len(people), lists, self._people_file, int(seen.min()), int(seen.max()))
         )
+        people = people.astype(np.intp)
         np.minimum.at(self._first_seen.values, people, np.where(times == NO_TIME, _UNTIMED, times))
         np.maximum.at(self._seen.values, people, seen)
         self._untimed += int(np.count_nonzero(times == NO_TIME))

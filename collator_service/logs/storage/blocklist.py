@@ -28,6 +28,8 @@ class Blocklist(NamedTuple):
 
     keys: list[bytes]
     tags: frozenset[bytes]
+    size: int
+    """How many IDs are blocked. One may have a tag under each key."""
 
     def blocks(self, digest: bytes) -> bool:
         """Whether this ID was forgotten."""
@@ -37,13 +39,15 @@ class Blocklist(NamedTuple):
 def load(db: sqlite3.Connection) -> Blocklist:
     """Read the whole list."""
     keys = [key for (key,) in db.execute("SELECT key FROM blocking_keys")]
-    return Blocklist(keys, frozenset(tag for (tag,) in db.execute("SELECT tag FROM blocked")))
+    tags = frozenset(tag for (tag,) in db.execute("SELECT tag FROM blocked"))
+    return Blocklist(keys, tags, *db.execute("SELECT blocked FROM totals").fetchone())
 
 
 def extend(db: sqlite3.Connection, more: Blocklist) -> None:
     """Add keys and tags. All tags are written anew in order, or their places on disk would link them."""
     db.executemany("INSERT OR IGNORE INTO blocking_keys VALUES (?)", zip(more.keys))
     if not more.tags <= (tags := load(db).tags):
+        db.execute("UPDATE totals SET blocked = max(blocked, ?)", (more.size,))
         db.execute("DELETE FROM blocked")
         db.executemany("INSERT INTO blocked VALUES (?)", zip(sorted(tags | more.tags)))
 
@@ -53,7 +57,7 @@ def add(db: sqlite3.Connection, digests: Iterable[bytes]) -> None:
     known = load(db)
     if new := [digest for digest in digests if not known.blocks(digest)]:
         key = known.keys[0] if known.keys else os.urandom(32)
-        extend(db, Blocklist([key], frozenset(_tag(key, digest) for digest in new)))
+        extend(db, Blocklist([key], frozenset(_tag(key, digest) for digest in new), known.size + len(new)))
 
 
 def forget(db: sqlite3.Connection, digests: Sequence[bytes]) -> Forgotten:

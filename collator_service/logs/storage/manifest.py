@@ -26,8 +26,8 @@ FORMAT_VERSION = 2
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE totals (revision INTEGER NOT NULL, people INTEGER NOT NULL, first_expiry REAL);
-INSERT INTO totals VALUES (0, 0, NULL);
+CREATE TABLE totals (revision INTEGER NOT NULL, people INTEGER NOT NULL, first_expiry REAL, blocked INTEGER);
+INSERT INTO totals VALUES (0, 0, NULL, 0);
 CREATE TABLE parts (
     name TEXT PRIMARY KEY,
     expires REAL NOT NULL,

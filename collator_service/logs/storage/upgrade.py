@@ -18,6 +18,7 @@ def from_1(db: sqlite3.Connection, parts_folder: Path, clock: Clock) -> None:
         *blocklist.SCHEMA.split(";"),
         identifiers.SENSITIVE_SCHEMA,
         "ALTER TABLE totals ADD first_expiry REAL",
+        "ALTER TABLE totals ADD blocked INTEGER DEFAULT 0",
         "UPDATE totals SET first_expiry = (SELECT min(expires) FROM people)",
         "CREATE TEMP TABLE ingests (expires REAL PRIMARY KEY, seen REAL)",
     ):

@@ -15,7 +15,7 @@ import numpy as np
 
 from collator_service.logs.options import DenyList
 from collator_service.logs.reports import CATEGORIES
-from collator_service.logs.terms.hosts import spelled
+from collator_service.logs.terms.hosts import readable, spelled
 from collator_service.logs.terms.queries import stemmed
 from collator_service.logs.terms.stems import Stems
 from shared.arrays import Integers
@@ -59,7 +59,7 @@ class Denied:
         if signal == Signal.TOPIC:  # which is stored whole and unstemmed, even if it looks like a URL
             stems = [stemmed(re.sub("[/?#]", " ", text)) for text in texts]
             return _shipped_in_names().bits(texts) | self.reasons(Signal.QUERY, stems)
-        names = [_readable(host) if "xn--" in host else host for host in texts]
+        names = [readable(host) if "xn--" in host else host for host in texts]
         found = _shipped_in_names().bits("\n".join(names).translate(_DIGITS_TO_HYPHENS).splitlines())
         found |= _by_domain(domains, texts)
         if self._allowed:
@@ -134,11 +134,6 @@ def _by_domain(domains: dict[str, int], hosts: Sequence[str]) -> Integers:
         return found
 
     return np.fromiter(map(bits, hosts), np.int16, len(hosts))
-
-
-def _readable(host: str) -> str:
-    labels = (x[4:].encode().decode("punycode", "ignore") if x[:4] == "xn--" else x for x in host.split("."))
-    return "".join(filter(str.isprintable, ".".join(labels)))
 
 
 def _read_list(path: Path) -> bytes:

@@ -89,14 +89,22 @@ def spelled(name: str) -> str | None:
     return name
 
 
+def readable(host: str) -> str:
+    """Return a stored host with its Punycode decoded."""
+    labels = (x[4:].encode().decode("punycode", "ignore") if x[:4] == "xn--" else x for x in host.split("."))
+    return "".join(filter(str.isprintable, ".".join(labels)))
+
+
 @functools.lru_cache(maxsize=4096)
 def _is_public(top: str) -> bool:
     if top in _RESERVED_FOR_SAMPLES:
         return True
+    if top.startswith("xn--"):  # the list loads much faster without its names in Punycode
+        top = readable(top)
     # Some countries are listed only by a wildcard or by their second levels, such as `*.ck` and `co.za`.
     return top not in _NOT_THE_WEB and _suffixes().publicsuffix(f"a.co.{top}") is not None
 
 
 @functools.cache
 def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList(accept_unknown=False, only_icann=True)
+    return PublicSuffixList(accept_unknown=False, accept_encoded_idn=False, only_icann=True)

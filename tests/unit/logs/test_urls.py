@@ -10,7 +10,7 @@ from collator_service.logs.options import DenyList
 from collator_service.logs.reports import Skip
 from collator_service.logs.terms.deny import DENIED, Denied
 from collator_service.logs.terms.hosts import FRONT, host_of
-from collator_service.logs.terms.keys import key_of
+from collator_service.logs.terms.keys import keys_of
 from collator_service.logs.terms.queries import search_terms, stemmed
 from shared.errors import InputError
 from shared.recipe.options import Signal
@@ -183,7 +183,7 @@ def test_a_pasted_url_is_cut_to_its_host():
 
 
 def test_keys_never_change():
-    assert key_of(b"abc") == 0xBA7816BF8F01CFEA >> 1  # FIPS 180's own example
+    assert keys_of([b"abc"]).tolist() == [0xBA7816BF8F01CFEA >> 1]  # FIPS 180's own example
 
 
 def test_the_deny_list_covers_subdomains_and_inflections_but_not_lookalikes():
