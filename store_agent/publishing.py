@@ -12,6 +12,7 @@ from shared.errors import StateError
 from shared.identity import Identifier, identifier
 from shared.progress import Progress, silent
 from shared.storage.files import clear_drafts, locked, write_private
+from store_agent.model.checking import find_fault
 from store_agent.model.contents import Model
 from store_agent.model.erasing import erase_customers
 from store_agent.model.file import load_model
@@ -50,6 +51,8 @@ class ModelFile:
     def publish(self, model: Model) -> Model:
         """Replace the file with `model`, less the erased customers, and return what was written."""
         model = self.without_erased(model)
+        if fault := find_fault(model):
+            raise StateError(f"The new model is not valid, so {self.path} stays as it was: {fault}.")
         if self.state:
             _note_model(self.state, self.path)
         model.save(self.path)

@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from shared.recipe.options import TrainOptions
 from store_agent import OrderOptions, load_model, recommend, rollback, train_alone, update
 from store_agent.forget import forget
 from store_agent.partnership.state import AgentState
-from store_agent.publishing import KEPT_MODELS, ModelFile
+from store_agent.publishing import KEPT_MODELS, ModelFile, rewrite
 from store_agent.training import train
 from tests.operation.faults import BIN, plain_environment
 
@@ -153,6 +154,13 @@ def test_an_hour_without_orders_does_not_hold_the_catalog_back(live, tmp_path):
     (quiet := tmp_path / "quiet.csv").write_text("customer_id,item_id,timestamp\n")
     done = update(live, quiet, catalog=catalog_of(ITEMS, ITEMS[1:]))
     assert done.after.available_items == 19 and "no purchases" in done.notices[0]
+
+
+def test_a_model_that_would_not_load_does_not_go_live(live):
+    before = live.read_bytes()
+    with pytest.raises(StateError, match="not a finite number"):
+        rewrite(live, lambda model: replace(model, item_factors=model.item_factors * np.float32("nan")))
+    assert live.read_bytes() == before
 
 
 def test_a_failed_write_leaves_no_step_to_roll_back(live, monkeypatch):
