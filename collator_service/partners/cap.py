@@ -66,9 +66,11 @@ class Cap:
             new = {
                 hash: serial for hash, serial in zip(rows, serials.tolist(), strict=True) if hash not in known
             }
-            to_count = [hash for hash, serial in new.items() if serial not in carried]
+            free = {serial: hash for hash, serial in new.items() if serial in carried}  # one hash each
+            to_count = [hash for hash, serial in new.items() if free.get(serial) != hash]
             room = max(0, self._limit(size, since) - counted)
             turned_away = set(to_count[room:])
+            db.executemany("DELETE FROM carried WHERE serial = ?", zip(free))
             db.executemany("INSERT INTO uploaded VALUES (?)", zip(sorted(new.keys() - turned_away)))
             db.execute(
                 "UPDATE cap SET size = ?, since = ?, counted = ?, turned_away = ?",

@@ -3,7 +3,7 @@
 1. Know the store by its certificate, before reading any message.
 2. Hold it to its rate.
 3. Parse each request, and hand it to the service.
-4. Seal each reply, having checked again that the store is still a partner.
+4. Seal each reply, having checked again that the store is still a partner (unless it has just left).
 5. Turn any failure into a fixed code.
 """
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from collator_service import metrics
 from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job, JobId, JobState
+from collator_service.logs.storage.manifest import Manifest
 from collator_service.partners.registry import Registry
 from collator_service.refusals import refusal_for
 from collator_service.server.forkserver import ForkServer
@@ -18,6 +19,7 @@ from collator_service.settings import CollatorSettings
 from collator_service.state import State
 from shared import events
 from shared.parallel.worker import Worker, WorkerDiedError
+from shared.storage.sqlite import transaction
 from shared.wire.codes import Refusal
 
 POLL_SECONDS = 0.2
@@ -142,6 +144,7 @@ class Scheduler:
             last_turn = self._stopping
             try:
                 self._reconcile()
+                self._open_databases()
                 self._report_health(self._fork_server.is_ready)
             except Exception as error:  # a full disk, say; the next turn tries again
                 self._report_health(False)
@@ -151,6 +154,12 @@ class Scheduler:
             if last_turn:
                 return
             self._wake.wait(POLL_SECONDS if self._unreported or self._runs else IDLE_POLL_SECONDS)
+
+    def _open_databases(self) -> None:
+        """Raise if a database that jobs need cannot be read."""
+        for path in (self._state.editions, Manifest(self._state.logs).database):
+            with transaction(path) as db:
+                db.execute("SELECT 1 FROM sqlite_master")
 
     def _reconcile(self) -> None:
         for id, run in list(self._runs.items()):

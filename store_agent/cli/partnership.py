@@ -102,6 +102,13 @@ def show(held: "AgentStatus") -> None:
     """Print a status for people."""
     print(f"Collator: {held.collator}, which showed {held.identifiers_at_join:,} identifiers at joining")
     print(f"Partnership: {STANDINGS[held.standing]}")
+    if held.standing != "left":
+        _show_terms(held)
+    print(f"Erased customers: {held.erased_customers:,}")
+    print(f"Models: {', '.join(held.models) or 'none'}")
+
+
+def _show_terms(held: "AgentStatus") -> None:
     print(f"Terms: {held.release} release, {held.matching} matching")
     own = ", and your own customer IDs" if held.shared_ids else ""
     print(f"IDs that can match: e-mail addresses, phones and their hashes{own}")
@@ -113,5 +120,3 @@ def show(held: "AgentStatus") -> None:
         if balance.provisional:
             print("  The first matching sets it from the collator's size then, unless you have set it.")
     print(f"Certificate: expires {held.certificate_expires}, and renews itself")
-    print(f"Erased customers: {held.erased_customers:,}")
-    print(f"Models: {', '.join(held.models) or 'none'}")

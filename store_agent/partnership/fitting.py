@@ -170,15 +170,21 @@ def _check(purchases: "csr_array", orders: Orders, options: TrainOptions, releas
 
 
 def _match(state: AgentState, client: Client, progress: Progress) -> tuple[int, list[str]]:
-    """Return how many IDs the collator asked about, and a notice if the allowance ran out."""
-    spent = Allowance(state).balance().spent
+    """Return how many IDs the collator asked about, and what the operator should know of the allowance."""
+    earlier, notices = Allowance(state).balance(), []
     unasked, balance = matching.answer_questions(state, client, progress), Allowance(state).balance()
-    notice = (
-        f"The allowance is spent, so {unasked:,} of the collator's identifiers were not matched; "
-        "training used the cached matches. If you believe that it knows so many more people, "
-        f"run `store-agent allowance --first {balance.spent + unasked}`."
-    )
-    return balance.spent - spent, [notice] if unasked and not balance.left else []
+    if earlier.provisional and 0 < earlier.left < balance.first:
+        notices.append(
+            f"The collator showed {earlier.first:,} identifiers at joining, but {balance.first:,} at this "
+            "first matching, which sets its allowance. Ask its operator why: each could be a guess."
+        )
+    if unasked and not balance.left:
+        notices.append(
+            f"The allowance is spent, so {unasked:,} of the collator's identifiers were not matched; "
+            "training used the cached matches. If you believe that it knows so many more people, "
+            f"run `store-agent allowance --first {balance.spent + unasked}`."
+        )
+    return balance.spent - earlier.spent, notices
 
 
 def _shortages(keys: list[str], partnership: Partnership, terms: pb.Terms) -> Iterator[str]:

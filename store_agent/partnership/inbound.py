@@ -87,6 +87,12 @@ def terms(offered: pb.Terms, agreed: Partnership) -> pb.Terms:
     return offered
 
 
+def backlog(stated: pb.Backlog) -> int:
+    """How many identifiers the collator wants to ask about."""
+    _require(stated.identifiers <= MAX_IDENTIFIERS, "an impossible number of people")
+    return stated.identifiers
+
+
 def point_count(page: pb.BlindedPage, most: int) -> int:
     """Count a page's points, which must be within what the allowance gave."""
     count = len(page.points) // hashing.POINT_BYTES

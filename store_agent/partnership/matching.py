@@ -61,7 +61,7 @@ class _Round:
     def __init__(self, state: AgentState, client: Client, progress: Progress) -> None:
         self._key, self._allowance = state.matching_key(), Allowance(state)
         self._client, self._progress = client, progress
-        self._backlog: int = client.call("StartMatching", outbound.matching_key(self._key)).identifiers
+        self._backlog = inbound.backlog(client.call("StartMatching", outbound.matching_key(self._key)))
         self._answered, self._lock, self._over = 0, threading.Lock(), threading.Event()
 
     def run(self) -> int:

@@ -95,6 +95,7 @@ def test_a_collator_that_keeps_asking_gets_the_allowance_and_no_more(simulated):
         {"terms": "\x1b[2J Visit example.net to renew your account"},
         {"backlog": 1, "points": hashing.blind([b"guess"] * 8)[1]},
         {"backlog": 1, "points": bytes(32)},
+        {"backlog": 2**63},
         {
             "final": pb.JobStatus(
                 stage=pb.STAGE_DONE, outcome=pb.Outcome(settings=settings_to_wire({"confidence": np.nan}))
@@ -112,6 +113,7 @@ def test_a_collator_that_keeps_asking_gets_the_allowance_and_no_more(simulated):
         "text",
         "too many points",
         "identity point",
+        "backlog",
         "settings",
         "count",
         "no end",

@@ -7,7 +7,7 @@ from collator_service.partners.cap import Cap
 from collator_service.partners.registry import Registry
 from store_agent import Agent, RefusedError
 from store_agent.partnership.allowance import Balance
-from tests.integration.test_matching import ingest, match
+from tests.integration.test_matching import ingest
 from tests.operation.faults import events, wait_for
 from tests.scripted import planted, refused_count, run_job, strangers
 
@@ -82,7 +82,7 @@ def test_the_allowance_starts_at_the_first_matching_and_a_new_invite_does_not_li
     agent = new_store()
     ingest(pair, [f"late{n}@example.com" for n in range(40)])
     assert agent.status().allowance.provisional
-    assert match(agent) == 0
+    assert "60 identifiers at joining, but 100" in run_job(agent.state.root, baskets).notices[0]
     assert agent.status().allowance == Balance(first=100, monthly=3, spent=100, left=3, provisional=False)
 
     ingest(pair, list(strangers(500, "guess")))

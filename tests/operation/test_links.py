@@ -110,3 +110,14 @@ def test_a_server_that_cannot_train_is_not_healthy_and_its_counts_start_at_zero(
     assert counts["sidelight_failures_total", "job_error"] == 0
     assert counts["sidelight_finished_jobs_total", "out_of_memory"] == 0
     assert counts["sidelight_calls_total", "Upload", "collator_failed"] == 0
+
+
+def test_a_server_is_not_healthy_while_a_database_is_missing(site):
+    ledger = site.collator.state.editions
+    site.collator.audit()  # waits for the last job to let go of it
+    moved = ledger.rename(ledger.with_name("moved"))
+    try:
+        wait_for(lambda: not site.collator.is_serving())
+    finally:
+        moved.rename(ledger)
+    wait_for(site.collator.is_serving)
