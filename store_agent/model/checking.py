@@ -60,7 +60,7 @@ def _find_layout_fault(model: Model) -> str | None:
             return f"{name} has the wrong shape"
         for axis, length in zip(axes, array.shape, strict=True):
             counted, _, more = axis.partition(" + ")
-            if lengths.setdefault(counted, length) + int(more or 0) != length:
+            if lengths.setdefault(counted, length - int(more or 0)) + int(more or 0) != length:
                 return f"{name} has the wrong shape"
     for name, array in model.extras.items():
         side = name.partition("_")[0]
