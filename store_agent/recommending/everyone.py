@@ -19,7 +19,8 @@ from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import check_page, price_of
 from store_agent.recommending.filtering import Selection, find_loosely, select
 from store_agent.recommending.options import NO_FILTERS, Filters, listed
-from store_agent.recommending.pages import arrange, crowded
+from store_agent.recommending.pages import arrange
+from store_agent.recommending.variety import crowded
 from store_agent.recommending.writing import Written, read_sent, write_table
 
 _ROWS_AT_ONCE = 250_000
@@ -88,7 +89,7 @@ def lists_of(
     lists.items[plain], lists.scores[plain], personal = found
     lists.bases[plain] = np.array(["popular", "customer"], object)[personal.astype(int)]
     if filters.variety:
-        plain &= ~crowded(np.append(model.item_kinds, -1)[lists.items])
+        plain &= ~crowded(model.item_kinds.reshape(len(model.item_ids), -1), lists.items)
     for at in np.flatnonzero(~plain).tolist():
         query = scorer.visitor(None if rows[at] < 0 else rows.item(at))
         items, scores = arrange(model, query, n, selection, hidden[at] if hidden else NO_ITEMS)

@@ -3,8 +3,7 @@
 Each step gives a list that begins with every shorter one, so pages neither repeat nor skip an item.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -15,11 +14,7 @@ from store_agent.ranking.queries import NO_ITEMS, Query
 from store_agent.recommending.answers import Ranking, check_page, describe
 from store_agent.recommending.filtering import Selection, Visitor, select, without
 from store_agent.recommending.options import Filters
-
-WINDOW, MAX_OF_A_KIND = 10, 6
-"""Of any `WINDOW` items in a row, at most so many are of one kind, as long as there are others to show."""
-
-Top = Callable[[int, Flags], tuple[Integers, Factors]]
+from store_agent.recommending.variety import Top, varied
 
 
 def page(
@@ -51,7 +46,7 @@ def arrange(
     if selection.boosted:
         top = partial(_boosted, top, selection.boosted, filters.boost_factor)
     if filters.variety:
-        top = partial(_varied, top, model.item_kinds)
+        top = partial(varied, top, model.item_kinds.reshape(len(allowed), -1))
     if not len(pinned):
         return top(count, allowed)
     pinned = pinned[(allowed if filters.repeats else without(allowed, query.owned))[pinned]]
@@ -59,14 +54,6 @@ def arrange(
     in_order = np.sort(pinned)
     their_scores = query.scores(in_order)[in_order.searchsorted(pinned)]
     return np.append(pinned, items)[:count], np.append(their_scores, scores)[:count]
-
-
-def crowded(kinds: Integers) -> Flags:
-    """For each row of kinds, whether variety would change that list. -1 is no kind."""
-    earlier = np.zeros(kinds.shape, np.int8)
-    for gap in range(1, WINDOW):
-        earlier[:, gap:] += kinds[:, gap:] == kinds[:, :-gap]
-    return np.asarray(((earlier >= MAX_OF_A_KIND) & (kinds >= 0)).any(axis=1))
 
 
 def _boosted(
@@ -77,28 +64,3 @@ def _boosted(
     ranks = [rank / factor if item in boosted else rank for rank, item in enumerate(items.tolist(), 1)]
     best = np.argsort(ranks, kind="stable")[:count]
     return items[best], scores[best]
-
-
-def _varied(top: Top, kinds: Integers, count: int, allowed: Flags) -> tuple[Integers, Factors]:
-    """Fill each place with the best item left or, if its kind is full, with the best of any other kind."""
-    items, scores = top(count, allowed)
-    if len(set(kinds[items].tolist())) > len(items) - MAX_OF_A_KIND or kinds[items].max() < 0:
-        return items, scores
-    shown: dict[int, float] = {}
-
-    def not_shown(items: Integers, scores: Factors) -> Iterator[tuple[int, float]]:
-        return (pair for pair in zip(items.tolist(), scores.tolist(), strict=True) if pair[0] not in shown)
-
-    recent: deque[int] = deque(maxlen=WINDOW - 1)
-    others: dict[int, Iterator[tuple[int, float]]] = {}
-    for best in not_shown(items, scores):
-        kind = kinds.item(best[0])
-        while best[0] not in shown and len(shown) < len(items):
-            item, score = best
-            if kind >= 0 and recent.count(kind) >= MAX_OF_A_KIND:
-                if kind not in others:
-                    others[kind] = not_shown(*top(count, allowed & (kinds != kind)))
-                item, score = next(others[kind], best)
-            shown[item] = score
-            recent.append(kinds.item(item))
-    return np.fromiter(shown, np.int32), np.fromiter(shown.values(), np.float32)

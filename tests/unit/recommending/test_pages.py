@@ -15,7 +15,6 @@ from store_agent.ranking.training import add_ranker
 from store_agent.recommending.audiences import audience
 from store_agent.recommending.everyone import recommend_table
 from store_agent.recommending.options import Filters
-from store_agent.recommending.pages import MAX_OF_A_KIND
 from store_agent.recommending.recommend import (
     bought_together,
     buy_again,
@@ -24,12 +23,14 @@ from store_agent.recommending.recommend import (
     similar_items,
     trending,
 )
+from store_agent.recommending.variety import MAX_OF_A_KIND
 from tests.unit.model import shop
 from tests.unit.model.shop import customer, names, sku, tastes
 
 NUMBERS = np.arange(shop.ITEMS, dtype=np.int32)
 PRICES = np.where(NUMBERS == 3, np.nan, NUMBERS + 0.95).astype(np.float32)
-MODEL = replace(shop.model(), item_prices=PRICES, item_kinds=NUMBERS % shop.TASTES)
+KINDS = np.column_stack([NUMBERS % shop.TASTES, np.where(NUMBERS % 2, 7, -1)]).astype(np.int32)
+MODEL = replace(shop.model(), item_prices=PRICES, item_kinds=KINDS)
 BOUGHT = {sku(item) for item in MODEL.purchases_of(1)}
 LISTS = [
     partial(recommend, MODEL, customer(1)),
@@ -94,6 +95,7 @@ def test_one_kind_does_not_fill_a_list_unless_asked_or_alone():
     assert tastes(plain.items) == [1] * 10
     assert varied.items[:MAX_OF_A_KIND] == plain.items[:MAX_OF_A_KIND]
     assert max(tastes(varied.items[at : at + 10]).count(1) for at in range(21)) == MAX_OF_A_KIND
+    assert sum(taste % 2 for taste in tastes(varied.items[:10])) == MAX_OF_A_KIND
     assert recommend(MODEL, customer(shop.BROWSER), filters=Filters(categories=["Aisle 1"])) == plain
 
 
@@ -145,7 +147,7 @@ def test_a_list_of_customers_is_sent_to_the_batch_call(kind):
 
 
 def test_answers_and_exports_follow_an_experiment_and_name_the_arm():
-    ranked = add_ranker(MODEL)
+    ranked = add_ranker(shop.model())
     model = Experiment("key", tuple(ARMS), started=0).stored_in(ranked)
     customers = [*map(customer, range(20)), *(f"new{number}@example.com" for number in range(10))]
     table = recommend_table(model, customers, 8).to_pandas()
