@@ -3,10 +3,8 @@
 Command modules import their work inside each command, so that `--help` loads no numerical library.
 """
 
-import atexit
 import dataclasses
 import functools
-import gc
 import inspect
 import json
 import os
@@ -62,7 +60,6 @@ def run(app: typer.Typer) -> None:
     """Run a command. A foreseen failure is one sentence; `SIDELIGHT_TRACEBACK=1` shows its traceback."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log lines would bury the one sentence
     os.environ.setdefault("OMP_NUM_THREADS", str(cores()))  # BLAS and Arrow would count the host's cores
-    atexit.register(gc.freeze)  # a last collection of everything imported would cost a tenth of a second
     interrupted = threading.Event()
     try:
         _answer_ctrl_c(interrupted)

@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+from shared.decoding import reading_of
 from shared.errors import InputError
 
 _ONE_CELL = re.compile(r'(?:"((?:[^"]|"")*)"|([^,;\t]*))[,;]*')
@@ -28,8 +29,6 @@ def read_ids(source: list[str] | Path) -> dict[int, str]:
 
 
 def _column(content: bytes, label: str) -> dict[int, str]:
-    from shared.decoding import reading_of
-
     if (text := reading_of(content)) is None:
         raise InputError(f"{label} is not a text file. Save it as UTF-8, with one ID a line.")
     ids = {}
