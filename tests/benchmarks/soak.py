@@ -1,6 +1,6 @@
 """A bounded soak of the pair, on loopback. Prints a Markdown table, and exits with 1 if a check fails.
 
-The four parts are `soak_kills`, `soak_messages`, and the two below. docs/operation.md gives the method.
+Its parts are in `soak_kills`, `soak_changes`, `soak_messages` and below. docs/operation.md gives the method.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from shared.harness.plugin import DOZEN
 from shared.harness.processes import finish
 from shared.recipe.options import TrainOptions
 from store_agent import Agent, load_model
+from tests.benchmarks.soak_changes import changes, upgrades
 from tests.benchmarks.soak_kills import Kills
 from tests.benchmarks.soak_messages import send_malformed
 from tests.operation.faults import QUICK, acting_as, events, factors, footprint, leftovers, wait_for
@@ -104,6 +105,8 @@ def jobs(count, rng):
 
 PARTS = {
     kills: (200, "kills at random moments"),
+    changes: (100, "kills of `update`, `rollback` and `forget`"),
+    upgrades: (100, "kills of an upgrade"),
     stores: (20, "stores at once"),
     messages: (10_000, "malformed messages"),
     jobs: (100, "jobs in a row"),
