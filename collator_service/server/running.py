@@ -132,6 +132,7 @@ def _keeping_house(state: State, scheduler: Scheduler) -> Iterator[None]:
         workers[:] = [Worker()]  # expiry and newcomers need memory that the server should not keep
         try:
             if not stopping.is_set():
+                workers[0].call(events.log_to_stderr)
                 workers[0].call_named("collator_service.housekeeping:keep_house", state)
         finally:
             workers[0].stop()

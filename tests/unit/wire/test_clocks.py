@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+import grpc
 import numpy as np
 import pytest
 
@@ -13,6 +14,7 @@ from collator_service.jobs.queue import Queue
 from collator_service.partners.authority import Authority
 from collator_service.partners.cap import Cap
 from collator_service.partners.registry import Registry
+from collator_service.server import running
 from shared.conditions import DAY
 from store_agent.partnership.allowance import Allowance
 from store_agent.partnership.state import AgentState
@@ -102,3 +104,12 @@ def test_certificates_pass_strict_verification_even_from_a_clock_that_is_ahead(t
     for purpose, credential in issued.items():
         command = ["openssl", "verify", "-x509_strict", "-purpose", purpose, "-CAfile", "authority.pem"]
         subprocess.run(command, input=credential.certificate, text=True, cwd=tmp_path, check=True)
+
+
+@WRONG
+def test_the_servers_certificate_heals_with_the_clock(tmp_path, days, monkeypatch):
+    monkeypatch.setattr(grpc, "dynamic_ssl_server_credentials", lambda first, renewed, **_: renewed)
+    Authority.create(tmp_path / "authority.json")
+    with shifted(days):
+        renewed = running._credentials(Authority(tmp_path / "authority.json"), "127.0.0.1:7443")
+    assert [renewed() is not None for _ in range(2)] == [True, False]
