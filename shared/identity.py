@@ -28,6 +28,7 @@ Identifier = NewType("Identifier", bytes)
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"))
 _TEXT_GUARD = re.compile(r"""="(.*)"|'([-+=@\d].*)""")
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s.]+(?:\.[^@\s.]+)+")
+_PLAIN_ADDRESS = re.compile(r"[a-z0-9._+-]++@[a-z0-9.-]++")
 _WRAPPED_ADDRESS = re.compile(r"[^<>]*<([^<>]+)>|mailto:(.+)")
 _HEX_HASH = re.compile(r"[0-9a-f]{64}")
 _PREFIXED_HASH = re.compile(r"[0\\][xX][0-9a-fA-F]{64}")  # as SQL Server and PostgreSQL print bytes
@@ -49,6 +50,9 @@ def normalize(raw: str, phone_region: str | None = None) -> str | None:
 
     Bare digits are a customer number, unless `phone_region` (such as 'US') says where they are dialled.
     """
+    if _PLAIN_ADDRESS.fullmatch(raw):  # most IDs are, and need no cleaning
+        address = _without_gmail_marks(raw)
+        return None if STAND_IN.match(address) else address
     if (key := _key(raw, phone_region)) is None or STAND_IN.match(key):
         return None
     return normalize(key[2:]) if len(key) == 66 and _PREFIXED_HASH.fullmatch(key) else key
@@ -130,6 +134,10 @@ def _address(text: str) -> str:
         if "@" not in (inner := (wrapped[1] or wrapped[2]).strip()):
             break
         text = inner
+    return _without_gmail_marks(text)
+
+
+def _without_gmail_marks(text: str) -> str:
     if text.endswith("@gmail.com") and (name := text[:-10].partition("+")[0].replace(".", "")):
         return f"{name}@gmail.com"
     return text

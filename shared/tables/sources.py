@@ -59,11 +59,11 @@ class Sample:
     @functools.cached_property
     def _rows(self) -> list[list[str]]:
         rows = itertools.islice(self._read(), SAMPLE_ROWS)
-        return [[(cell or "")[:_SAMPLED_CHARACTERS].strip() for cell in row] for row in rows]
+        return [[(cell or "")[:_SAMPLED_CHARACTERS] for cell in row] for row in rows if any(row)]
 
     def of(self, position: int) -> list[str]:
         """One column's cells, with '' for an empty one. Empty rows are left out."""
-        return [row[position] if position < len(row) else "" for row in self._rows if any(row)]
+        return [row[position].strip() if position < len(row) else "" for row in self._rows]
 
 
 @dataclass(frozen=True)

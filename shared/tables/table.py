@@ -9,7 +9,7 @@ from shared.errors import InputError, LimitError
 from shared.progress import Progress, silent
 from shared.resources import shortage
 from shared.tables.formats.rows import Faults, Rows
-from shared.tables.limits import TOO_LONG
+from shared.tables.limits import SAMPLE_ROWS, TOO_LONG
 from shared.tables.workspace import Result, Workspace
 
 _NOT_THE_FILES_FAULT = (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException)
@@ -56,6 +56,14 @@ class Table:
         # DuckDB would make a join of a long IN list, and a join returns rows in any order.
         self.space.db.execute("SET disabled_optimizers = 'in_clause'; SET arrow_large_buffer_size = true")
         return self._fetch(lambda: self.space.db.sql(query(self.rows)).to_arrow_table(), None)
+
+    def head(self, role: str) -> list[str]:
+        """A role's filled cells in the first rows."""
+        position = self._rows.match.positions.get(role)
+        if position is not None and (cells := [*filter(None, self.sample.of(position))]):
+            return cells
+        found = self.scan(lambda rows: f'SELECT "{role}" FROM {rows} LIMIT {2 * SAMPLE_ROWS}')
+        return [cell for (cell,) in found if cell]
 
     def places(self, records: Sequence[int], total: int) -> list[str]:
         """Where some of the `total` records stand, such as 'orders.csv line 7'."""

@@ -22,7 +22,6 @@ from shared.tables.dates import (
 from shared.tables.table import Table
 from shared.tables.workspace import literal
 
-_SAMPLED_ROWS = 2_000
 _SAMPLED_TIMES = 20
 # DuckDB's casts misread other text: 07-10-25 is the year 7, and TIMESTAMP drops an offset or ' PM'.
 _ISO = r"(19[89]|20\d)\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:[0-5]\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?)?"
@@ -37,10 +36,7 @@ def seconds(table: Table, role: str, order: DateOrder | None = None, needed: boo
     if role not in table.roles:
         return "NULL::BIGINT"
     cell = f'"{role}"'
-    head = table.scan(lambda rows: f"SELECT {cell} FROM {rows} LIMIT {_SAMPLED_ROWS}")
-    texts = list(
-        dict.fromkeys(text for (text,) in head if text and not is_blank(text) and text.strip("0-: "))
-    )
+    texts = [text for text in dict.fromkeys(table.head(role)) if not is_blank(text) and text.strip("0-: ")]
     sample = texts[:: len(texts) // _SAMPLED_TIMES + 1]
     readable = [*filter(is_time, sample)]
     if needed and sample and not readable:

@@ -77,7 +77,10 @@ def filled(groups: Integers, values: Integers) -> Integers:
 
 
 def _ranks(keys: Integers) -> Integers:
-    keys, lines = in_order(keys)
+    # An order's lines stand together, so only the first of each run of equal keys is sorted.
+    opens = np.ones(len(keys), bool)
+    opens[1:] = keys[1:] != keys[:-1]
+    keys, runs = in_order(keys[opens])
     ranks = np.zeros(len(keys), np.int64)
-    ranks[lines[1:]] = np.cumsum(keys[1:] != keys[:-1])
-    return ranks
+    ranks[runs[1:]] = np.cumsum(keys[1:] != keys[:-1])
+    return ranks if len(ranks) == len(opens) else ranks[np.cumsum(opens) - 1]

@@ -14,12 +14,15 @@ CAMPAIGN = "campaign:"
 """Starts a campaign's name among referrer hosts."""
 
 _WHOLE_FLOAT = re.compile(r"(0|[1-9][0-9]{0,14})\.0|")
+_NOTHING_AROUND = re.compile(r"[A-Za-z][!-~]*+")
 _HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d][\w-]+")
 
 
 def spelling(raw: str, key: str) -> str:
     """A customer's ID as the store writes it, without what a spreadsheet did to it: 17850.0 is 17850."""
-    return key if raw == key or key.isdigit() else cell_text(raw)
+    if raw == key or key.isdigit():
+        return key
+    return raw if _NOTHING_AROUND.fullmatch(raw) else cell_text(raw)
 
 
 def item_name(raw: str) -> str:

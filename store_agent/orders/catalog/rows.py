@@ -163,6 +163,8 @@ def _magento(rows: Rows) -> Rows:
     is_stored = np.array([image.startswith("/") for image in rows["image"]], bool)
     return rows | {
         "parent": parent,
+        "kind": np.where(rows["option"] != "", "bundle", rows["kind"]),  # options lengthen a SKU as parts do
+        "in_stock": np.where((rows["tracker"] == "0") & (rows["policy"] == "0"), "1", rows["in_stock"]),
         "state": np.where(is_only_a_part, "Not Visible Individually", rows["state"]),
         "category": np.array(paths, object),
         "link": np.where(rows["link"] != "", "/" + rows["link"] + ".html", ""),

@@ -25,7 +25,7 @@ _NEGLIGIBLE = 1e-9
 
 def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple[Integers, Flags]:
     """For each line the first `Skip` that applies, or 0 for a purchase; and whether a guest bought it."""
-    lines, keys, skus = ledger.lines, ledger.keys, ledger.skus
+    lines, skus = ledger.lines, ledger.skus
     skips = np.zeros(len(ledger.sku), np.int8)
 
     def skip(reason: Skip, applies: Flags) -> None:
@@ -34,8 +34,7 @@ def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple
     quantity = lines.quantity - lines.taken_off
     is_credit = (lines.amount < 0) & (lines.quantity > 0)
     is_return = (lines.quantity < 0) | is_credit
-    named = zip(keys.spellings, keys.numbers.tolist(), strict=True)
-    unfit = np.array([customer_fault(raw, keys.texts[key], erased) or 0 for raw, key in named], np.int8)
+    unfit = _customer_faults(ledger, erased)
     skip(Skip.OTHER_EVENT, lines.event == Event.OTHER)
     skip(Skip.UNKNOWN_WORD, lines.event == Event.UNKNOWN)
     for reason in (Skip.ERASED, Skip.LONG_ID):
@@ -74,6 +73,16 @@ def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple
 
     is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (skips != Skip.OTHER_EVENT)
     return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), skips), is_guest & (skips == 0)
+
+
+def _customer_faults(ledger: Ledger, erased: Erased | None) -> Integers:
+    """For each spelling of a customer, the `Skip` that applies to it, or 0."""
+    spellings, keys = ledger.keys.spellings, ledger.keys.numbers
+    faults = np.zeros(len(keys), np.int8)
+    is_long = np.fromiter(map(len, spellings), int, len(keys)) > MAX_ID
+    for number in np.flatnonzero(is_long | (keys == 0) | (erased is not None)).tolist():
+        faults[number] = customer_fault(spellings[number], ledger.keys.texts[keys[number]], erased) or 0
+    return faults
 
 
 def _units_credited(pairs: Integers, quantity: Floats, amount: Floats, counted: Flags) -> Floats:

@@ -23,7 +23,7 @@ from store_agent.orders.lines.words import Event, Status
 CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
 
 _MOST, _SOME = 0.5, 0.2
-_JUDGED_CELLS = 200
+_JUDGED_CELLS = 100
 _FEW_WORDS = 20
 _DECIDED_HERE = ("status", "order_status", "cancelled_at", "cancelled", "returned", "event")
 
@@ -83,6 +83,7 @@ class _Columns:
             if role in named or not (is_open and role in _DECIDED_HERE)
         }
         self.notes: list[str] = []
+        self._filled: dict[int, list[str]] = {}
 
     def find_events(self) -> None:
         """An `event` column must be understood whole. In a `kind` column, only refunds count."""
@@ -215,8 +216,10 @@ class _Columns:
         self.roles[next(name for name in numbered if name not in self.roles)] = position
 
     def _cells(self, position: int) -> list[str]:
-        cells = [cell for cell in self._match.sample.of(position) if cell and not is_blank(cell)]
-        return cells[:: len(cells) // _JUDGED_CELLS + 1]
+        if position not in self._filled:
+            cells = [*filter(None, self._match.sample.of(position))]
+            self._filled[position] = [c for c in cells[:: len(cells) // _JUDGED_CELLS + 1] if not is_blank(c)]
+        return self._filled[position]
 
     def _share(self, position: int, test: Callable[[str], object]) -> float:
         """The share of a column's filled cells that pass a test; 0 if none is filled."""
