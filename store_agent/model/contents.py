@@ -71,7 +71,7 @@ class Model:
     item_listed: Flags = _array(np.bool_, "items")
     item_prices: Factors = _array(np.float32, "items")
     item_added: Integers = _array(np.int64, "items")
-    item_kinds: Integers = _array(np.int32, "items")
+    item_kinds: Integers = _array(np.int32, "items", "kinds")
     item_categories: Integers = _array(np.int32, "items")
     category_names: Texts = _array(np.object_, "categories")
     title_starts: Integers = _array(np.int64, "items + 1")

@@ -55,7 +55,7 @@ def _added_since_version_1(old: dict[str, NDArray[Any]]) -> dict[str, NDArray[An
         "item_listed": np.zeros(items, bool),
         "item_prices": np.full(items, np.nan, np.float32),
         "item_added": np.full(items, NO_TIME),
-        "item_kinds": np.full(items, -1, np.int32),
+        "item_kinds": np.full((items, 1), -1, np.int32),
         "image_starts": no_starts,
         "image_bytes": no_bytes,
         "description_starts": no_starts,

@@ -8,10 +8,9 @@ import numpy as np
 
 from shared.arrays import Integers
 
-MAX_KIND_SHARE = 0.1
-"""A category or word that covers more of the catalog than this is too broad to be a kind."""
-SMALL_KIND = 30
-"""One that covers no more items than this never is."""
+KINDS_EACH = 5
+MAX_KIND_SHARE, SMALL_KIND = 0.25, 60
+"""A category or word is no kind if it covers more than this share of the catalog and this many items."""
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
@@ -23,22 +22,22 @@ def words_of(title: str) -> list[str]:
 
 
 def find_kinds(titles: Iterable[str], categories: list[str]) -> Integers:
-    """A number for each item that others of its kind share, or -1.
+    """For each item, the numbers of its kinds, padded with -1.
 
-    An item's kind is its category, if that is narrow. Otherwise it is the word of its title that most
-    often ends titles, as 'tissues' does and 'pink' does not.
+    Its kinds are its category and the words of its title, unless they are broad. Those that most often end
+    titles come first, as 'tissues' does and 'pink' does not.
     """
     worded = [[word for word in words_of(title) if word.isalpha()] for title in titles]
-    uses = Counter(word for words in worded for word in set(words))
-    endings = Counter(words[-1] for words in worded if words)
-    sizes = Counter(categories)
-    broad = max(MAX_KIND_SHARE * len(categories), SMALL_KIND)
-    naming = {word: endings[word] / (count + 5) for word, count in uses.items() if 1 < count <= broad}
-    numbers: dict[tuple[str, str], int] = {}
-    kinds = np.full(len(categories), -1, np.int32)
-    for item, (words, category) in enumerate(zip(worded, categories, strict=True)):
-        if category and sizes[category] <= broad:
-            kinds[item] = numbers.setdefault((category, ""), len(numbers))
-        elif word := max(filter(naming.__contains__, words), key=naming.__getitem__, default=""):
-            kinds[item] = numbers.setdefault(("", word), len(numbers))
+    labels = [category and f"in {category}" for category in categories]
+    named = [{*words, label} for words, label in zip(worded, labels, strict=True)]
+    uses = Counter(name for names in named for name in names if len(name) > 2 or not name.isascii())
+    endings = Counter(words[-1] for words in worded if words) + Counter(labels)
+    broad = min(max(MAX_KIND_SHARE * len(named), SMALL_KIND), 0.8 * len(named))
+    narrow = [name for name, count in uses.items() if 1 < count <= broad]
+    narrow.sort(key=lambda name: (-endings[name] / (uses[name] + 5), name))
+    numbers = {name: number for number, name in enumerate(narrow)}
+    kinds = np.full((len(named), KINDS_EACH), -1, np.int32)
+    for item, names in enumerate(named):
+        own = sorted(numbers[name] for name in names if name in numbers)[:KINDS_EACH]
+        kinds[item, : len(own)] = own
     return kinds
