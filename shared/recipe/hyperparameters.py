@@ -28,6 +28,8 @@ BLEND = {
     "browsing mapped": 1.0,
     "browsing of neighbours": 0.7,
     "browsing smoothed": 0.8,
+    "plain by buyers": 0.0,
+    "broad by buyers": 0.0,
 }
 """The parts of a score (see `shared.recipe.score_features`), each with its weight before tuning."""
 

@@ -86,13 +86,13 @@ def read(
         "agreement of baskets": agreement(baskets),
     }
     views = [
-        View(customers, items, {"plain": one}),
+        View(customers, items, {"plain": one, "plain by buyers": log_count}),
         View(
             unit_customers,
             unit_items,
             {"fine": one, "fine by buyers": log_count, "fine by agreement": biases["agreement"]},
         ),
-        View(unit(customers * strengths), unit(items * strengths), {"broad": one}),
+        View(unit(customers * strengths), unit(items * strengths), {"broad": one, "broad by buyers": log_count}),
         View(baskets, buyer_means, {"neighbours": one}),
     ]
     if profiles:
