@@ -44,7 +44,7 @@ class Space:
         }
 
 
-def fit_space(browsing: Browsing, seed: int) -> Space:
+def fit_space(browsing: Browsing, seed: int, term_power: float = TERM_POWER) -> Space:
     """A truncated SVD by subspace iteration (Halko, Martinsson and Tropp, SIAM Review 2011)."""
     columns: dict[Signal, Integers] = {
         signal: np.sort(np.argsort(-matrix.sum(axis=0), kind="stable")[:MAX_TERMS])
@@ -53,7 +53,7 @@ def fit_space(browsing: Browsing, seed: int) -> Space:
     by_person = hstack([only(browsing[signal], kept) for signal, kept in columns.items()], format="csr")
     by_term = by_person.T.tocsr()
     people = (by_person.sum(axis=1) + 1)[:, None] ** (-2 * PERSON_POWER)
-    terms = (by_term.sum(axis=1) + 1)[:, None] ** -TERM_POWER
+    terms = (by_term.sum(axis=1) + 1)[:, None] ** -term_power
     axes = np.random.default_rng(seed).standard_normal((len(terms), DIMENSIONS), np.float32)
     with one_blas_thread():
         for _ in range(ROUNDS):

@@ -18,6 +18,8 @@ from shared.recipe.rows import unit
 MAX_COHORTS = 8
 DIMENSIONS = 24
 """Cohorts are cut along the strongest dimensions of browsing. One label cannot carry the weaker ones."""
+TERM_POWER = 0.5
+"""Common terms count for less here than in a person's own profile, since they part few people."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class CohortAssigner:
 
 def fit_assigner(browsing: Browsing, *, count: int, seed: int) -> CohortAssigner:
     """Find the centres of `count` cohorts in a sample of the population."""
-    space = fit_space(browsing, seed)
+    space = fit_space(browsing, seed, TERM_POWER)
     with one_blas_thread():
         centres = find_centres(_points(space, browsing), count, np.random.default_rng(seed))
     return CohortAssigner(space, centres)

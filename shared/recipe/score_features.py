@@ -92,7 +92,9 @@ def read(
             unit_items,
             {"fine": one, "fine by buyers": log_count, "fine by agreement": biases["agreement"]},
         ),
-        View(unit(customers * strengths), unit(items * strengths), {"broad": one, "broad by buyers": log_count}),
+        View(
+            unit(customers * strengths), unit(items * strengths), {"broad": one, "broad by buyers": log_count}
+        ),
         View(baskets, buyer_means, {"neighbours": one}),
     ]
     if profiles:
