@@ -43,6 +43,7 @@ _AFTER_OFFSET = re.compile(r"(?<=[+-]\d{4}) (?:[A-Z]{2,5}|[+-]\d{2,4}|\([^()]+\)
 _THEN_CLOCK = rf"(?:(?:[t:_]|,?\s+(?:at\s+)?){_CLOCK})?{_ZONE}"
 _PATTERNS = (
     rf"(?P<Y>\d{{4}})[/.-](?P<m>\d{{1,2}})[/.-](?P<d>\d{{1,2}}){_THEN_CLOCK}",
+    r"(?P<Y>\d{4})-(?P<m>\d\d)-(?P<d>\d\d) (?P<H>\d\d)",
     rf"(?P<d>\d{{1,2}})\.\s?(?P<m>\d{{1,2}})\.\s?{_YEAR}{_THEN_CLOCK}",
     rf"(?P<first>\d{{1,2}})[/-](?P<second>\d{{1,2}})[/-]{_YEAR}{_THEN_CLOCK}",
     rf"{_WEEKDAY}{_DAY}\.?[\s/-]*(?:de )?{_MONTH}[\s,/-]*(?:de )?{_YEAR}{_THEN_CLOCK}",

@@ -9,6 +9,7 @@ from shared.errors import InputError
 from shared.tables.table import Table
 from store_agent.orders import values
 from store_agent.orders.lines.columns import Columns
+from store_agent.orders.lines.words import Status, flag
 
 NEARLY_ALL = 0.99
 """A refund of this share of a sum is a full one, whatever the rounding."""
@@ -31,9 +32,16 @@ def line_amounts(columns: Columns, quantity: Floats) -> Floats:
 def taken_off(table: Table, columns: Columns, quantity: Floats, amount: Floats) -> Floats:
     """How many units of each line its own columns say were refunded or cancelled."""
     units: Floats = np.broadcast_to(0.0, columns.size)
+    cancelled = units
     for role in columns.family("refunded"):
-        units = units + np.abs(columns.together(role, partial(values.quantities, blank=0)))
-    if "refunded_amount" not in columns or columns.family("refunded"):
+        column = np.abs(columns.together(role, partial(values.quantities, blank=0)))
+        if flag(table.columns.get(role, role)) == Status.CANCELLED:
+            cancelled = column
+        else:  # a unit that was returned is usually refunded as well
+            units = np.maximum(units, column)
+    if columns.family("refunded"):
+        return units + cancelled
+    if "refunded_amount" not in columns:
         return units
     refund = np.abs(columns.together("refunded_amount", values.amounts))
     if (refund > 0).any() and np.isnan(amount).all():

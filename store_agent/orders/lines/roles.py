@@ -20,16 +20,20 @@ from store_agent.orders.lines import words
 from store_agent.orders.lines.sources import COMPLETE
 from store_agent.orders.lines.words import Event, Status
 
-CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
+_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
 
 _MOST, _SOME = 0.5, 0.2
 _JUDGED_CELLS = 100
 _FEW_WORDS = 20
+_CODE_LENGTH = 3
 _DECIDED_HERE = ("status", "order_status", "cancelled_at", "cancelled", "returned", "event")
 
 # Patterns for columns' names, as `values.words_of` spells them.
 _ORDER = r"\border|purchas|bestel|auftrag|kauf|commande|achat|pedido|compra|ordine|acquisto"
-_SALE = rf"{_ORDER}|\bsales?\b|\bsold|transac|\btxn|invoice|receipt|rechnung|factu|ven[td]|checkout"
+_SALE = (
+    rf"{_ORDER}|\bsales?\b|\bsold|transac|\btxn|invoice|receipt|checkout|rechnung"
+    r"|\b(?:factu|vent[ae]|vend(?:a|ita))"
+)
 _PAYMENT = r"\bpay|financial|zahl|betal|paiement|\bpago|pagamento"
 _SHIPPING = (
     r"ship|deliver|fulfil|courier|carrier|tracking|versand|liefer|verzend|livraison|envio|entrega|spediz"
@@ -44,15 +48,21 @@ _EVENT = r"(?:user )?(?:event|action|behaviou?r|interaction|activity|metric|even
 _KIND = r"(?:(?:order|trans\w*|txn|doc\w*|line|record|entry|invoice|sales?) ?)?(?:type?|kind|tipo)|belegart"
 _UNDONE = rf"{words.REFUND}|{words.RETURN}|{words.CANCEL}"
 _ONLY_ABOUT_IT = (
-    r"polic|eligib|able\b|allow|window|deadline|until|\bby\b|days|rate|url|addr|request|fee|tax|ship"
+    r"polic|eligib|able\b|allow|window|deadline|until|\bby\b|days|rate|url|addr|request|fee|tax|ship|discount"
+    r"|customer|\bid\b|\bnum|count|total returns|previous|past|score|risk|prob|note|comment|method|type"
 )
 _QUANTITY = r"quanti|qty|\bunits\b|\bpcs\b|menge|anzahl|aantal|\bqte\b|\bqtd|cantidad|\bqta\b"
-_AMOUNT = r"amount|\bamt\b|total|revenue|\bsales\b|\bvalue\b|betrag|umsatz|bedrag|montant|import[eo]|valor"
+_AMOUNT = (
+    r"amount|\bamt\b|total|revenue|\b(?:sales|value|gross|net|spen[dt])\b"
+    r"|betrag|umsatz|bedrag|montant|import[eo]|valor"
+)
 _PRICE = r"price|preis|prijs|prix|precio|preco|prezzo"
 _NOT_THE_LINES = (
     rf"{_UNDONE}|{_SHIPPING}|tax|vat|discount|fee|profit|cost|stock|invent|lifetime|customer|points"
+    r"|\bid\b|code|number|channel|\brep\b|rank|weight|margin"
 )
-_TIME = r"date|time|\b(?:ts|dt|at|on|day|when)\b|created|datum|zeit|fecha|\bdata\b"
+_DATE = r"date|\btime|timestamp|created|datum|fecha|^(?:ts|day|year)$"
+_TIME = rf"{_DATE}|time|zeit|\b(?:ts|dt|at|on|day|when|data|ordered|purchased|placed)\b"
 _OTHER_TIME = (
     rf"{_UNDONE}|{_SHIPPING}|birth|\bdob\b|sign|regist|join|since|first|last|updat|modif|\bdue\b|expir|estimat"
     r"|review|release|launch|customer|member|account"
@@ -87,28 +97,22 @@ class _Columns:
 
     def find_events(self) -> None:
         """An `event` column must be understood whole. In a `kind` column, only refunds count."""
-
-        def is_known(cell: str) -> bool:
-            return words.event(cell) != Event.UNKNOWN
-
         for position in self._free(f"^(?:{_EVENT}|{_KIND})$"):
-            kinds = {*map(words.event, self._cells(position))}
-            if re.fullmatch(_EVENT, self._names[position]):
-                # A ticket shop's events are titles, such as 'Jazz session', with no sale among them.
-                is_titles = self._share(position, lambda cell: cell[0].isupper() and not cell.isupper()) == 1
-                is_events = (
-                    not is_titles or Event.PURCHASE in kinds or self._share(position, _is_browsing) > 0
-                )
+            name, cells = self._names[position], set(self._cells(position))
+            kinds, is_about_sales = {*map(words.event, cells)}, re.search("event|order|trans|txn|doc", name)
+            if re.fullmatch(_EVENT, name):
+                is_events = not (name.startswith("event") and all(map(_is_title, cells)))
             else:
-                is_events = Event.PURCHASE in kinds and self._share(position, is_known) > _MOST
+                is_coded = bool(is_about_sales) and len(cells) > 1 and max(map(len, cells)) <= _CODE_LENGTH
+                is_events = is_coded or (Event.PURCHASE in kinds and self._share(position, _is_event) > _MOST)
             if is_events and "event" not in self.roles:
                 self.roles["event"] = position
-            elif Event.REFUND in kinds or re.search("order|trans|txn|doc", self._names[position]):
+            elif Event.REFUND in kinds or is_about_sales:
                 self._add("kind", position)
 
     def find_undoings(self) -> None:
         """Columns such as 'Returned', 'Cancelled at', 'Qty refunded', 'Refund amount' and 'Is paid'."""
-        found = self._free(_UNDONE, rf"{_ONLY_ABOUT_IT}|customer|\bid\b|number|note|comment|method|type")
+        found = self._free(_UNDONE, _ONLY_ABOUT_IT)
         reasons = [position for position in found if "reason" in self._names[position]]
         for position in [position for position in found if position not in reasons] or reasons:
             name, cells = self._names[position], self._match.sample.of(position)
@@ -116,8 +120,8 @@ class _Columns:
                 self._add("refunded", position)
             elif re.search(_AMOUNT, name) or self._share(position, _is_sum):
                 self.roles.setdefault("refunded_amount", position)
-            elif len(cells) < 3 or not all(map(is_date, cells)):  # a date on every row is a deadline
-                is_whole = re.search(words.CANCEL, name) and self._share(position, is_date) == 1
+            elif len(cells) < 3 or not all(map(is_time, cells)):  # a date on every row is a deadline
+                is_whole = re.search(words.CANCEL, name) and re.search(_TIME, name)
                 self._add("cancelled_at" if is_whole else "returned", position)
         for position in self._free(r"^(?:(?:is|was|has|order|payment) )?\w+(?: order| flag)?$", _UNDONE):
             if words.flag(self._names[position]) != Status.UNKNOWN and self._share(position, _is_flag) == 1:
@@ -126,21 +130,18 @@ class _Columns:
     def find_statuses(self) -> None:
         """A `status` must be understood whole. In an `other_status`, only words that undo a sale count."""
 
-        def is_known(cell: str) -> bool:
-            return len(cell) > 2 and words.status(cell) != Status.UNKNOWN  # OK is also Oklahoma
-
         def rank(position: int) -> tuple[bool, bool]:
             """The order's own first. Magento's `state` comes before its `status`, which shops extend."""
             name = self._names[position]
             return not re.search(f"{_SALE}|{_PAYMENT}", name), name != "state"
 
-        for position in sorted(self._free(f"{_STATUS}|{_STATE}", _ELSEWHERE), key=rank):
-            name, known = self._names[position], self._share(position, is_known)
+        found = self._free(f"{_STATUS}|{_STATE}", f"^(?!.*order).*(?:{_ELSEWHERE})")
+        in_words = [position for position in found if self._share(position, _is_status) > _MOST]
+        for position in sorted(found, key=rank):
+            name, known = self._names[position], self._share(position, _is_status)
             is_whole = bool(re.search(f"{_SALE}|{_PAYMENT}", name)) and not re.search("line|item", name)
             is_first = not {"status", "order_status"} & self.roles.keys()
-            is_code = self._share(position, str.isdigit) > _MOST and self._free(
-                _STATUS, rf"\bid\b|code|^{name}$"
-            )
+            is_code = in_words and self._share(position, str.isdigit) > _MOST
             if is_code or (not re.search(_STATUS, name) and known < _SOME):
                 continue  # a number beside the status in words, or an address's state
             is_bare = re.fullmatch(rf"(?:(?:line|item|current|final|post) ?)*(?:{_STATUS}|{_STATE})\w*", name)
@@ -150,19 +151,16 @@ class _Columns:
                 self._add("order_status" if is_whole else "status", position)
         for position in self._free(".", f"{_ELSEWHERE}|item|name|title|condition|categor"):
             cells = {*self._cells(position)}
-            is_status = len(cells) < _FEW_WORDS and self._share(position, is_known) > 1 - _SOME
-            if is_status and Status.PAID in map(words.status, cells):
+            is_status = len(cells) < _FEW_WORDS and self._share(position, _is_status) > 1 - _SOME
+            is_outcome = self._names[position] in ("payment", "result", "outcome")
+            if is_outcome or (is_status and Status.PAID in map(words.status, cells)):
                 self._add("other_status", position)
 
     def find_numbers(self) -> None:
         """Quantities, prices and amounts. Their signs tell a return from a sale."""
         for role, pattern in (("quantity", _QUANTITY), ("price", _PRICE), ("amount", _AMOUNT)):
-            is_open = role in self.roles and role not in self._named
-            if (
-                is_open
-                and self._names[self.roles[role]] not in ("quantity", "qty")
-                and self._is_text(self.roles[role])
-            ):
+            given = None if role in self._named else self.roles.get(role)
+            if given is not None and self._names[given] not in ("quantity", "qty") and self._is_text(given):
                 del self.roles[role]  # such as 'kg' under 'Units'
             found = [p for p in self._free(pattern, _NOT_THE_LINES) if self._share(p, _is_number) > _MOST]
             if found and role not in self.roles:
@@ -184,18 +182,18 @@ class _Columns:
                 self._ask("time", found)
             if found:
                 self.roles["time"] = found[0]
-            elif given is not None and self._is_text(given) and not self._share(given, CLOCK.fullmatch):
+            elif given is not None and self._share(given, _is_strange_time) > _MOST:
                 self.roles["time"] = given  # reading it will stop and say how to write a time
-            elif unused := dated or ([] if given is None else [given]):
+            elif unused := dated or self._free(_DATE, "update|lead|zone"):
                 self.notes.append(
                     f"Its purchases have no times, since {self._listed(unused, 'and')} did not seem to say "
                     "when they were made. If one does, name it with --time-column."
                 )
         if "time" in self.roles and not self._share(
-            self.roles["time"], lambda cell: ":" in cell or cell.isdigit()
+            self.roles["time"], lambda cell: ":" in cell or _is_number(cell)
         ):
             for position in self._free(r"time|zeit|tijd|heure|hora|\bora\b", _OTHER_TIME)[:1]:
-                if self._share(position, CLOCK.fullmatch) > _MOST:
+                if self._share(position, _CLOCK.fullmatch) > _MOST:
                     self.roles["clock"] = position
 
     def _free(self, pattern: str, unless: str = "^$") -> list[int]:
@@ -260,5 +258,19 @@ def _is_sum(cell: str) -> bool:
     return _is_number(cell) and not _is_flag(cell) and not is_time(cell) and not is_date(cell)
 
 
-def _is_browsing(cell: str) -> bool:
-    return bool(re.search(r"view|click|cart|page|visit|email", cell, re.IGNORECASE))
+def _is_strange_time(cell: str) -> bool:
+    return not (_is_number(cell) or is_date(cell) or _CLOCK.fullmatch(cell))
+
+
+def _is_status(cell: str) -> bool:
+    return len(cell) > 2 and words.status(cell) != Status.UNKNOWN  # OK is also Oklahoma
+
+
+def _is_event(cell: str) -> bool:
+    return words.event(cell) != Event.UNKNOWN
+
+
+def _is_title(cell: str) -> bool:
+    """Whether an event may be what a ticket shop sells, such as 'Jazz session' or 'Open day'."""
+    kind = words.event(re.sub("session|open", "show", cell, flags=re.IGNORECASE))
+    return cell[0].isupper() and not cell.isupper() and kind in (Event.UNKNOWN, Event.REFUND)

@@ -24,10 +24,11 @@ EMAIL_COLUMNS = ("email", "email address", "customer email", "buyer email", "use
 PHONE_COLUMNS = ("phone", "phone number", "customer phone", "mobile")
 NUMBER_COLUMNS = (
     *(f"{person} id" for person in ("customer", "user", "client", "member", "buyer")),
-    *("customer number", "customer no", "cust id"),
+    *("customer number", "customer no"),
 )
 CUSTOMER_COLUMNS = (*NUMBER_COLUMNS, "customer", "user", *EMAIL_COLUMNS, "hashed email", *PHONE_COLUMNS)
 
+_LASTING_IDS = ("customer unique id", "unique customer id", "master customer id", "customer master id")
 _SKUS = ("item id", "sku", "product id", "stock code", "product code", "item code", "product sku", "item sku")
 _NAMES = ("product name", "item name", "product title", "item title", "product", "item")
 _ARRIVAL = {
@@ -180,7 +181,7 @@ SOURCES = (
     GOOGLE_ANALYTICS,
     ETSY,
     # Some marketplaces give each order a new `customer_id`, and keep the person in a second column.
-    replace(_PLAIN, columns=_GENERAL | {"customer": ("customer unique id", "unique customer id")}),
+    replace(_PLAIN, columns=_GENERAL | {"customer": _LASTING_IDS}),
     replace(_PLAIN, name="till or ERP", marks=("StockCode",), strict=("customer",)),
     _PLAIN,
     replace(_PLAIN, columns=_GENERAL | {"item": (*_SKUS, *_NAMES)}),

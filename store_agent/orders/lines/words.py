@@ -8,6 +8,7 @@ import re
 from enum import IntEnum
 
 from shared.placeholders import is_blank
+from shared.tables.dates import is_date, is_time
 from store_agent.orders.values import NO, YES, is_set, words_of
 
 
@@ -70,6 +71,7 @@ _PENDING = re.compile(
     r"pending|hold(?:ed)?|authori[sz](?:ed|ation)|(?:a|)waiting|unpaid|new|open|due"
     r"|back|(?:back|pre)order(?:ed)?|pre|unfulfilled|unshipped|scheduled|review|verification"
     r"|created|placed|submitted"
+    r"|cod|delayed|started"
     r"|ausstehend|wartestellung|warte(?:nd?|t)|offen|neu|unbezahlt|autorisiert"
     r"|wacht(?:end?)?|afwachting|nieuw|openstaand|nabestelling|onbetaald"
     r"|attente|nouvelle|autorisation|impayee?|pendiente|espera|nuev[oa]|autorizad[oa]"
@@ -82,6 +84,7 @@ _PAID = re.compile(
     r"|ok|sent|received|transit|out|ready|picked|picking|packed|packing|collected"
     r"|prepar(?:ation|ing)|sold|sale"
     r"|purchased?|bought|ordered|finished|archived|active|valid(?:ated)?|posted|booked|cleared|exchanged"
+    r"|pick|packaged|resolved|exchange|d[ie]spatch|arrived|finali[sz]ed|released"
     r"|bezahlt|abgeschlossen|fertiggestellt|bearbeitung|versandt|versendet|verschickt|(?:aus)?geliefert"
     r"|zugestellt|eingegangen|erhalten|akzeptiert|bestatigt|erledigt|erfolgreich|vollstandig"
     r"|komplett|verarbeitung"
@@ -97,7 +100,7 @@ _PAID = re.compile(
     r"|lavorazione|elaborazione|preparazione|corso"
 )
 _FILLER = re.compile(
-    r"\w{1,2}|orders?|payment|fully|for|the|cash|cod|che(?:ck|que)|bank|wire|transfer|pay|pal"
+    r"\w{1,2}|orders?|payment|fully|for|the|cash|che(?:ck|que)|bank|wire|transfer|pay|pal"
     r"|paypal|remote(?:ly)?"
     r"|delivery|shipment|fulfill?ment|pickup|buyer|customer|validation|manual|required|merchant"
     r"|prestashop|presta|shop"
@@ -119,7 +122,7 @@ _FLAGS = {
 }
 
 _SALE = r"(?:order|checkout|purchase|payment|transaction)"
-_THING = r"(?:ecommerce|in app|order|product|item|sales?|full)"
+_THING = r"(?:ecommerce|in app|order|product|item|sales?|full|payment)"
 _EVENTS = {
     Event.PURCHASE: rf"^(?:(?:{_THING} )?(?:purchased?|bought|buy|sales?|sold|transaction|pay(?:ment)?|paid"
     r"|invoice|order(?:ed)?)(?: product| item)?"
@@ -145,7 +148,7 @@ def status(text: str, column: str = "") -> Status:
     undoes = flagged not in (Status.PAID, Status.UNKNOWN)
     if words in YES:
         return flagged
-    if words in NO or not is_set(text):
+    if words in NO or not is_set(text) or (is_date(text) and not is_time(text)):
         return {Status.PAID: Status.FAILED, Status.UNKNOWN: Status.UNKNOWN}.get(flagged, Status.PAID)
     if _STANDS.search(words):
         return Status.PAID

@@ -94,3 +94,11 @@ def test_pairs_have_their_first_and_last_known_times(rows):
         [*map(max, known)],
     )
     assert sorted(orders.lines.time) == orders.lines.time.tolist()
+
+
+def test_one_long_text_does_not_widen_the_others(save):
+    rows = "".join(f"c{number},i{number}\n" for number in range(500))
+    catalog = save(f"sku,category\ni0,{'x' * 1_999}\n")
+    orders = read_orders(save(f"user,sku\n{rows}{'c' * 255},{'i' * 255}\n"), OrderOptions(catalog=catalog))
+    texts = (orders.customer_ids, orders.customer_keys, orders.item_ids, *orders.catalog.columns.values())
+    assert max(array.itemsize for array in texts) <= 8

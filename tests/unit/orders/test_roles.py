@@ -37,6 +37,11 @@ UNDONE = [
     ("Order_Quantity", "1", "-1"),
     ("Menge", "2", "0"),
     ("Qty,Qty Returned", "2,1", "2,2"),
+    ("qty,qty_returned,qty_refunded,qty_canceled", "2,1,1,0", "2,0,1,1"),
+    ("customer_order_status", "Resolved", "Void"),
+    ("Return date", "9999-12-31", "2025-03-20"),
+    ("Payment", "card", "failed"),
+    ("Type,Gross", "Website Payment,20", "Payment Refund,-20"),
     ("Net Sales", "$5.00", "($5.00)"),
     ("Total,Refund Amount", "20.00,5.00", "20.00,20.00"),
 ]
@@ -49,6 +54,8 @@ HARMLESS = [
     ("Event name", "Jazz Night", "Hamlet"),
     ("Type", "Shirt", "Cart"),
     ("Returning customer,Returnable,Return by", "yes,yes,2025-04-01", "no,no,2025-04-02"),
+    ("price,total_returns,return_count", "1,0,0", "1,7,1"),
+    ("Vendor status,sales_channel_id", "Gold,2", "Silver,-1"),
     ("Units", "kg", "box"),
     ("Amount", "-20.00", "-5.00"),
     ("Profit,Discount amount", "5,-1", "-3,-1"),
@@ -74,6 +81,7 @@ def test_a_column_is_confirmed_by_its_values(save, columns, first, second):
     ("columns", "cells", "option"),
     [
         ("Refund amount", "5.00", "--amount-column"),
+        ("event", "Wishlist", "--purchase-words"),
         ("qty_a,qty_b", "1,2", "--quantity-column"),
         ("start,end", "2025-03-14,2025-03-15", "--time-column"),
         ("date", "01/02/2025", "--date-order"),
@@ -83,6 +91,11 @@ def test_a_column_is_confirmed_by_its_values(save, columns, first, second):
 def test_a_weak_guess_is_a_question(save, columns, cells, option):
     with pytest.raises(InputError, match=option):
         items(save, columns, cells, cells)
+
+
+def test_codes_for_the_kind_of_transaction_are_asked_about(save):
+    with pytest.raises(InputError, match=r"'Transaction type'.*'R'"):
+        items(save, "Transaction type", "S", "R")
 
 
 def test_typed_tables_and_json_are_confirmed_too(save):
@@ -121,7 +134,10 @@ def test_the_time_of_the_order_is_found(save, columns, cells, seconds):
     assert (orders.last_times.tolist(), orders.notes) == ([MARCH_14 + seconds], [])
 
 
-@pytest.mark.parametrize(("column", "cell"), [("Ship Date", "2025-03-14"), ("timestamp", "81")])
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("Ship Date", "2025-03-14"), ("timestamp", "81"), ("sale_date", "W11"), ("date", "1970-01-01")],
+)
 def test_a_column_that_gave_no_times_is_named(save, column, cell):
     orders = read_orders(save(f"user,sku,{column}\na,x,{cell}\n"))
     assert orders.last_times.tolist() == [NO_TIME]
