@@ -98,12 +98,13 @@ class _Service:
         answer = operation.function(self._live.model, **arguments)
         if hasattr(answer, "basis"):
             self._metrics.answers[answer.basis].inc()
-        return reply(answer)
+        return reply(operation.to_json(answer))
 
     async def list_customers(self, operation: Operation, request: Request) -> Response:
         self._guard.admit(request, privileged=True)
         arguments = await operation.read(request)
-        return reply(await asyncio.to_thread(operation.function, self._live.model, **arguments))
+        answer = await asyncio.to_thread(operation.function, self._live.model, **arguments)
+        return reply(operation.to_json(answer))
 
     async def export(self, operation: Operation, request: Request) -> Response:
         self._guard.admit(request, privileged=True)

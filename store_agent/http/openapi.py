@@ -1,7 +1,7 @@
 """The OpenAPI document, made from the classes that check requests and form replies."""
 
 from importlib.metadata import version
-from typing import Any, get_type_hints
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -14,7 +14,7 @@ def document(*, needs_token: bool) -> dict[str, Any]:
     """The OpenAPI 3.1 document of the server."""
     questions = QUESTIONS | CUSTOMER_LISTS
     asked = questions | EXPORTS
-    answers = {path: get_type_hints(question.function)["return"] for path, question in questions.items()}
+    answers = {path: question.result for path, question in questions.items()}
     bodies = [operation.body for operation in (*asked.values(), FORGET)]
     kinds: list[Any] = [*bodies, *answers.values(), Health, Forgotten, Problem]
     _, schemas = TypeAdapter.json_schemas(

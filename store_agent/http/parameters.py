@@ -7,7 +7,7 @@ from dataclasses import fields, is_dataclass
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, create_model
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
@@ -79,7 +79,10 @@ class Operation:
 
     def __init__(self, name: str, function: Callable[..., Any], **types: Any) -> None:
         self.function = function
+        self.result = inspect.signature(function).return_annotation
+        self.to_json = TypeAdapter(self.result).serializer.to_json
         self._groups: dict[str, Any] = {}
+        self._required: set[str] = set()
         types = _TYPES | types
         declared: dict[str, Any] = {}
         for key, parameter in inspect.signature(function).parameters.items():
@@ -92,7 +95,10 @@ class Operation:
                     declared[field.name] = types.get(field.name, field.type), about
             elif key not in _FROM_THE_SERVER:
                 kind = types.get(key, parameter.annotation)
-                declared[key] = kind if parameter.default is parameter.empty else (kind, parameter.default)
+                declared[key] = kind, parameter.default
+                if parameter.default is parameter.empty:
+                    declared[key] = kind
+                    self._required.add(key)
         summary = (function.__doc__ or "").partition("\n")[0]
         # A misspelt filter must not pass in silence.
         self.body = create_model(name, __doc__=summary, __config__=ConfigDict(extra="forbid"), **declared)
@@ -110,9 +116,10 @@ class Operation:
             first = invalid.errors(include_input=False, include_url=False)[0]
             place = ".".join(map(str, first["loc"]))[:80] or "The body"
             raise HTTPException(400, f"{place}: {first['msg']}.") from None
-        values: dict[str, Any] = vars(checked)
+        values = {name: getattr(checked, name) for name in checked.model_fields_set | self._required}
         for key, group in self._groups.items():
-            values[key] = group(**{name: values.pop(name) for name in group.__dataclass_fields__})
+            if given := group.__dataclass_fields__.keys() & values:
+                values[key] = group(**{name: values.pop(name) for name in given})
         return values
 
     def _parse(self, query: bytes) -> dict[str, Any]:

@@ -64,5 +64,6 @@ class Ratings:
 
 
 def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """A JSON reply that no cache keeps."""
-    return Response(to_json(content), status, {**HEADERS, **(headers or {})}, "application/json")
+    """A JSON reply that no cache keeps. Bytes are taken to be JSON already."""
+    body = content if isinstance(content, bytes) else to_json(content)
+    return Response(body, status, {**HEADERS, **(headers or {})}, "application/json")

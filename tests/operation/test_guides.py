@@ -85,10 +85,10 @@ def test_the_two_operators_guides(crowd, tmp_path):
         rest = "".join(collator)
     check_recipes(outputs, tmp_path)
     store = "".join(outputs)
-    assert all(
-        sign in store for sign in ("Matched: 600 customers", "Per customer", "Erased from the model: 1.")
-    )
-    assert all(sign in rest for sign in ("linking rate", "People erased: 1.", "Revoked Corner Shop"))
+    for sign in ("Matched: 600 customers", "Per customer", "Erased from the model: 1."):
+        assert sign in store
+    for sign in ("linking rate", "People erased: 1.", "Revoked Corner Shop"):
+        assert sign in rest
 
 
 def test_the_test_writers_guide(tmp_path):
