@@ -40,7 +40,7 @@ class Ingest:
         self, db: sqlite3.Connection, rules: Rules, progress: Progress, parallel_map: ParallelMap
     ) -> None:
         self._db, self._rules, self._progress, self._parallel_map = db, rules, progress, parallel_map
-        self._suffix = f" within {rules.retention}"
+        self._suffix = "" if rules.options.historical else f" within {rules.retention}"
         self._chunks: list[Chunk] = []
         self.tally = Tally()
         self.people: set[int] = set()

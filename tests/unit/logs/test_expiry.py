@@ -96,7 +96,8 @@ def test_old_rows_name_the_setting_and_a_longer_one_lets_them_in(store, folder, 
 
 
 def test_historical_rows_keep_their_times_and_expire_from_their_ingest(store, folder, dated, move_to_day):
-    store.ingest(dated(("ann", 900), ("ann", 800)), LogOptions(historical=True))
+    assert store.ingest(log := dated(("ann", 900), ("ann", 80))).rows == 1
+    assert store.ingest(log, LogOptions(historical=True)).rows == 2
     assert store.purge(DenyList(), 90) == 0
     move_to_day(89)
     assert len(store.vocabulary(1)[Signal.HOST]) == 2
