@@ -11,7 +11,7 @@ from shared.console import JsonFlag, StateOption, expands_options, print_json, s
 from shared.tables.tally import Tally
 
 if TYPE_CHECKING:
-    from collator_service.logs.reports import Counts, IngestReport, LinkReport
+    from collator_service.logs.reports import IngestReport, LinkReport
 
 commands = typer.Typer()
 
@@ -49,7 +49,7 @@ def link(state: StateOption, files: Files, options: LinkOptions, as_json: JsonFl
 def _describe_ingest(report: "IngestReport") -> list[str]:
     from collator_service.logs.reports import Skip
 
-    lines = _tally(report)
+    lines = Tally(report.rows, report.skipped, report.first_skipped).lines()
     if Skip.EXPIRED in report.skipped:
         lines.append("To store a file again after its rows have expired, give a new copy of it.")
     if Skip.TOO_OLD in report.skipped:
@@ -66,14 +66,11 @@ def _describe_ingest(report: "IngestReport") -> list[str]:
 def _describe_link(report: "LinkReport") -> list[str]:
     from collator_service.logs.reports import Skip
 
-    lines = [*_tally(report), f"People: {report.people:,} linked, {report.merged:,} merged into another"]
+    lines = Tally(report.rows, report.skipped, report.first_skipped).lines()
+    lines.append(f"People: {report.people:,} linked, {report.merged:,} merged into another")
     lines += (f"Values left out: {count:,} ({reason})" for reason, count in report.unused_contacts.items())
     if Skip.BAD_CONTACT in report.unused_contacts:
         lines.append("If phones lack a country code, run this again with --phone-region.")
     if report.forgotten.people:
         lines.append(f"Erased, as they asked under another ID: {len(report.forgotten.people):,}")
     return lines
-
-
-def _tally(report: "Counts") -> list[str]:
-    return Tally(report.rows, report.skipped, report.first_skipped).lines()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from collator_service.settings import CollatorSettings
 from shared.errors import InputError
@@ -13,37 +13,30 @@ from shared.resources import cores
 
 Result = TypeVar("Result")
 
-MAX_LOCAL_LANES = 16
+MAX_LOCAL_WORKERS = 16
 
 
-class Compute(Protocol):
-    @property
-    def parallel_map(self) -> ParallelMap: ...
+class Compute:
+    """This machine. `Cluster` does the same work on Dask."""
+
+    parallel_map: ParallelMap = staticmethod(serial_map)
 
     def run(self, work: Callable[..., Result], progress: Progress) -> Result:
         """Call `work(progress=..., parallel_map=...)`."""
-
-    def lanes(self) -> list[StatefulWorker]: ...
-
-    def close(self) -> None: ...
-
-
-class ThisMachine:
-    parallel_map = staticmethod(serial_map)
-
-    def run(self, work: Callable[..., Result], progress: Progress) -> Result:
         return work(progress=progress, parallel_map=serial_map)
 
     def lanes(self) -> list[StatefulWorker]:
-        return [Worker() for _ in range(min(cores(), MAX_LOCAL_LANES))]
+        """Return workers that keep their state between calls, as blind matching needs."""
+        return [Worker() for _ in range(min(cores(), MAX_LOCAL_WORKERS))]
 
     def close(self) -> None:
-        pass
+        """Give up any connection."""
 
 
 def connect(settings: CollatorSettings) -> Compute:
+    """Return the cluster that the settings name, or else this machine."""
     if not settings.dask_scheduler:
-        return ThisMachine()
+        return Compute()
     if not find_spec("distributed"):
         raise InputError(
             "dask_scheduler is set, but Dask is missing. Install Sidelight with its `dask` extra."

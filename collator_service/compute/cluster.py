@@ -11,11 +11,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import dask
 from distributed import Client, Future, KilledWorker, Queue, Security, worker_client
 
+from collator_service.compute import Compute
 from collator_service.settings import CollatorSettings
 from shared import conditions
 from shared.errors import InputError, UnreachableError
@@ -30,7 +31,9 @@ PARTS_PER_WORKER = 2
 """In flight at once, so that the scheduler never holds a whole population's slices."""
 
 
-class Cluster:
+class Cluster(Compute):
+    """A connection to the scheduler that the settings name."""
+
     def __init__(self, settings: CollatorSettings) -> None:
         files = settings.dask_authority, settings.dask_certificate, settings.dask_key
         if not all(path and path.is_file() for path in files):
@@ -52,27 +55,28 @@ class Cluster:
             )
         except OSError:
             raise UnreachableError(
-                f"The Dask scheduler at {settings.dask_scheduler} does "
-                "not answer over TLS with these certificates."
+                f"The Dask scheduler at {settings.dask_scheduler} does not answer with these certificates."
             ) from None
-        self.parallel_map = partial(_spread, self._client)
+        self.parallel_map = partial(_parallel_map, self._client)
 
     def run(self, work: Callable[..., Result], progress: Progress) -> Result:
+        """Run the work on one worker, which hands its parts to the others."""
         steps = Queue(f"steps-{secrets.token_hex(8)}", client=self._client)
         future = self._client.submit(_execute, _pack(partial(_run_job, work, steps.name)), pure=False)
         while not future.done() or steps.qsize():
             with suppress(TimeoutError):
                 progress(*steps.get(timeout=0.1))
         steps.close()
-        result: Result = _result(future)
-        return result
+        return cast(Result, _result(future))
 
     def lanes(self) -> list[StatefulWorker]:
+        """Return one lane for each worker that is there now."""
         if not (workers := list(self._client.nthreads())):
             raise UnreachableError("The Dask cluster has no workers.")
         return [_Pinned(self._client, worker) for worker in workers]
 
     def close(self) -> None:
+        """Disconnect."""
         self._client.close()
 
 
@@ -90,14 +94,13 @@ class _Pinned:
             ).values()
         except (OSError, ValueError):
             raise WorkerDiedError from None
-        result: Result = _unpack(answer)
-        return result
+        return cast(Result, _unpack(answer))
 
     def stop(self) -> None:
-        pass
+        """The worker is the cluster's, and lives on."""
 
 
-def _spread(client: Client, work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+def _parallel_map(client: Client, work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
     # A task, not scattered data: the scheduler can make it again if its worker dies.
     packed = client.submit(bytes, _pack(work), pure=False)
     most = PARTS_PER_WORKER * max(1, len(client.nthreads()))
@@ -112,7 +115,7 @@ def _spread(client: Client, work: Callable[[Part], Result], parts: Iterable[Part
 def _run_job(work: Callable[..., Result], queue: str) -> Result:
     with worker_client() as client:  # gives up this worker's slot, which the job's own trials may need
         steps = Queue(queue, client=client)
-        return work(progress=lambda *step: steps.put(step), parallel_map=partial(_spread, client))
+        return work(progress=lambda *step: steps.put(step), parallel_map=partial(_parallel_map, client))
 
 
 def _pack(work: Callable[..., Any]) -> bytes:

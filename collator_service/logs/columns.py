@@ -80,9 +80,9 @@ def advice(table: Table) -> dict[str, str]:
     if client := _client(table):
         person = f"It has no user names. If each address is one person's, give --person-column {client}."
     host = "Name the column of the sites that people visited with --url-column or --host-column."
-    by_skip = dict.fromkeys((Skip.EMPTY, Skip.SCHEME, Skip.ADDRESS, Skip.INTRANET, Skip.BAD_URL), host)
+    no_host = Skip.EMPTY, Skip.SCHEME, Skip.ADDRESS, Skip.INTRANET, Skip.BAD_URL
     consent = "Write yes or no there, or pass over the column with --ignore-columns."
-    return {Skip.NO_PERSON: person, Skip.UNCLEAR_CONSENT: consent, **by_skip}
+    return {Skip.NO_PERSON: person, Skip.UNCLEAR_CONSENT: consent, **dict.fromkeys(map(str, no_host), host)}
 
 
 def _client(table: Table) -> str | None:

@@ -117,8 +117,7 @@ LOGS = (
         _NEEDS,
         quoted=False,
     ),
-    Source("tracking panel", {"person": ("panelist_id",), **_PLAIN}, _NEEDS),
-    Source("plain log", {"person": ("user_id",), **_PLAIN}, _NEEDS),
+    Source("plain log", {"person": ("panelist_id", "user_id"), **_PLAIN}, _NEEDS),
     Source(
         "other log",
         {"person": _IDS + _EMAILS + _PHONES, "office": ("location",), **_PLAIN},

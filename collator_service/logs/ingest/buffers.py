@@ -14,6 +14,7 @@ from shared.arrays import Flags, Integers
 
 
 def numbers(array: pyarrow.Array) -> Integers:
+    """A view of an Arrow array of integers that has no nulls."""
     return cast(Integers, np.from_dlpack(array))
 
 
@@ -25,6 +26,7 @@ def arrow(values: Integers, valid: Flags | None = None) -> pyarrow.Array:
 
 
 def save(path: Path, columns: Mapping[str, pyarrow.Array], compression: str | None = None) -> None:
+    """Write columns to a scratch file."""
     batch = pyarrow.record_batch([*columns.values()], [*map(str, columns)])
     options = pyarrow.ipc.IpcWriteOptions(compression=compression, use_threads=False)
     with pyarrow.ipc.new_file(str(path), batch.schema, options=options) as file:
@@ -32,19 +34,20 @@ def save(path: Path, columns: Mapping[str, pyarrow.Array], compression: str | No
 
 
 def load(path: Path) -> pyarrow.RecordBatch:
-    """Of a file without compression, only the pages that are used are read."""
+    """Map a file that `save` wrote. If it is not compressed, only the pages that are used are read."""
     options = pyarrow.ipc.IpcReadOptions(use_threads=False)
     with pyarrow.memory_map(str(path)) as file:
         return pyarrow.ipc.open_file(file, options=options).get_batch(0)
 
 
 class Numbers:
-    """Its room doubles, so adding to it costs no more as it grows."""
+    """An array that grows. Its room doubles, so adding to it costs no more as it grows."""
 
     def __init__(self, dtype: type[np.integer[Any]]) -> None:
         self._room = self.values = np.empty(0, dtype)
 
     def extend(self, more: Integers) -> None:
+        """Add values at the end."""
         start, end = len(self.values), len(self.values) + len(more)
         if end > len(self._room):
             self._room = np.empty(2 * end, self._room.dtype)
@@ -56,21 +59,22 @@ class Numbers:
 class Texts:
     """UTF-8 texts end to end, as Arrow lays them out."""
 
-    def __init__(self, texts: Sequence[bytes] = ()) -> None:
+    def __init__(self) -> None:
         self._bytes, self._ends = Numbers(np.uint8), Numbers(np.int64)
         self._ends.extend(np.zeros(1, np.int64))
-        self.extend(texts)
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The bytes of all the texts."""
         return len(self._bytes.values)
 
     def extend(self, texts: Sequence[bytes]) -> None:
+        """Add texts at the end."""
         self._ends.extend(self.size + np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))))
         self._bytes.extend(np.frombuffer(b"".join(texts), np.uint8))
 
     def arrow(self) -> pyarrow.Array:
+        """A view of the texts."""
         buffers = [pyarrow.py_buffer(part.values.data) for part in (self._ends, self._bytes)]
         return pyarrow.Array.from_buffers(
             pyarrow.large_string(), len(self._ends.values) - 1, [None, *buffers]

@@ -17,9 +17,10 @@ _SLOTS_PER_ENTRY = 4
 
 
 class Column(NamedTuple):
+    """A column of text, with a hash of each cell. Different texts may share one."""
+
     texts: pyarrow.Array
     hashes: Integers
-    """Of each text. Different texts may share one."""
 
 
 class Memo:
@@ -36,7 +37,7 @@ class Memo:
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The bytes of memory that it takes."""
         return self._texts.size + self._slots.nbytes + 20 * len(self._results.values)
 
     def apply(self, function: Callable[[str], int], column: Column) -> Integers:

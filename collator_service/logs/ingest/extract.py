@@ -30,14 +30,12 @@ _TOKEN = r"^[^?#]*\?(?:[^#]*?&)??sl_id=([0-9a-fA-F]{64})(?:[&#\s]|$)"
 
 _QUERY_STRING = r"\??[\w.%\[\]-]+=\S*"
 """In the logs of web servers, a column called `query` is the end of the URL and no search."""
+_DAMAGED = "It is damaged, or changed while being read. Copy it again."
 _CLOCKS = ["%H:%M:%S", "%H:%M:%S.%n", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
 
 
 class Irregular(InputError):
     """The file has a row that DuckDB cannot read in place. DuckDB's own message would quote it."""
-
-    def __init__(self, message: str = "It is damaged, or changed while being read. Copy it again.") -> None:
-        super().__init__(message)
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ class Extractor:
 
 
 def _fault(error: Exception) -> Exception:
-    return OSError(lack.value) if (lack := shortage(error)) else Irregular()
+    return OSError(lack.value) if (lack := shortage(error)) else Irregular(_DAMAGED)
 
 
 def _cells(table: Table) -> dict[str, str]:

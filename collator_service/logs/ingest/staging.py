@@ -139,7 +139,7 @@ class _Stage:
         tally, used = Tally(), self._read - self._skipped.total()
         tally.add(self._table, used=used, skipped=self._skipped, first=self._first_skipped)
         digests = list(self._people.indexes)
-        # In the order of their digests, the directory's index is walked once and not at random.
+        # In the order of their digests, the index of identifiers is walked once and not at random.
         present = np.argsort(np.frombuffer(b"".join(digests), ">u8")[::4].astype(np.uint64))
         sensitive, is_present = self._last_sensitive_visits(), self._seen.values > 0
         is_present[sensitive[:, 0]] = True

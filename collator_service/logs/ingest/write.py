@@ -5,7 +5,6 @@ A part holds a few million rows, so that it is sorted in memory, and many small 
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +22,9 @@ ROWS_PER_PART = 4_000_000
 _TERM_LIST = pyarrow.schema({"key": pyarrow.int64(), "text": pyarrow.large_string()})
 
 
-@dataclass(frozen=True)
-class PartPlan:
+class PartPlan(NamedTuple):
+    """The staged rows that are to become one part."""
+
     chunks: list[Chunk]
     part: Part
 
@@ -37,6 +37,7 @@ class _Loaded(NamedTuple):
 
 
 def grouped(chunks: Iterable[Chunk]) -> list[list[Chunk]]:
+    """Divide chunks among parts."""
     groups: list[list[Chunk]] = []
     rows = ROWS_PER_PART
     for chunk in chunks:
@@ -80,15 +81,15 @@ class _Terms:
         return arrow(self._keys.take(indexes), indexes > 0)
 
     def used(self) -> pyarrow.Table:
-        """No others: a list also has the terms of rows that were denied, or whose person was forgotten."""
+        """Return only the terms of these rows. A list also has the terms of rows that were skipped."""
         is_used = np.zeros(len(self._keys), bool)
         is_used[self._indexes] = True
         indexes = np.flatnonzero(is_used[1:])
         if len(self._lists) > 1:
             indexes = np.sort(indexes[np.unique(self._keys[1:][indexes], return_index=True)[1]])
         terms = pyarrow.Table.from_batches(self._lists, _TERM_LIST).take(arrow(indexes))
-        signal = Texts([self._signal.encode()]).arrow().take(arrow(np.zeros(len(terms), np.int8)))
-        return terms.add_column(0, "signal", signal)
+        (name := Texts()).extend([self._signal.encode()])
+        return terms.add_column(0, "signal", name.arrow().take(arrow(np.zeros(len(terms), np.int8))))
 
 
 def _sorted_rows(loaded: list[_Loaded], terms: dict[Signal, _Terms]) -> Iterator[pyarrow.RecordBatch]:

@@ -1,4 +1,4 @@
-"""Reading the table from the collator's person IDs to addresses and phones."""
+"""Reads the table from the collator's person IDs to addresses and phones."""
 
 import re
 import sqlite3
@@ -17,7 +17,6 @@ from collator_service.logs.options import LinkOptions
 from collator_service.logs.reports import CODES, LinkReport, Skip
 from collator_service.logs.sources import CONSENTS, ID_TABLES, OPT_OUTS
 from collator_service.logs.storage.parts import engine
-from shared.arrays import Integers
 from shared.identity import identifier, is_contact, known_keys, normalize
 from shared.progress import Progress
 from shared.tables.inputs import Input
@@ -88,26 +87,21 @@ def link(
             spans.append((table, slice(start, len(reader.codes))))
 
         progress("Joining people", 0.0)
-        outcome = merging.join(db, reader.pairs(), options.most_sharers)
+        joined = merging.join(db, reader.pairs(), options.most_sharers)
         codes, rows = np.array(reader.codes), np.array(reader.pair_rows)
         kept = np.ones(len(rows), bool)
-        for skip, refused in outcome.refused.items():
+        for skip, refused in joined.refused.items():
             codes[rows[refused]] = CODES[skip]
             reader.unused[skip.value] += int(refused.sum())
             kept &= ~refused
         codes[rows[kept]] = _USED
         for table, span in spans:
-            _count(tally, table, codes[span])
-    return LinkReport(
-        tally.used,
-        outcome.people,
-        tally.skipped,
-        tally.read,
-        tally.first,
-        dict(+reader.unused),
-        outcome.merged,
-        outcome.forgotten,
-    )
+            records = {skip.value: np.flatnonzero(codes[span] == code) for skip, code in CODES.items()}
+            first = {reason: int(found[0]) for reason, found in records.items() if len(found)}
+            skipped = {reason: len(found) for reason, found in records.items()}
+            tally.add(table, used=int((codes[span] == _USED).sum()), skipped=skipped, first=first)
+    counts = tally.used, joined.people, tally.skipped, tally.read, tally.first
+    return LinkReport(*counts, dict(+reader.unused), joined.merged, joined.forgotten)
 
 
 def _read(table: Table, reader: _Reader, ignored: Collection[str], progress: Progress) -> None:
@@ -121,13 +115,3 @@ def _read(table: Table, reader: _Reader, ignored: Collection[str], progress: Pro
         progress(f"Reading {table.label}", start / count)
         for row in result.fetchmany(_ROWS_AT_ONCE):
             reader.add(*row)
-
-
-def _count(tally: Tally, table: Table, codes: Integers) -> None:
-    records = {skip.value: np.flatnonzero(codes == code) for skip, code in CODES.items()}
-    tally.add(
-        table,
-        used=int((codes == _USED).sum()),
-        skipped={reason: len(found) for reason, found in records.items()},
-        first={reason: int(found[0]) for reason, found in records.items() if len(found)},
-    )

@@ -8,7 +8,6 @@ import sqlite3
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -23,24 +22,26 @@ IDENTIFIERS_PER_SHARER = 4
 
 @dataclass(frozen=True)
 class Pairs:
+    """Pairs of a collator's own ID and a contact, as indexes into the distinct `digests`."""
+
     digests: list[bytes]
-    """Distinct."""
     is_contact: Flags
     own: Integers
-    """For each pair, the index in `digests` of the collator's ID."""
     contact: Integers
 
 
 @dataclass(frozen=True)
 class Joined:
+    """What joining did. `refused` has, for each reason, the pairs that it alone kept out."""
+
     refused: dict[Skip, Flags]
-    """For each reason, the pairs that it alone kept out."""
     people: int
     merged: int
     forgotten: Forgotten
 
 
 def join(db: sqlite3.Connection, pairs: Pairs, most_sharers: int) -> Joined:
+    """Make one person of each connected group of IDs."""
     known = identifiers.find(db, pairs.digests)
     # The identifiers of one known person are one vertex. Known people come first, in ascending order.
     people = np.unique(known[known != NOBODY])
@@ -55,7 +56,8 @@ def join(db: sqlite3.Connection, pairs: Pairs, most_sharers: int) -> Joined:
     group = group_of_vertex[vertex]
 
     sizes = np.ones(vertices)
-    sizes[: len(people)] = _identifier_counts(db, people)
+    (owners,) = identifiers.columns(db, ["person"], f"identifiers WHERE person IN {ASKED}", listed(people))
+    sizes[: len(people)] = np.unique(owners, return_counts=True)[1]
     too_large = np.bincount(group_of_vertex, sizes) > most_sharers * IDENTIFIERS_PER_SHARER
     tangled = ~shared & too_large[group[pairs.own]]
 
@@ -83,11 +85,6 @@ def _widely_shared(db: sqlite3.Connection, pairs: Pairs, vertex: Integers, most:
     return np.array([digest in widely for digest in pairs.digests], bool)
 
 
-def _identifier_counts(db: sqlite3.Connection, people: Integers) -> NDArray[np.intp]:
-    (owners,) = identifiers.columns(db, ["person"], f"identifiers WHERE person IN {ASKED}", listed(people))
-    return np.unique(owners, return_counts=True)[1]
-
-
 def _ends(pairs: Pairs, chosen: Flags) -> Integers:
     return np.union1d(pairs.own[chosen], pairs.contact[chosen])
 
@@ -104,10 +101,8 @@ def _unite(db: sqlite3.Connection, pairs: Pairs, indexes: Integers, known: Integ
 
     new = indexes[is_new]
     digests = (pairs.digests[at] for at in new)
-    rows = zip(
-        map(int, serials), digests, map(bool, pairs.is_contact[new]), map(int, person[is_new]), strict=True
-    )
-    identifiers.add(db, rows)
+    facts = pairs.is_contact[new].tolist(), person[is_new].tolist()
+    identifiers.add(db, zip(serials.tolist(), digests, *facts, strict=True))
     absorbed = ~is_new & (known != person)
     merges = sorted(set(zip(known[absorbed].tolist(), person[absorbed].tolist(), strict=True)))
     identifiers.merge(db, merges)

@@ -1,4 +1,4 @@
-"""Writing and rewriting a part's two Parquet files.
+"""Writes a part's two Parquet files.
 
 rows    person, time, host, query, topic    A row of a log. The last three are keys; any may be null.
 terms   signal, key, text                   What those keys stand for, so that a term can be denied later.
@@ -29,7 +29,7 @@ _MEGABYTES_PER_CORE = 250
 
 @contextmanager
 def engine(scratch: Path | None) -> Iterator[Workspace]:
-    """DuckDB, whose errors may quote a row, so none is passed on."""
+    """Open DuckDB. Its errors may quote a row, so none is passed on."""
     try:
         with workspace(max(_MIN_MEGABYTES, _MEGABYTES_PER_CORE * cores()), scratch) as space:
             yield space

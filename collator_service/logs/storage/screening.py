@@ -39,7 +39,7 @@ def sensitive_visits(rows: str) -> str:
 @functools.lru_cache(maxsize=1)  # a part never changes, and a job reads several times
 def _listed(files: tuple[Path, ...], denied: Denied) -> dict[Signal, Integers]:
     """For each signal, a row with the keys of its listed terms and a row with their reasons."""
-    listed = {}
+    listed: dict[Signal, Integers] = {}
     with engine(None) as space:
         for signal in Signal:
             found = [np.empty((2, 0), np.int64)]

@@ -1,4 +1,4 @@
-"""Knowing a file again, so that it is stored once and a timer cannot bring its expired rows back.
+"""Recognises a file, so that it is stored once and a timer cannot bring its expired rows back.
 
 A fingerprint stands for a file's rows, and goes when they expire. A stamp stands for the file, and stays.
 """
@@ -38,7 +38,7 @@ class Stamps:
             self.untouched, self._written = f"file {_digest(facts, how_read)}", status.st_mtime_ns
 
     def moved(self, fingerprint: str) -> str | None:
-        """Still the same after log rotation has renamed and compressed the file, but not for a new copy."""
+        """Return a stamp that survives log rotation's renaming and compression, but not a new copy."""
         return None if self._written is None else f"rows {_digest(fingerprint, self._written)}"
 
 
@@ -63,7 +63,7 @@ def record_stamps(db: sqlite3.Connection, stamps: Iterable[str], stored: Stored)
 
 
 def read_all_again(db: sqlite3.Connection) -> None:
-    """The next ingest reads even an untouched file, though it does not store its rows twice."""
+    """Make the next ingest read even an untouched file, though it does not store its rows twice."""
     db.execute("DELETE FROM stamps WHERE stamp LIKE 'file %'")
 
 

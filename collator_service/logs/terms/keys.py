@@ -19,4 +19,4 @@ def key_of_digest(digest: bytes) -> int:
 
 
 def _keys(digests: bytes) -> Integers:
-    return (np.frombuffer(digests, ">u8")[::4] >> 1).astype(np.int64)
+    return np.array(np.frombuffer(digests, ">u8")[::4] >> 1, np.int64)
