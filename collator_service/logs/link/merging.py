@@ -78,7 +78,8 @@ def _widely_shared(db: sqlite3.Connection, pairs: Pairs, vertex: Integers, most:
     distinct = np.unique(pairs.contact.astype(np.int64) << 32 | vertex[pairs.own])
     sharers = np.bincount(distinct >> 32, minlength=len(pairs.digests))
     db.executemany(
-        "INSERT INTO widely_shared VALUES (?1, ?2) ON CONFLICT DO UPDATE SET sharers = ?2 WHERE sharers < ?2",
+        "INSERT INTO widely_shared VALUES (?1, ?2) "
+        "ON CONFLICT (digest) DO UPDATE SET sharers = max(sharers, ?2)",
         ((pairs.digests[at], int(sharers[at])) for at in np.flatnonzero(sharers > most)),
     )
     widely = {row[0] for row in db.execute("SELECT digest FROM widely_shared WHERE sharers > ?", (most,))}
