@@ -37,7 +37,7 @@ class ModelFile:
         with ExitStack() as locks:
             if self.state:
                 locks.enter_context(locked(self.state.lock("model"), progress=progress))
-            self.history.mkdir(exist_ok=True)
+            self.history.mkdir(mode=0o700, exist_ok=True)
             locks.enter_context(locked(self.history / "lock", progress=progress))
             clear_drafts(self.history)
             for earlier in self.earlier():
