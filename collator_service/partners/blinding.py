@@ -29,8 +29,12 @@ class _Round:
 
     store_key: bytes
     handed_out: int
+    cached: set[int]
+    """Later serials that an interrupted round got. Asking again would waste the store's allowance."""
     pages: dict[int, _Page] = field(default_factory=dict)
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.Condition = field(default_factory=threading.Condition)
+    verifying: int = 0
+    """Answers that have arrived and are not saved yet. The store has paid for them."""
 
 
 class Blinding:
@@ -48,13 +52,17 @@ class Blinding:
     def start(self, partner: Partner, store_key: bytes) -> int:
         """Begin a round, in place of any other. Returns the number of identifiers not yet cached."""
         matches = Matches(partner.folder)
-        if earlier := self._rounds.pop(partner.id, None):
-            with earlier.lock:  # an answer under the old key must not land after the cache is emptied
-                earlier.pages.clear()
+        if earlier := self._rounds.get(partner.id):
+            with earlier.lock:
+                earlier.lock.wait_for(lambda: not earlier.verifying)
+                self._rounds.pop(partner.id, None)
+                earlier.pages.clear()  # no answer under an old key may land after the cache is emptied
         matches.use_key(store_key)
         reach = matches.reach()
-        self._rounds[partner.id] = _Round(store_key, reach)
-        return self._logs.count_identifiers(reach, opaque=partner.terms.shared_ids)
+        later = self._logs.count_identifiers(reach, opaque=partner.terms.shared_ids)
+        cached = matches.serials_after(reach) if later else set()
+        self._rounds[partner.id] = _Round(store_key, reach, cached)
+        return max(0, later - len(cached))
 
     def blind(self, partner: Partner, most: int) -> tuple[int, bytes]:
         """The next page's number and points; no points when nothing is left."""
@@ -62,24 +70,28 @@ class Blinding:
         with current.lock:
             if len(current.pages) >= MAX_OPEN_PAGES:
                 raise RefuseError(Refusal.MAX_OPEN_PAGES)
-            serials, identifiers = self._logs.identifiers(
-                current.handed_out, most, opaque=partner.terms.shared_ids
+            later = self._logs.identifiers(
+                current.handed_out, most + len(current.cached), opaque=partner.terms.shared_ids
             )
-            if not serials:
+            wanted = dict([pair for pair in zip(*later, strict=True) if pair[0] not in current.cached][:most])
+            if not wanted:
                 return 0, b""
             number = next(self._numbers)
-            page = current.pages[number] = _Page(serials, self._worker(number))
-            current.handed_out = serials[-1]
+            page = current.pages[number] = _Page(list(wanted), self._worker(number))
+            current.handed_out = page.serials[-1]
+            current.cached = {serial for serial in current.cached if serial > current.handed_out}
         try:
-            return number, page.worker.call(blinds.blind, partner.id, number, identifiers)
+            return number, page.worker.call(blinds.blind, partner.id, number, list(wanted.values()))
         except WorkerDiedError:
             raise self._lost(page.worker) from None
 
     def unblind(self, partner: Partner, number: int, proof_and_points: bytes) -> None:
         """Verify the store's answer to a page, and cache its hashes."""
         current = self._round(partner)
-        if (page := current.pages.get(number)) is None:
-            raise RefuseError(Refusal.STALE_PAGE)
+        with current.lock:
+            if (page := current.pages.get(number)) is None:
+                raise RefuseError(Refusal.STALE_PAGE)
+            current.verifying += 1
         try:
             hashes = page.worker.call(blinds.unblind, partner.id, number, proof_and_points, current.store_key)
         except WorkerDiedError:
@@ -88,16 +100,19 @@ class Blinding:
             raise RefuseError(Refusal.STALE_PAGE) from None
         except ValueError:
             raise RefuseError(Refusal.MALFORMED) from None
-        matches = Matches(partner.folder)
-        with current.lock:
-            if number not in current.pages:
-                raise RefuseError(Refusal.STALE_PAGE)
-            page.answered, reach = True, 0
-            # Pages come back in any order; the cache reaches only as far as there is no gap.
-            for oldest in list(itertools.takewhile(lambda n: current.pages[n].answered, current.pages)):
-                reach = current.pages.pop(oldest).serials[-1]
-            matches.add(zip(hashes, page.serials, strict=True), reach=reach)
-        matches.drop_erased(page.serials, self._logs)
+        else:
+            matches = Matches(partner.folder)
+            with current.lock:
+                page.answered, reach = True, 0
+                # Pages come back in any order; the cache reaches only as far as there is no gap.
+                for oldest in list(itertools.takewhile(lambda n: current.pages[n].answered, current.pages)):
+                    reach = current.pages.pop(oldest).serials[-1]
+                matches.add(zip(hashes, page.serials, strict=True), reach=reach)
+            matches.drop_erased(page.serials, self._logs)
+        finally:
+            with current.lock:
+                current.verifying -= 1
+                current.lock.notify_all()
 
     def stop(self) -> None:
         """End the workers. The next page starts new ones."""

@@ -57,6 +57,14 @@ class Matches:
         with transaction(self.path) as db:
             return int(db.execute("SELECT reach FROM cache").fetchone()[0])
 
+    def serials_after(self, reach: int) -> set[int]:
+        """The cached identifiers beyond a gap."""
+        with transaction(self.path) as db:
+            query = (
+                "SELECT serial FROM (SELECT * FROM hashes UNION ALL SELECT * FROM arrivals) WHERE serial > ?"
+            )
+            return {serial for (serial,) in db.execute(query, (reach,))}
+
     def use_key(self, store_key: bytes) -> None:
         """Empty the cache if the store has rotated its key.
 

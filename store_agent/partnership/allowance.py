@@ -62,20 +62,14 @@ class Allowance:
     def balance(self) -> Balance:
         """Read today's balance."""
         with transaction(self._path) as db:
-            return self._balance(db, self._state.recall("identifiers_at_join"))
+            return self._balance(db, self._state.recall("identifiers_at_join") or 0)
 
-    def take(self, most: int) -> int:
-        """Spend up to `most`. It is on the disk before any point is evaluated, so a crash gives none back."""
+    def spend(self, count: int) -> bool:
+        """Spend `count` if that much is left. Call it before an answer leaves, so a crash gives none back."""
         with transaction(self._path, write=True) as db:
-            taken = min(most, self._balance(db, 0).left)
-            db.execute("UPDATE allowance SET spent = spent + ?", (taken,))
-        return taken
-
-    def refund(self, unused: int) -> None:
-        """Give back what was taken for points that never came."""
-        if unused:
-            with transaction(self._path, write=True) as db:
-                db.execute("UPDATE allowance SET spent = spent - ?", (unused,))
+            if affordable := count <= self._balance(db, 0).left:
+                db.execute("UPDATE allowance SET spent = spent + ?", (count,))
+        return affordable
 
     def _balance(self, db: sqlite3.Connection, identifiers: int) -> Balance:
         first, monthly, since, spent = db.execute(

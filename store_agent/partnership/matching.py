@@ -62,12 +62,16 @@ class _Round:
         self._key, self._allowance = state.matching_key(), Allowance(state)
         self._client, self._progress = client, progress
         self._backlog = inbound.backlog(client.call("StartMatching", outbound.matching_key(self._key)))
-        self._answered, self._lock, self._over = 0, threading.Lock(), threading.Event()
+        self._lock, self._over = threading.Lock(), threading.Event()
+        self._answered = 0
+        self._unreserved = 0
+        """What is left of the allowance, less the pages that are under way."""
 
     def run(self) -> int:
         if not self._backlog:
             return 0
         self._allowance.start(self._backlog)
+        self._unreserved = self._allowance.balance().left
         with _worker_pool(-(-self._backlog // MIN_PAGE)) as (threads, width, compute):
             try:
                 for loop in [threads.submit(self._answer_pages, compute) for _ in range(width)]:
@@ -86,15 +90,20 @@ class _Round:
 
     def _answer_page(self, compute: _Compute) -> bool:
         size = min(PAGE_POINTS, max(MIN_PAGE, (self._backlog - self._answered) // PAGES_AHEAD))
-        most, count = self._allowance.take(size), 0
-        try:
-            page = self._client.call("Blind", outbound.page_request(most)) if most else None
-            count = inbound.point_count(page, most) if page else 0
-        finally:
-            self._allowance.refund(most - count)
-        if not page or not count:
+        with self._lock:
+            most = min(size, self._unreserved)
+            self._unreserved -= most
+        if not most:
+            return False
+        page = self._client.call("Blind", outbound.page_request(most))
+        count = inbound.point_count(page, most)
+        with self._lock:
+            self._unreserved += most - count
+        if not count:
             return False
         evaluated = inbound.evaluated(partial(compute, hashing.evaluate, self._key), page)
+        if self._over.is_set() or not self._allowance.spend(count):  # the operator may have lowered it
+            return False
         self._client.call("Unblind", outbound.evaluated_page(page.page, evaluated))
         with self._lock:
             self._answered += count

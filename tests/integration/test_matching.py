@@ -199,3 +199,4 @@ def test_many_pages_resume_after_an_interruption(pair, new_store):
         ).identifiers
     assert left < terms.identifiers
     assert (match(agent), cached(pair, agent, people[::10])) == (0, len(people[::10]))
+    assert agent.status(offline=True).allowance.left > 0, "the interruption must not use up the allowance"

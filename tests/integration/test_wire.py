@@ -235,3 +235,19 @@ def test_unanswered_pages_are_limited_and_a_wrong_proof_is_refused(store, stub):
     wrong = outbound.evaluated_page(pages[0].page, hashing.evaluate(b"x" * 32, pages[0].points))
     assert refusal_of(lambda: stub.Unblind(wrong)) == "REFUSAL_MALFORMED"
     assert refusal_of(lambda: stub.Unblind(pb.EvaluatedPage(page=10**9))) == "REFUSAL_STALE_PAGE"
+
+
+def test_a_new_round_does_not_ask_again_for_pages_that_were_answered_beyond_a_gap(stub):
+    key = b"k" * 32
+
+    def answer(page):
+        stub.Unblind(outbound.evaluated_page(page.page, hashing.evaluate(key, page.points)))
+
+    assert stub.StartMatching(outbound.matching_key(key)).identifiers == 60
+    _, second, _, fourth = (stub.Blind(pb.PageRequest(most=10)) for _ in range(4))
+    answer(second), answer(fourth)
+    assert stub.StartMatching(outbound.matching_key(key)).identifiers == 40
+    pages = [stub.Blind(pb.PageRequest(most=15)) for _ in range(4)]
+    assert [len(page.points) // hashing.POINT_BYTES for page in pages] == [15, 15, 10, 0]
+    list(map(answer, pages[:3]))
+    assert stub.StartMatching(outbound.matching_key(key)).identifiers == 0

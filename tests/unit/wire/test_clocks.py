@@ -66,12 +66,12 @@ def test_a_wrong_clock_lifts_no_allowance_and_months_do(tmp_path, days):
     state = AgentState.open_or_create(tmp_path)
     with shifted(days):
         Allowance(state).start(600)
-        assert Allowance(state).take(10_000) == 618
+        assert not Allowance(state).spend(619) and Allowance(state).spend(618)
     Allowance(state).start(10_000)
     with shifted(abs(days)):
-        assert Allowance(state).take(10_000) == 0
+        assert not Allowance(state).spend(1)
     with later(61):
-        assert Allowance(state).take(10_000) == 36
+        assert Allowance(state).balance().left == 36
 
 
 @WRONG
