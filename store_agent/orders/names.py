@@ -14,7 +14,7 @@ CAMPAIGN = "campaign:"
 """Starts a campaign's name among referrer hosts."""
 
 _WHOLE_FLOAT = re.compile(r"(0|[1-9][0-9]{0,14})\.0|")
-_NOTHING_AROUND = re.compile(r"[A-Za-z][!-~]*+")
+_NOTHING_AROUND = re.compile(r"[A-Za-z][!-~]*+|[0-9]*+")
 _HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d][\w-]+")
 
 
@@ -27,7 +27,7 @@ def spelling(raw: str, key: str) -> str:
 
 def item_name(raw: str) -> str:
     """An item's ID, or '' for none. It is text: 007, 7, NA and 1e5 are four items."""
-    name = cell_text(raw)
+    name = raw if _NOTHING_AROUND.fullmatch(raw) else cell_text(raw)
     return "" if name in NEVER_A_NAME else name
 
 

@@ -104,7 +104,7 @@ def read_products(space: Workspace, catalogs: Sequence[Input], options: OrderOpt
         listed=np.ones(len(ids), bool),
     )
     index = {product: number for number, product in enumerate(ids)}
-    bundles, has_variants = frozenset(rows["sku"][rows["is_bundle"]]), not is_own.all()
+    bundles, has_variants = frozenset(rows["sku"][rows["is_bundle"]]), bool(catalog.variants)
     return Products(index, catalog, by_sku, _by_title(ids, titles, available), bundles, has_variants, exports)
 
 

@@ -32,6 +32,12 @@ _YES = re.compile(
 _NAMES = {1: "available", -1: "not available", None: UNKNOWN}
 
 
+def is_known(cell: str) -> bool:
+    """Whether a cell has a known word for a product that is or is not offered."""
+    words = words_of(cell)
+    return words in YES | NO or any(known.fullmatch(words.replace(" ", "")) for known in (_YES, _NO))
+
+
 def read_stock(
     cells: Texts, role: str, column: str, declared: Mapping[str, bool]
 ) -> tuple[Integers, list[Word]]:

@@ -1,5 +1,6 @@
 """Reads a table's columns of statuses and events, and keeps count of how each word was read."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -9,12 +10,14 @@ from shared.arrays import Integers
 from shared.placeholders import is_blank
 from shared.tables.table import Table
 from store_agent.orders.exports import UNKNOWN, Word, count_words
+from store_agent.orders.groups import distinct
 from store_agent.orders.lines import words
 from store_agent.orders.lines.columns import Columns
 from store_agent.orders.lines.sources import GOOGLE_ANALYTICS, MAGENTO
 from store_agent.orders.lines.words import Event, Status
 from store_agent.orders.values import words_of
 
+_RECENT_DATE = re.compile(r"20[0-8]\d-\d\d-\d\d|\d\d?[./-]\d\d?[./-]20[0-8]\d")
 _STATUS_NAMES = {
     Status.NONE: "purchase",
     Status.PENDING: "purchase (pending)",
@@ -58,12 +61,14 @@ class Meanings:
         return worst
 
     def _read(self, role: str, meanings: Callable[[Sequence[str]], list[Status] | list[Event]]) -> Integers:
-        texts, rows = self._columns.counts(role)
-        found = meanings(texts)
+        cells, counts = self._columns.counts(role)
+        # A column such as 'Cancelled at' has thousands of dates, and one can speak for them all.
+        texts, index = distinct(["2020-01-01" if _RECENT_DATE.match(cell) else cell for cell in cells])
+        found, rows = meanings(texts), np.bincount(index, counts).astype(int).tolist()
         names = (_STATUS_NAMES[m] if isinstance(m, Status) else _EVENT_NAMES.get(m, UNKNOWN) for m in found)
-        cells = (cell for cell in zip(texts, rows, names, strict=True) if not is_blank(cell[0]))
-        self.words += count_words(self._table.columns.get(role, role), cells)
-        return self._columns.spread(role, np.array(found, np.int8))
+        said = (word for word in zip(texts, rows, names, strict=True) if not is_blank(word[0]))
+        self.words += count_words(self._table.columns.get(role, role), said)
+        return self._columns.spread(role, np.array(found, np.int8)[index])
 
     def _events(self, texts: Sequence[str], only_refunds: bool = False) -> list[Event]:
         def meaning(text: str) -> Event:

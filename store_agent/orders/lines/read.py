@@ -10,6 +10,7 @@ import numpy as np
 
 from shared.arrays import NO_TIME, Flags, Floats, Integers
 from shared.errors import InputError
+from shared.placeholders import is_blank
 from shared.tables.dates import DateOrder, parse
 from shared.tables.table import Table
 from store_agent.orders import names, values
@@ -103,6 +104,9 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
     campaign = referral(names.campaign_name, "campaign", "other_campaign")
     if "landing" in columns:
         campaign = np.where(campaign > 0, campaign, referral(names.landing_campaign, "landing"))
+    rating = columns.each("rating", values.rating, np.float32)
+    if "rating" in columns and np.isnan(rating).all() and not all(map(is_blank, columns.counts("rating")[0])):
+        raise InputError(f"Its column '{table.columns['rating']}' holds no numbers. Correct --rating-column.")
     time, notes = _times(table, columns, needs_times)
     lines = Lines(
         record=columns.record,
@@ -115,7 +119,7 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
         quantity=quantity,
         taken_off=money.taken_off(table, columns, quantity, amount),
         amount=amount,
-        rating=columns.each("rating", values.rating, np.float32),
+        rating=rating,
         time=time,
         updated=columns.numbers("updated"),
         status=meanings.status,

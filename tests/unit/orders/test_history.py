@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 
 from shared.arrays import NO_TIME
+from shared.errors import InputError
 from store_agent.orders.history import Orders, Purchases
 from store_agent.orders.matrix import Matrix
 from store_agent.orders.options import OrderOptions
@@ -37,6 +38,11 @@ def test_lines_are_in_order_of_time_with_their_money_and_ratings(save):
     assert_array_equal(lines.amount, [5, np.nan, 3, 1200, 4])
     assert_array_equal(lines.rating, [4.5, 2, np.nan, 4, 0])
     assert_array_equal(orders.catalog.prices, [4, 1200])
+
+
+def test_a_rating_column_without_numbers_is_refused(save):
+    with pytest.raises(InputError, match="--rating-column"):
+        read_orders(save(HISTORY), OrderOptions(rating_column="referrer"))
 
 
 @pytest.mark.parametrize("text", [HISTORY, TILL, MAGENTO])

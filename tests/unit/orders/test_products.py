@@ -214,6 +214,11 @@ def test_shopifys_inventory_alone_and_beside_its_products(save, stock):
     assert read_catalog([products, save(inventory)])[1].available.tolist() == [False, True]
 
 
+def test_a_title_joins_no_items_where_the_catalog_has_no_variants(save):
+    orders = with_catalog(save, "product_id,title\n1,Mug\n", "user,sku,title\na,1,Mug\na,2,Mug - Large\n")
+    assert orders.item_ids.tolist() == ["1", "2"]
+
+
 def test_a_retired_variant_still_belongs_to_its_product(save):
     orders = with_catalog(save, SHOPIFY_PRODUCTS, "user,sku,title\na,SH-XL,Shirt - XL\na,HAT-S,Hat - S\n")
     assert bought(orders) == {("a", "shirt"), ("a", "HAT-S")}
@@ -228,6 +233,8 @@ def test_a_retired_variant_still_belongs_to_its_product(save):
         ("availability", "Pre-order", "Ausverkauft"),
         ("is_active", "TRUE", "FALSE"),
         ("Discontinued", "0", "1"),
+        ("State,stock", "Ohio,1", "Utah,0"),
+        ("Estado", "Activo", "Agotado"),
         ("sold_out", "no", "yes"),
         ("status,Product Visible?", "active,Y", "active,N"),
     ],
