@@ -1,5 +1,6 @@
 """A product's title, description and links, made fit to show."""
 
+import functools
 import html
 import re
 import unicodedata
@@ -15,12 +16,13 @@ MAX_LINK = 500
 
 _SPACES_AND_CONTROLS = re.compile(r"(?:\x1b\[[\d;]*m|[\s\x00-\x1f\x7f-\x9f])+")
 _MARKUP = re.compile(r"<(?:style|script)\b[^<]*|<[a-z/!][^<>]*>|\\n", re.IGNORECASE)
-_WEB_LINK = re.compile(r"(?:https?://|/).*?(?=, |,https?://|$)", re.IGNORECASE)
+_WEB_LINK = re.compile(r"(?:https?://|/)(?:[^,\x00-\x1f\x7f-\x9f]++|,(?! |https?://))*+", re.IGNORECASE)
 
 
 def one_line(texts: Iterable[str], longest: int) -> Texts:
     """Cut each text to one line, with nothing in it that a terminal would act on."""
 
+    @functools.cache
     def cut(text: str) -> str:
         text = unicodedata.normalize("NFC", text.strip()[: 10 * longest])
         if "  " in text or not text.isprintable():
