@@ -89,7 +89,7 @@ def lists_of(
     lists.items[plain], lists.scores[plain], personal = found
     lists.bases[plain] = np.array(["popular", "customer"], object)[personal.astype(int)]
     if filters.variety:
-        plain &= ~crowded(model.item_kinds.reshape(len(model.item_ids), -1), lists.items)
+        plain &= ~crowded(model.item_kinds, lists.items)
     for at in np.flatnonzero(~plain).tolist():
         query = scorer.visitor(None if rows[at] < 0 else rows.item(at))
         items, scores = arrange(model, query, n, selection, hidden[at] if hidden else NO_ITEMS)

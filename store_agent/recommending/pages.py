@@ -46,7 +46,7 @@ def arrange(
     if selection.boosted:
         top = partial(_boosted, top, selection.boosted, filters.boost_factor)
     if filters.variety:
-        top = partial(varied, top, model.item_kinds.reshape(len(allowed), -1))
+        top = partial(varied, top, model.item_kinds)
     if not len(pinned):
         return top(count, allowed)
     pinned = pinned[(allowed if filters.repeats else without(allowed, query.owned))[pinned]]

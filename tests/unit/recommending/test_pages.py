@@ -147,7 +147,7 @@ def test_a_list_of_customers_is_sent_to_the_batch_call(kind):
 
 
 def test_answers_and_exports_follow_an_experiment_and_name_the_arm():
-    ranked = add_ranker(shop.model())
+    ranked = add_ranker(MODEL)
     model = Experiment("key", tuple(ARMS), started=0).stored_in(ranked)
     customers = [*map(customer, range(20)), *(f"new{number}@example.com" for number in range(10))]
     table = recommend_table(model, customers, 8).to_pandas()
