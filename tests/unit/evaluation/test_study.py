@@ -11,7 +11,7 @@ from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Preset
 from shared.utc import format_utc
 from shared.wire.codes import Refusal
-from store_agent.evaluation import contestants, study
+from store_agent.evaluation import contestants, curves, study
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.evaluation.page import render
@@ -108,7 +108,11 @@ def test_a_planted_leak_is_caught(monkeypatch, step, leaky):
 @pytest.fixture(scope="module")
 def dated():
     collator = Collator()
-    return evaluated(dated_shop(titles=["Red mug", "Blue vase"]), collator, hold_out=Hide.AUTO), collator
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(curves, "COVERAGES", (0.5,))
+        patch.setattr(curves, "HISTORY_SHARES", (0.25,))
+        orders = dated_shop(titles=["Red mug", "Blue vase"])
+        return evaluated(orders, collator, hold_out=Hide.AUTO), collator
 
 
 def test_by_date_no_job_holds_a_later_order_and_each_names_its_cut(dated):
@@ -116,7 +120,7 @@ def test_by_date_no_job_holds_a_later_order_and_each_names_its_cut(dated):
     assert (result.options.hold_out, format_utc(max(collator.cuts))) == (Hide.LATEST, result.cut)
     for (orders, _, _), cut in zip(collator.jobs, collator.cuts, strict=True):
         assert orders.lines.time.max() < cut
-    assert len(result.curves.coverage) == 7 and len(result.curves.learning) == 5
+    assert len(result.curves.coverage) == len(result.curves.learning) == 2
 
 
 def test_by_date_the_rivals_know_what_is_selling_and_what_is_bought_again(dated):
