@@ -11,7 +11,8 @@ from pathlib import Path
 LOCK_WAIT_SECONDS = 300
 MIN_FREE_BYTES = 2**16
 """Even a reader needs about this much, for the index of the write-ahead log."""
-_FILES_OF_A_CONNECTION = 4
+_FILES_OF_A_CONNECTION = 5
+"""The database, its three kinds of side file, and its folder."""
 
 Migration = Callable[[sqlite3.Connection], None]
 
@@ -63,9 +64,15 @@ def _version(db: sqlite3.Connection) -> int:
 
 def copy(source: Path, target: Path) -> None:
     """Copy one moment of a database that others may be writing."""
+    with transaction(source) as db:
+        copy_snapshot(db, target)
+
+
+def copy_snapshot(db: sqlite3.Connection, target: Path) -> None:
+    """Copy what an open transaction sees."""
     target.touch(mode=0o600)
-    with transaction(source) as db, _naming_shortages(target), closing(sqlite3.connect(target)) as copied:
-        db.execute("SELECT 1 FROM sqlite_schema").fetchone()  # takes the snapshot
+    db.execute("SELECT 1 FROM sqlite_master").fetchone()  # takes the snapshot, if nothing has yet
+    with _naming_shortages(target), closing(sqlite3.connect(target)) as copied:
         db.backup(copied)
 
 
