@@ -24,6 +24,8 @@ from store_agent.recommending.recommend import (
     trending,
 )
 from store_agent.recommending.variety import MAX_OF_A_KIND
+from store_agent.recommending.why import explain
+from store_agent.training import train_alone
 from tests.unit.model import shop
 from tests.unit.model.shop import customer, names, sku, tastes
 
@@ -157,3 +159,14 @@ def test_answers_and_exports_follow_an_experiment_and_name_the_arm():
         assert {answer.arm, bought_together(model, [sku(1)], customer=who).arm} == set(rows.arm)
         assert names(answer) == list(rows.item_id) == names(recommend(ARMS[answer.arm](ranked), who, 8))
     assert recommend(model).arm is None
+
+
+def test_a_product_that_nobody_has_bought_is_explained_by_its_words():
+    orders = pd.DataFrame(
+        [(customer(who), sku(who % 2 + 2 * (who % 5))) for who in range(40)],
+        columns=["customer_id", "item_id"],
+    )
+    titles = [f"{'Walnut' if item % 2 else 'Linen'} thing{item}" for item in range(12)]
+    model = train_alone(orders, catalog=pd.DataFrame({"item_id": map(sku, range(12)), "title": titles}))
+    assert explain(model, customer(1), sku(11)).terms == ["walnut"]
+    assert explain(model, customer(1), sku(10)).terms == explain(model, customer(1), sku(5)).terms == []
