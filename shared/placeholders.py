@@ -26,7 +26,7 @@ NOBODY = BLANKS | {
 
 # `non_identity` is Cloudflare's, and `deleted@site.invalid` is what WordPress leaves of an erased address.
 STAND_IN = re.compile(
-    r"(?:[^@]*[._+-])?(?:do[._-]?not|no)[._-]?reply[^@]*@"
+    r"(?:[^@._+-]*+[._+-])*(?:do[._-]?not|no)[._-]?reply[^@]*@"
     r"|(?:no[._-]?e?[._-]?mail(?:[._+-][^@]*|\d+)?|non_identity|none|null|n/a|unknown|anonymous|guest"
     r"|walk[._-]?in|deleted|redacted|postmaster|mailer-daemon)@"
     r"|na@na\.|[^@]*@no-?e?mail\.|\+\d{1,3}(\d)\1{6,}$"
