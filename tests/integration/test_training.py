@@ -18,7 +18,8 @@ def model(pair, sample):
     return pair.train(sample.orders, *QUICK)
 
 
-def test_the_model_file_is_as_fixed_and_answers_in_the_stores_ids(pair, sample, model):
+def test_the_model_file_is_as_fixed_and_answers_in_the_stores_ids(pair, sample, tmp_path):
+    model = pair.train(sample.orders, "--preset", "paper", *QUICK, out=tmp_path / "m.npz")  # ranks by factors
     with np.load(model, allow_pickle=False) as arrays:
         assert sorted(arrays["customer_ids"]) == sample.customers
         assert arrays["customer_factors"].shape == (60, 64 + EXTRA_COLUMNS)
