@@ -15,7 +15,7 @@ import pyarrow.parquet
 from collator_service.logs.storage.manifest import Part
 from shared.errors import StateError
 from shared.recipe.options import Signal
-from shared.resources import cores
+from shared.resources import cores, shortage
 from shared.storage.files import sync
 from shared.tables.formats.rows import path_literal
 from shared.tables.workspace import Workspace, workspace
@@ -33,7 +33,9 @@ def engine(scratch: Path | None) -> Iterator[Workspace]:
     try:
         with workspace(max(_MIN_MEGABYTES, _MEGABYTES_PER_CORE * cores()), scratch) as space:
             yield space
-    except duckdb.Error:  # `workspace` has named any lack of memory, descriptors or disk
+    except duckdb.Error as error:
+        if lack := shortage(error):
+            raise OSError(lack.value) from None
         raise StateError("A file of the log store is missing or damaged. Restore it from a backup.") from None
 
 

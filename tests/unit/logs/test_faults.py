@@ -91,6 +91,28 @@ except OSError:
     assert contents.state(folder) == before
 
 
+def test_too_few_file_descriptors_are_never_called_damage(folder, write):
+    script = """
+import os, resource, sys
+from collator_service.logs.store import LogStore
+store = LogStore(sys.argv[1])
+store.vocabulary(1), store.forget(["ann"]), store.ingest(sys.argv[2])
+used, (_, most) = len(os.listdir("/dev/fd")), resource.getrlimit(resource.RLIMIT_NOFILE)
+for spare in range(6):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (used + spare, most))
+    for work in (lambda: store.vocabulary(1), lambda: store.ingest(sys.argv[3])):
+        try:
+            work()
+        except OSError as error:
+            print(error)
+"""
+    logs = [write("user_id,host", f"cat,{host}") for host in ("b.com", "c.com")]
+    said = subprocess.run(
+        [sys.executable, "-c", script, folder, *logs], check=True, capture_output=True, text=True
+    )
+    assert {"Too many" in line for line in said.stdout.splitlines()} == {True}
+
+
 def test_a_reader_whose_file_is_deleted_starts_again(store, folder, monkeypatch):
     fetch = signals.Snapshot._fetch
 
