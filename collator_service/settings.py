@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from collator_service.logs.reports import CATEGORIES
 from shared.storage.settings import HostPort, PartySettings
 
 
@@ -13,12 +12,6 @@ def _absolute(path: Path) -> Path:
     if not path.is_absolute():
         raise ValueError("a list's path must start at /, so that every command finds it")
     return path
-
-
-def _category(name: str) -> str:
-    if name not in CATEGORIES:
-        raise ValueError(f"the categories are {', '.join(CATEGORIES)}")
-    return name
 
 
 ListFiles = tuple[Annotated[Path, AfterValidator(_absolute)], ...]
@@ -42,7 +35,7 @@ class CollatorSettings(PartySettings):
     deny_hosts: tuple[str, ...] = ()
     deny_terms: tuple[str, ...] = ()
     deny_files: ListFiles = ()
-    sensitive_files: dict[Annotated[str, AfterValidator(_category)], ListFiles] = Field(default_factory=dict)
+    sensitive_files: dict[str, ListFiles] = Field(default_factory=dict)
     """More hosts for each sensitive category, in the hosts or UT1 format."""
     allow_hosts: tuple[str, ...] = ()
     """Hosts that are wrongly taken for sensitive."""

@@ -4,11 +4,14 @@ import re
 from collections.abc import Collection
 
 from collator_service.logs.reports import CODES, Skip
-from collator_service.logs.sources import OPT_OUTS
+from collator_service.logs.sources import CONSENTS, OPT_OUTS
 from shared.errors import InputError
 from shared.placeholders import BLANKS
 from shared.tables.sources import plain
 from shared.tables.table import Table
+
+_MUST_SAY_YES, _MUST_SAY_NO = ("consent", *CONSENTS), ("opt_out", *OPT_OUTS)
+ROLES = _MUST_SAY_YES + _MUST_SAY_NO
 
 _YES = (
     r"y|yes|t|true|1|1[.,]0|on|x|granted|given|accepted|agreed|allowed|consented"
@@ -22,7 +25,7 @@ _OPTED_IN = "opt(?:ed)?[ _-]?in"
 _REFUSED = "opt(?:ed)?[ _-]?out|denied|declined|refused|rejected|revoked|withdrawn|pending|unknown"
 _REFUSAL = CODES[Skip.NO_CONSENT]
 _SOUNDS_LIKE_CONSENT = re.compile("consent|opt(?:ed)?(?:out|in$)|donot(?:sell|share|track)|einwillig")
-_ABOUT_CONSENT = re.compile("(?:date|time|timestamp|at|on|id|version|source|text)$")
+_ABOUT_CONSENT = re.compile("consent(?:ed|given)?(?:date|time|timestamp|at|on|id|version|source|text)$")
 
 
 def skip_code(table: Table, ignored: Collection[str]) -> str:
@@ -40,10 +43,10 @@ def skip_code(table: Table, ignored: Collection[str]) -> str:
             )
 
     # In JSON an opt-out may be written only where it is true, and so be among the roles but not the columns.
-    cases = [f"WHEN NOT {_says(r, _NO, _OPTED_IN)} THEN {_REFUSAL}" for r in OPT_OUTS if r in table.roles]
-    if "consent" in table.columns:
-        code = f"if({_says('consent', _NO, _REFUSED)}, {_REFUSAL}, {CODES[Skip.UNCLEAR_CONSENT]})"
-        cases.append(f"WHEN NOT {_says('consent', _YES, _OPTED_IN)} THEN {code}")
+    cases = [f"WHEN NOT {_says(r, _NO, _OPTED_IN)} THEN {_REFUSAL}" for r in _MUST_SAY_NO if r in table.roles]
+    for role in (role for role in _MUST_SAY_YES if role in table.columns):
+        code = f"if({_says(role, _NO, _REFUSED)}, {_REFUSAL}, {CODES[Skip.UNCLEAR_CONSENT]})"
+        cases.append(f"WHEN NOT {_says(role, _YES, _OPTED_IN)} THEN {code}")
     return f"CASE {' '.join(cases)} ELSE 0 END" if cases else "0"
 
 

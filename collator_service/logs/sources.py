@@ -8,15 +8,17 @@ from shared.tables.sources import Headerless, Source
 NO_VALUE = "|".join(["-*", *map(re.escape, sorted(placeholders.NO_VALUE))])
 """A pattern for what databases and spreadsheets write in an empty cell."""
 
+# The roles `consent` and `opt_out` are left to the options, so that a named column counts besides these.
 CONSENTS = {
-    "consent": (
+    "agrees": (
         *("consent", "consented", "has_consent", "consent_given", "consent_status", "user_consent"),
         *("tracking_consent", "gdpr_consent", "opt_in", "opted_in", "einwilligung", "consentement"),
         *("consentimiento", "consenso", "consentimento", "toestemming", "zgoda", "samtycke"),
     )
 }
 OPT_OUTS = {
-    "opt_out": ("opt_out", "opted_out", "is_opted_out", "opt_out_flag", "consent_withdrawn", "widerspruch"),
+    "opted_out_at": ("opted_out_at", "opt_out_at", "opt_out_date", "consent_withdrawn_at"),
+    "opted_out": ("opt_out", "opted_out", "is_opted_out", "opt_out_flag", "consent_withdrawn", "widerspruch"),
     "do_not_sell": ("do_not_sell", "do_not_share", "do_not_sell_or_share"),
     "do_not_track": ("do_not_track", "dnt"),
     "privacy_control": ("gpc", "sec_gpc", "global_privacy_control"),

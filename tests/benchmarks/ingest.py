@@ -60,7 +60,7 @@ def with_sidelight(log, out):
     from collator_service.logs.store import LogStore
 
     store = LogStore(out) if out.exists() else LogStore.create(out)
-    return store.ingest(log, retention_days=2 * DAYS).rows
+    return store.ingest(log, retention_days=36_500).rows
 
 
 def with_pandas(log, out):

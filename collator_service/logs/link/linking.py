@@ -15,7 +15,7 @@ from collator_service.logs.columns import opened
 from collator_service.logs.link import merging
 from collator_service.logs.options import LinkOptions
 from collator_service.logs.reports import CODES, LinkReport, Skip
-from collator_service.logs.sources import CONSENTS, ID_TABLES, OPT_OUTS
+from collator_service.logs.sources import ID_TABLES
 from collator_service.logs.storage.parts import engine
 from shared.identity import identifier, is_contact, known_keys, normalize
 from shared.progress import Progress
@@ -105,7 +105,7 @@ def link(
 
 
 def _read(table: Table, reader: _Reader, ignored: Collection[str], progress: Progress) -> None:
-    contacts = sorted(table.roles - {"person", *CONSENTS, *OPT_OUTS})
+    contacts = sorted(table.roles - {"person", *consent.ROLES})
     roles = ", ".join([consent.skip_code(table, ignored), "person", *contacts])
     [(count,)] = table.scan(
         lambda rows: f"CREATE OR REPLACE TABLE cut AS SELECT {roles} FROM {rows}", progress

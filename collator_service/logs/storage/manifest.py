@@ -9,7 +9,7 @@ import shutil
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -176,8 +176,7 @@ class Manifest:
         target.clock.start(self.clock.read().earliest)
 
         def copy(db: sqlite3.Connection) -> None:
-            with closing(sqlite3.connect(target.database)) as twin:
-                db.backup(twin)
+            sqlite.copy_snapshot(db, target.database)
             for part in self.parts(db):
                 for file in (part.rows, part.terms):
                     sync(Path(shutil.copy(file, target.parts_folder)))

@@ -38,6 +38,8 @@ class Denied:
         self._hosts = [_host(entry, "Denied", number) for number, entry in enumerate(deny.hosts, 1)]
         self._allowed = {_host(entry, "Allowed", number): 1 for number, entry in enumerate(deny.allowed, 1)}
         self._terms = [_term(entry, number) for number, entry in enumerate(deny.terms, 1)]
+        if not {category for category, _ in deny.sensitive_files} <= _BITS.keys():
+            raise InputError(f"The setting sensitive_files takes only these categories: {', '.join(_BITS)}.")
         listed = [(DENIED, path) for path in deny.files]
         listed += [(_BITS[category], path) for category, path in deny.sensitive_files]
         self._files = [(bits, path, _read_list(path)) for bits, path in listed]

@@ -156,6 +156,7 @@ def test_an_implausible_time_is_no_time(store, write, tmp_path):
             ["no", "0", "", "NULL", "denied", "nein"],
         ),
         ("opted_out", ["no", "False", "0", "", "NULL"], ["yes", "1", "opted out", "2025-01-01"]),
+        ("opted_out_at", [""], ["2025-01-01"]),
         ("DNT", ["0", "-"], ["1"]),
     ],
 )
@@ -166,6 +167,11 @@ def test_rows_without_consent_leave_nothing(store, write, tmp_path, column, kept
     assert (report.rows, report.skipped) == (len(kept), {"no consent": 2 * len(refused)})
     assert store.count_identifiers(0, opaque=True) == 1
     assert b"private" not in contents.everything(tmp_path / "logs")
+
+
+def test_a_named_consent_column_counts_besides_the_known_ones(store, write):
+    log = write("user_id,host,consent,ads_consent", "1,a.com,yes,yes", "2,a.com,no,yes", "3,a.com,yes,no")
+    assert store.ingest(log, LogOptions(consent_column="ads_consent")).skipped == {"no consent": 2}
 
 
 def test_an_id_table_links_only_those_who_agree(store, write):

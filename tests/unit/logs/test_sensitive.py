@@ -84,6 +84,11 @@ def test_texts_in_one_batch_do_not_affect_each_other(texts):
     assert stems.bits(texts).tolist() == [stems.bits([text])[0] for text in texts]
 
 
+@given(st.from_regex(r"(xn--[a-z0-9_-]{0,12}\.){1,2}com", fullmatch=True))
+def test_broken_punycode_is_only_a_name(host):
+    assert SHIPPED.reasons(Signal.HOST, [host, "clinic.com"])[1] == 1
+
+
 def test_a_denied_word_denies_the_hosts_that_are_named_after_it():
     denied = Denied(DenyList(terms=("MegaCorp", "red hat", "fur", "shop")))
     named = [
@@ -123,6 +128,11 @@ def test_lists_in_the_hosts_and_ut1_formats(write, tmp_path):
 def test_a_list_that_would_match_nothing_is_refused(write, lines, cause):
     with pytest.raises(InputError, match=cause):
         Denied(DenyList(files=(write(*lines),))).reasons(Signal.HOST, ["a.com"])
+
+
+def test_a_misspelt_category_is_refused(write):
+    with pytest.raises(InputError, match="health, sex life"):
+        Denied(DenyList(sensitive_files=(("helth", write("a.com")),)))
 
 
 def test_only_the_category_of_a_sensitive_row_is_kept_and_it_goes_like_a_row(
