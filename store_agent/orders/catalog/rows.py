@@ -42,6 +42,8 @@ Rows = dict[str, Any]
 
 _IDS = ("product", "parent", "sku", "row_id")
 _ROLES = {role for source in (*CATALOG_SOURCES, WOOCOMMERCE) for role in source.columns} - {"added"}
+_NO_PRODUCT = re.compile(r"\W+|(grand |sub)?(totaa?l[es]?|sum(me)?|gesamt):?", re.IGNORECASE)
+"""A rule or a row of totals, which would otherwise be recommended as a new product."""
 _NO_STOCK = "It holds no stock, so every product that it offers counts as in stock."
 
 
@@ -71,6 +73,8 @@ def read_rows(
         np.array([parent or "" for parent in parents], object), rows["product"], rows["sku"]
     )
     usable = np.array([0 < len(product) <= MAX_ID for product in rows["product"]], bool)
+    untitled = np.flatnonzero(rows["title"] == "")
+    usable[[row for row in untitled if _NO_PRODUCT.fullmatch(rows["product"][row])]] = False
     if not usable.any():
         raise InputError("The catalog lists no products. Export it again.")
     return {role: cells[usable] for role, cells in rows.items()}, tuple(exports)

@@ -219,6 +219,10 @@ def test_a_title_joins_no_items_where_the_catalog_has_no_variants(save):
     assert orders.item_ids.tolist() == ["1", "2"]
 
 
+def test_a_row_of_totals_is_no_product(save):
+    assert availability(save, "sku,title,stock\nx,Mug,3\n---,,\nTotal,,3\n") == {"x": True}
+
+
 def test_a_retired_variant_still_belongs_to_its_product(save):
     orders = with_catalog(save, SHOPIFY_PRODUCTS, "user,sku,title\na,SH-XL,Shirt - XL\na,HAT-S,Hat - S\n")
     assert bought(orders) == {("a", "shirt"), ("a", "HAT-S")}
