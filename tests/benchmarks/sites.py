@@ -15,7 +15,7 @@ from shared.recipe.options import TrainOptions
 from tests.benchmarks.real_sets import gain, load, print_table
 
 FOLDS = 5
-EXAMPLES = ("espn.com", "allrecipes.com", "twitch.tv", "zillow.com", "tripadvisor.com")
+EXAMPLES = ("espn.com", "allrecipes.com", "fandom.com", "zillow.com", "swagbucks.com")
 
 
 def fit(real, people):
@@ -57,10 +57,10 @@ def main():
     rows = []
     for host in EXAMPLES:
         if host in real.term_names and (own := scores[real.term_names.get_loc(host)]).any():
-            best = np.argsort(-own)[:30]
-            risers = best[np.argsort(rankdata(-own)[best] / rankdata(-buyers)[best])[:4]]
-            rows.append([host, ", ".join(real.item_names[risers])])
-    print_table("Examples", ["site", "of its top 30, those furthest above their rank by popularity"], rows)
+            ranks, usual = rankdata(-own, "min"), rankdata(-buyers, "min")
+            risers = sorted(np.flatnonzero(ranks <= 20), key=lambda item: ranks[item] / usual[item])[:3]
+            rows.append([host, ", ".join(f"{real.item_names[i]} ({ranks[i]}, {usual[i]})" for i in risers)])
+    print_table("Examples", ["site", "items that rise most (rank for the site, rank by popularity)"], rows)
 
 
 if __name__ == "__main__":

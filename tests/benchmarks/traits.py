@@ -14,9 +14,10 @@ from shared import harness
 from tests.benchmarks.real_sets import print_table
 from tests.privacy.recovery import highest_share, recover_cohorts, trait_rows
 
+# The bound is on a whole category. Where others visit that too, unlisted hosts can still mark a part of it.
 CASES = {
     "hosts with sensitive names": (["cancerclinic"], "15%"),
-    "the same, and ten harmless hosts that only they visit": (["cancerclinic", "wigmaker"], "15%"),
+    "the same, and ten harmless hosts that only they visit": (["cancerclinic", "wigmaker"], "45%"),
     "hosts that no list knows": (["zorblat"], "45%"),
 }
 

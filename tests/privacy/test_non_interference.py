@@ -11,6 +11,7 @@ import pytest
 
 from collator_service.logs.store import LogStore
 from shared import harness
+from shared.storage.sqlite import transaction
 from shared.wire import collator_pb2 as pb
 
 JOBS = {
@@ -74,6 +75,9 @@ def worlds(tmp_path_factory):
                 shutil.copytree(folder / state.name, state)
             shutil.rmtree(pair.collator_state / "logs")
             shutil.copytree(logs, pair.collator_state / "logs")
+            if logs.name == "other":  # Nor may anything else of the edition matter, such as its centres.
+                with transaction(pair.collator_state / "editions.db", write=True) as db:
+                    assert db.execute("DELETE FROM parts").rowcount
             pair.start_collator()
             runs = [*((sample.orders, *options) for options in JOBS.values()), (few,)]
             seen = {

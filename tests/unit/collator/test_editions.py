@@ -2,19 +2,24 @@
 
 import time
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from collator_service import Collator
+from collator_service import Collator, Terms, releases
 from collator_service.editions.builder import Editions, identified_people
 from collator_service.editions.ledger import MIGRATIONS, NO_DRAW, SCHEMA, Ledger
 from collator_service.logs.store import LogStore
+from collator_service.pipeline.join import join
 from shared import conditions
-from shared.errors import InputError
+from shared.errors import InputError, StateError
 from shared.identity import identifier
+from shared.modes import Release
+from shared.parallel.map import serial_map
 from shared.storage import clock, sqlite
+from shared.storage.state_dir import SETTINGS
 
 
 class World:
@@ -147,6 +152,23 @@ def test_a_withdrawn_edition_is_followed_unasked_only_if_no_store_saw_it(world, 
     world.collator.refresh()
     assert world.serve()
     assert world.counts()[1:] == (80, 2, 10)
+
+
+@pytest.mark.parametrize(("denied", "withdrawn"), [("site0-0.example.com", True), ("absent.com", False)])
+def test_a_purge_withdraws_the_edition_if_it_removes_rows(world, denied, withdrawn):
+    world.serve()
+    with (world.collator.state.root / SETTINGS).open("a") as file:
+        file.write(f'\ndeny_hosts = ["{denied}"]\n')
+    Collator(world.collator.state.root).purge()
+    assert world.serve() != withdrawn
+    assert world.counts() == (1, 0 if withdrawn else 80, 1, 5)
+
+
+def test_a_release_that_the_table_lacks_gets_nothing(world, monkeypatch):
+    partner = SimpleNamespace(terms=Terms(Release.EXACT))
+    monkeypatch.delitem(releases.RULES, Release.EXACT)
+    with pytest.raises(StateError, match="does not know the release"):
+        join(world.collator.state, partner, None, b"", serial_map)
 
 
 @pytest.fixture
