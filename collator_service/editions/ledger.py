@@ -4,7 +4,7 @@ import io
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -233,7 +233,7 @@ class Ledger:
 
 def _editions(db: sqlite3.Connection) -> list[Edition]:
     rows = db.execute("SELECT * FROM editions ORDER BY number")
-    return [Edition(*row[:5], bool(row[5]), bool(row[6])) for row in rows]
+    return [replace(Edition(*row), served=bool(row[5]), withdrawn=bool(row[6])) for row in rows]
 
 
 def _end(db: sqlite3.Connection) -> None:
