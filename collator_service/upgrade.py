@@ -32,7 +32,7 @@ def migrate(state: State, chosen: Callable[[Path], bool] = lambda _: True) -> No
         sqlite.migrate(state.editions, ledger.MIGRATIONS)
     if has_registry := chosen(state.registry):
         sqlite.migrate(state.registry, {0: partial(_registry_from_format_1, state)})
-    for folder in state.partners.glob("*/"):
+    for folder in _folders(state.partners):
         if sqlite.is_sound(path := matches.Matches(folder).path):  # one store's cache must not stop the rest
             size = _largest_job(state, folder.name) if has_registry else None
             sqlite.migrate(path, {0: partial(matches.add_cap, size=size)})
@@ -41,8 +41,9 @@ def migrate(state: State, chosen: Callable[[Path], bool] = lambda _: True) -> No
 def _registry_from_format_1(state: State, db: sqlite3.Connection) -> None:
     """End every job and delete its result, which may hold fine cohorts. Those are never served again."""
     add_worst_column(db)
-    for folder in filter(Path.is_dir, list(state.partners.glob("*/*"))):
-        shutil.rmtree(folder)
+    for partner in _folders(state.partners):
+        for job in _folders(partner):
+            shutil.rmtree(job)
     db.execute("UPDATE jobs SET outcome = json_remove(outcome, '$.settings')")
     db.execute(
         "UPDATE jobs SET state = 'failed', refusal = 'cancelled', finished = submitted WHERE finished IS NULL"
@@ -53,3 +54,8 @@ def _largest_job(state: State, partner: str) -> int | None:
     """The most customers that a store has trained on, so that no later upload gets to set its cap."""
     done = [job for job in Queue(state).newest(partner) if job.state == JobState.DONE]
     return max((pb.UploadHeader.FromString(job.header).customers for job in done), default=None)
+
+
+def _folders(parent: Path) -> list[Path]:
+    """Unlike `glob`, this raises if `parent` cannot be read."""
+    return [path for path in parent.iterdir() if path.is_dir()] if parent.exists() else []

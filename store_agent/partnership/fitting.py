@@ -34,8 +34,8 @@ CAP_NOTICE = (
     "This store has reached the collator's cap on its customers, so new ones train on purchases alone. "
     "Ask the collator's operator to raise it with `collator amend`."
 )
-CLOSE_SECONDS = 1
-"""Short, so that Ctrl-C does not wait for a frozen collator. It deletes a result by itself within a day."""
+CLOSE_SECONDS, INTERRUPTED_CLOSE_SECONDS = 10, 0.3
+"""Ctrl-C must not wait for a frozen collator, which deletes a result by itself within a day."""
 
 
 def fit(
@@ -85,6 +85,7 @@ def fit(
         job = inbound.job_id(
             client.with_retries(lambda: client.upload(outbound.upload(header, sent.payload)))
         )
+        closing_seconds: float = CLOSE_SECONDS
         try:
             final = client.with_retries(lambda: _watch(client, job, header.customers, progress))
             if final.outcome.cap_reached:
@@ -94,9 +95,12 @@ def fit(
             if final.refusal or not final.settings:
                 raise RefusedError(final.refusal or Refusal.COLLATOR_FAILED)
             factors = _download(client, job, header, progress)
+        except KeyboardInterrupt:
+            closing_seconds = INTERRUPTED_CLOSE_SECONDS
+            raise
         finally:
             with suppress(SidelightError):
-                client.call("Close", outbound.job_reference(job), seconds=CLOSE_SECONDS)
+                client.call("Close", outbound.job_reference(job), seconds=closing_seconds)
 
     site_rows = zip(hosts, factors[header.customers + header.items :], strict=True)
     site_factors = {host: row.copy() for host, row in site_rows if row.any()}

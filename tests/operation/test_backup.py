@@ -1,10 +1,14 @@
 """Backup and restore: whatever is restored, nobody is drawn twice or comes back from erasure unannounced."""
 
+import itertools
 import json
+import os
+import resource
 import shutil
 import stat
 import subprocess
 import zipfile
+from contextlib import ExitStack, suppress
 
 import pyarrow as pa
 import pytest
@@ -16,8 +20,18 @@ from collator_service.logs.store import LogStore
 from shared import harness
 from shared.errors import InputError, StateError
 from shared.identity import identifier
+from shared.resources import Shortage, shortage
 from shared.storage.files import locked
-from tests.operation.faults import BIN, draws, factors, leftovers, plain_environment, started
+from tests.operation.faults import (
+    BIN,
+    draws,
+    factors,
+    footprint,
+    leftovers,
+    needs_proc,
+    plain_environment,
+    started,
+)
 
 EARLY, LATE = "customer00007@example.com", "late0001@example.com"
 
@@ -223,3 +237,28 @@ def test_a_restore_does_not_run_beside_an_erasure(state, backup):
 def test_a_backup_is_not_written_into_the_state(state):
     with pytest.raises(InputError, match="would be lost with it"):
         Collator(state).backup(state / "backup.zip")
+
+
+@needs_proc
+def test_too_few_descriptors_are_never_called_damage_and_lose_nothing(state, backup, tmp_path):
+    before, limits = draws_by_identifier(state), resource.getrlimit(resource.RLIMIT_NOFILE)
+    commands = [lambda: Collator(state).backup(tmp_path / "new.zip"), lambda: Collator.restore(state, backup)]
+    for command in commands:
+        for spare in itertools.count():
+            with ExitStack() as taken:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (footprint(os.getpid()).files + 100, limits[1]))
+                taken.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+                handles = []
+                with suppress(OSError):
+                    while True:
+                        handles.append(taken.enter_context(open(os.devnull)))  # noqa: PTH123
+                for handle in handles[:spare]:
+                    handle.close()
+                try:
+                    result = command()
+                    break
+                except OSError as error:
+                    assert shortage(error) == Shortage.FILES
+        assert spare > 2
+    assert result == Restored(kept_draws=True, kept_partners=True)
+    assert draws_by_identifier(state).items() <= before.items()

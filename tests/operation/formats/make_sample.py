@@ -24,6 +24,7 @@ from collator_service import state as collator_state
 from collator_service.partners.terms import Terms
 from shared import conditions, harness
 from shared.recipe.options import TrainOptions
+from shared.storage.clock import Clock
 from store_agent import Agent, load_model, recommend
 from store_agent.model import archive
 from store_agent.partnership import state as agent_state
@@ -90,6 +91,7 @@ def main():
             patch.object(
                 ec, "generate_private_key", lambda curve: ec.derive_private_key(next(numbers), curve)
             ),
+            patch.object(Clock, "_save"),  # its record holds this machine's uptime
         ):
             make(folder)
         paths = [path for path in sorted(folder.rglob("*")) if path.suffix != ".lock"]
