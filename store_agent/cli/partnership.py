@@ -88,6 +88,9 @@ def rotate_key(state: StateOption) -> None:
     """Give every customer a new pseudonym."""
     api.Agent(state).rotate_key()
     print("Rotated. The next run matches everybody again, and earlier sl_id tokens no longer match.")
+    say(
+        "Customers whom the collator does not know count towards its cap again, so it may have to raise that."
+    )
 
 
 @commands.command()

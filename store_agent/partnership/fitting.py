@@ -1,9 +1,10 @@
 """One job at the collator: match, upload, watch, download."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+import idna
 import numpy as np
 
 from shared import conditions, identity
@@ -51,11 +52,11 @@ def fit(
     sites: Sequence[str] = (),
 ) -> Delivery:
     """Run one job. Under `exact`, browsing from `before` on is left out, and `sites` may get rows."""
-    partnership, keys, hosts = state.partnership(), orders.customer_keys.tolist(), _hosts(sites, options)
+    keys, hosts = orders.customer_keys.tolist(), _hosts(sites, options)
     purchases = orders.purchases[:, orders.sold]  # what nobody has bought is known only from the catalog
-    _check(purchases, orders, options, partnership.release)
+    _check(purchases, orders, options, state.partnership().release)
     with locked(state.lock("collator"), progress=progress), connected(state, progress) as (client, terms):
-        options = options.sized_for(purchases, terms.max_factors)
+        partnership, options = state.partnership(), options.sized_for(purchases, terms.max_factors)
         if options.factors > terms.max_factors:
             raise RefusedError(Refusal.MAX_FACTORS, f"The limit is {terms.max_factors}.")
         if hosts and not (partnership.release == Release.EXACT and terms.allow_sites):
@@ -81,12 +82,7 @@ def fit(
             before=outbound.cut_time(before, partnership.release),
             sites=hosts,
         )
-        progress("Uploading", 0)
-        job = inbound.job_id(
-            client.with_retries(lambda: client.upload(outbound.upload(header, sent.payload)))
-        )
-        closing_seconds: float = CLOSE_SECONDS
-        try:
+        with _uploaded(client, header, sent.payload, progress) as job:
             final = client.with_retries(lambda: _watch(client, job, header.customers, progress))
             if final.outcome.cap_reached:
                 notices.append(CAP_NOTICE)
@@ -95,12 +91,6 @@ def fit(
             if final.refusal or not final.settings:
                 raise RefusedError(final.refusal or Refusal.COLLATOR_FAILED)
             factors = _download(client, job, header, progress)
-        except KeyboardInterrupt:
-            closing_seconds = INTERRUPTED_CLOSE_SECONDS
-            raise
-        finally:
-            with suppress(SidelightError):
-                client.call("Close", outbound.job_reference(job), seconds=closing_seconds)
 
     site_rows = zip(hosts, factors[header.customers + header.items :], strict=True)
     site_factors = {host: row.copy() for host, row in site_rows if row.any()}
@@ -128,11 +118,16 @@ def fit(
     )
 
 
+def _host(site: str) -> str:
+    """A site as browsers name it in a referrer, and as the collator stores it."""
+    with suppress(idna.IDNAError):
+        if host := referrer_host(site):
+            return host if host.isascii() else idna.encode(host, uts46=True).decode()
+    raise InputError(f"{site!r} is no site. Give a host, such as news.example.com, or a URL.")
+
+
 def _hosts(sites: Sequence[str], options: TrainOptions) -> list[str]:
-    """The distinct hosts of `sites`, spelled as a visitor's referrer is."""
-    hosts = {referrer_host(site): site for site in ([sites] if isinstance(sites, str) else sites)}
-    if "" in hosts:
-        raise InputError(f"{hosts['']!r} is no site. Give a host, such as news.example.com, or a URL.")
+    hosts = set(map(_host, [sites] if isinstance(sites, str) else sites))
     if hosts and (options.method != Method.EXPAND or Signal.HOST not in options.signal):
         raise InputError(
             "Rows for sites come from the expanded model. Use --method expand with the host signal."
@@ -201,6 +196,22 @@ def _shortages(keys: list[str], partnership: Partnership, terms: pb.Terms) -> It
         yield f"{contacts:,} of the customers' IDs are e-mail addresses or phones."
     if 2 * sum(identity.kind(key) == "hash" for key in keys) > len(keys):
         yield identity.HASH_ADVICE
+
+
+@contextmanager
+def _uploaded(client: Client, header: pb.UploadHeader, payload: bytes, progress: Progress) -> Iterator[bytes]:
+    """Upload, and yield the job's ID. However the block ends, the collator is asked to delete the job."""
+    progress("Uploading", 0)
+    job = inbound.job_id(client.with_retries(lambda: client.upload(outbound.upload(header, payload))))
+    seconds: float = CLOSE_SECONDS
+    try:
+        yield job
+    except KeyboardInterrupt:
+        seconds = INTERRUPTED_CLOSE_SECONDS
+        raise
+    finally:
+        with suppress(SidelightError):
+            client.call("Close", outbound.job_reference(job), seconds=seconds)
 
 
 def _watch(client: Client, job: bytes, customers: int, progress: Progress) -> inbound.Status:

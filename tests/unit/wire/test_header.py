@@ -5,6 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from collator_service import Release, Terms, inbound
+from collator_service.logs.terms.hosts import public_hosts
 from collator_service.refusals import RefuseError
 from shared.errors import InputError
 from shared.recipe.hyperparameters import RANGES, Settings
@@ -13,8 +14,8 @@ from shared.wire import collator_pb2 as pb
 from shared.wire import limits
 from shared.wire.hashing import site_digest
 from shared.wire.settings import NUMBERS, settings_to_wire
+from store_agent.partnership import fitting, outbound
 from store_agent.partnership import inbound as at_store
-from store_agent.partnership import outbound
 
 EXACT, CONSENTING = Terms(release=Release.EXACT), Terms(release=Release.EXACT, allow_sites=True)
 FROM_A_NEWER_PEER = [*settings_to_wire({"confidence": 2.0}), pb.Setting(name=4711, value=1e9)]
@@ -71,3 +72,10 @@ def test_sites_are_refused_with_the_reason(asked, terms, refusal):
 def test_no_consent_to_sites_can_be_given_under_cohort():
     with pytest.raises(InputError, match="needs --release exact"):
         Terms(allow_sites=True)
+
+
+@pytest.mark.parametrize(
+    "site", ["HTTPS://WWW.News.Example.com/a?b", "news.example.com.", "straße.example.de"]
+)
+def test_the_store_spells_a_site_as_the_collator_does(site):
+    assert fitting._hosts([site], TrainOptions()) == public_hosts([site])
