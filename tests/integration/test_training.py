@@ -18,6 +18,16 @@ def model(pair, sample):
     return pair.train(sample.orders, *QUICK)
 
 
+def test_the_collator_keeps_no_upload_or_result_but_can_audit_the_job(pair, model):
+    audit = pair.collator.json("audit")
+    assert [path.name for path in (pair.collator_state / "partners").glob("*/*/*")] == []
+    assert audit["findings"]["people"] == audit["job"]["matched"] == 60
+    assert audit["traffic"]["BlindedPage"]["size"] > 60 * 32
+    assert audit["traffic"]["FactorChunk"]["direction"] == "sent"
+    status = pair.collator.json("status")
+    assert (status["people"], status["epsilon"], status["partners"][0]["matched"]) == (60, 5, 60)
+
+
 def test_the_model_file_is_as_fixed_and_answers_in_the_stores_ids(pair, sample, tmp_path):
     model = pair.train(sample.orders, "--preset", "paper", *QUICK, out=tmp_path / "m.npz")  # ranks by factors
     with np.load(model, allow_pickle=False) as arrays:
@@ -30,16 +40,6 @@ def test_the_model_file_is_as_fixed_and_answers_in_the_stores_ids(pair, sample, 
     assert [entry["score"] for entry in answer["items"]] == pytest.approx(
         [scores[entry["item"]] for entry in answer["items"]], abs=1e-4
     )
-
-
-def test_the_collator_keeps_no_upload_or_result_but_can_audit_the_job(pair, model):
-    audit = pair.collator.json("audit")
-    assert [path.name for path in (pair.collator_state / "partners").glob("*/*/*")] == []
-    assert audit["findings"]["people"] == audit["job"]["matched"] == 60
-    assert audit["traffic"]["BlindedPage"]["size"] > 60 * 32
-    assert audit["traffic"]["FactorChunk"]["direction"] == "sent"
-    status = pair.collator.json("status")
-    assert (status["people"], status["epsilon"], status["partners"][0]["matched"]) == (60, 5, 60)
 
 
 def test_no_tune_reuses_the_settings(pair, sample, new_store, tmp_path):
