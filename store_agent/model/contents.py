@@ -55,6 +55,7 @@ class Ranker:
     neighbour_strengths: Factors = _array(np.float32, "neighbours")
     purchase_pulls: Factors = _array(np.float32, "purchases")
     purchase_repeats: Factors = _array(np.float32, "purchases")
+    purchase_carts: Factors = _array(np.float32, "purchases")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

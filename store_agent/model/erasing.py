@@ -30,6 +30,7 @@ def erase_customers(model: Model, raw_ids: Iterable[str]) -> Model:
         model.ranker,
         customer_vectors=model.ranker.customer_vectors[kept],
         purchase_pulls=model.ranker.purchase_pulls[purchases],
+        purchase_carts=model.ranker.purchase_carts[purchases],
         purchase_repeats=model.ranker.purchase_repeats[purchases],
     )
     return replace(

@@ -6,47 +6,35 @@ A vector has these columns. docs/method/ranking.md gives the method.
 """
 
 import json
-from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
 from store_agent.model import ragged
-from store_agent.model.contents import RANKER_TERMS, Model, Ranker
+from store_agent.model.contents import RANKER_TERMS, Model
 from store_agent.ranking.queries import NO_ITEMS, Basis, DotProduct, Query, Shortlist, merge
 from store_agent.ranking.scorer import CLICKED_WEIGHT, ONE, REJECTED_WEIGHT, Scorer
 from store_agent.ranking.signals.trends import read_clock
-from store_agent.ranking.signals.vectors import traits, unit
+from store_agent.ranking.signals.vectors import companions, traits, unit
+from store_agent.ranking.signals.weights import (
+    CUSTOMER,
+    SALES,
+    STRANGER,
+    TABLES,
+    column_weights,
+    table_weights,
+    unflatten,
+)
 from store_agent.ranking.topn.index import NO_BOOSTS, Boosts, Index
 from store_agent.ranking.topn.spreading import Neighbours
-from store_agent.ranking.weights import TABLES, unflatten
 
-SALES, STRANGER, CUSTOMER = 0, 1, 2
-"""The first columns."""
 BASKET_SHARE = 0.4
 """The least share of a customer's pull that goes to their basket."""
+SIMILAR_WORDS = 0.25
+"""The weight of shared words among similar items, against a correlation of factors."""
 PRIOR_ORDERS = 25
 """A referrer with this many orders is trusted half."""
-
-
-def column_weights(ranker: Ranker, weights: Mapping[str, float]) -> Factors:
-    """The weight of each column of a vector, from those of the task "joined"."""
-    tastes = ranker.item_tastes.shape[1]
-    widths = [RANKER_TERMS, tastes, ranker.item_vectors.shape[1] - RANKER_TERMS - tastes]
-    return np.repeat(
-        np.array([weights.get(part, 0) for part in ("item", "taste", "factors")], np.float32), widths
-    )
-
-
-def table_weights(weights: Mapping[str, float]) -> Floats:
-    """The weight of each table of neighbours."""
-    return np.array([weights.get(table, 0) for table in TABLES], np.float64)
-
-
-def repeat_lift(repeats: Floats, terms: Floats) -> Floats:
-    """How much likelier these purchases are than the same items are for anyone, as a logarithm."""
-    return (repeats - terms).clip(-5)
 
 
 class LearnedScorer(Scorer):
@@ -57,7 +45,7 @@ class LearnedScorer(Scorer):
         assert model.ranker
         self._ranker = ranker = model.ranker
         weights = unflatten(json.loads(ranker.weights_json.item()))
-        self._cart = weights["cart"]
+        self._cart, self._usual_size = weights["cart"], max(weights["first"].get("usual items", 1), 1)
         self._column_weights = column_weights(ranker, weights["joined"])
         self._table_weights = table_weights(weights["first"]) * weights["joined"].get("neighbours", 0)
         self._tastes = slice(RANKER_TERMS, RANKER_TERMS + ranker.item_tastes.shape[1])
@@ -129,19 +117,17 @@ class LearnedScorer(Scorer):
         for weight, sums in zip(self._table_weights, self._neighbours.parts(owned, pulls, item), strict=True):
             added += weight * np.log1p(sums.sum()) * sums / (sums.sum() or 1)
         if (repeats := self._repeats(customer)) and item in repeats.items:  # it is its own reason
-            return np.where(
-                owned == item,
-                repeat_lift(repeats.scores(owned), self._ranker.item_vectors[item, CUSTOMER]),
-                0,
-            )
+            return (owned == item) * (
+                repeats.scores(owned) - self._ranker.item_vectors[item, CUSTOMER]
+            ).astype(np.float64)
         return added
 
     def similar(self, item: int) -> Query:
-        """See `Scorer`. An item that nobody has bought is also like those that share its words."""
+        """See `Scorer`. Items that share words with it get a boost."""
         query = super().similar(item)
-        if not self._buyers[item] and isinstance(query, DotProduct):
-            alike, strengths = self._neighbours.of(item, TABLES.index("same words"))
-            query.boosts = Boosts.of_one((alike, np.log1p(strengths)))
+        alike, strengths = self._neighbours.of(item, TABLES.index("same words"))
+        if isinstance(query, DotProduct):
+            query.boosts = Boosts.of_one((alike, SIMILAR_WORDS * np.log1p(strengths)))
         return query
 
     def together(self, cart: Integers, customer: int | None = None) -> Query:
@@ -157,10 +143,13 @@ class LearnedScorer(Scorer):
             own = ragged.span(self.model.purchase_starts, customer)
             bought = self.model.purchase_items[own]
             vector[self._tastes] += weight("taste", 0) * ranker.customer_vectors[customer, self._tastes]
-            again = weight("owned", 0) + weight("again", 0) * repeat_lift(
-                ranker.purchase_repeats[own], ranker.item_vectors[bought, CUSTOMER]
+            lines = ragged.span(self.model.line_starts, customer)
+            along, shares = companions(self.model.line_items[lines], self.model.line_orders[lines], cart)
+            boosts = Boosts.of_one(
+                (boosts.items, boosts.amounts),
+                (bought, ranker.purchase_carts[own]),
+                (along, weight("own orders", 0) * shares),
             )
-            boosts = Boosts.of_one((boosts.items, boosts.amounts), (bought, again))
         return DotProduct("basket", self._index, vector, cart, boosts)
 
     def again(self, customer: int | None) -> Query:
@@ -261,7 +250,7 @@ class LearnedScorer(Scorer):
     def _shopper(self, customer: int | None, items: Integers, pulls: Factors) -> DotProduct:
         """The query of someone who is in the shop now. What browsing gave a customer stays."""
         vector = self._only(CUSTOMER) if customer is None else self._ranker.customer_vectors[customer].copy()
-        vector[STRANGER], vector[CUSTOMER:RANKER_TERMS] = 0, traits(max(len(items), 1), 0)
+        vector[STRANGER], vector[CUSTOMER:RANKER_TERMS] = 0, traits(max(len(items), 1) / self._usual_size, 0)
         vector[self._tastes] = unit(pulls @ self._ranker.item_tastes[items])
         basis: Basis = (
             "customer" if customer is not None and self._personal(self._vectors(customer)) else "basket"

@@ -9,7 +9,7 @@ from shared.errors import InputError
 from store_agent.model.contents import Model, Ranker
 from store_agent.ranking.learned import BestSellers, LearnedScorer
 from store_agent.ranking.scorer import Scorer
-from store_agent.ranking.weights import ALONE, flatten
+from store_agent.ranking.signals.weights import ALONE, flatten
 
 
 def scorer_of(model: Model) -> Scorer:

@@ -10,14 +10,14 @@ from scipy.sparse import csr_array
 from shared.arrays import NO_TIME
 from shared.factorization.native.threads import one_blas_thread
 from store_agent.model.contents import Model
-from store_agent.ranking.mixing import Signals
 from store_agent.ranking.scorer import Scorer
 from store_agent.ranking.signals.content import weigh_terms
+from store_agent.ranking.signals.mixing import Signals
 from store_agent.ranking.signals.neighbours import alike_in_words
 from store_agent.ranking.signals.past import Past
-from store_agent.ranking.signals.tastes import compress_factors
-from store_agent.ranking.tuning import EarlierFactors, tune
-from store_agent.ranking.weights import unflatten
+from store_agent.ranking.signals.tastes import scale_factors
+from store_agent.ranking.signals.weights import unflatten
+from store_agent.ranking.tuning.backtest import EarlierFactors, tune
 
 
 def add_ranker(
@@ -43,7 +43,7 @@ def add_ranker(
         rows = (
             Scorer(model).liked_factors(np.arange(past.shape[0])) if used else model.customer_factors[:, :0]
         )
-        factors = compress_factors(past, rows, model.item_factors, model.site_factors)
+        factors = scale_factors(past, rows, model.item_factors, model.site_factors)
         signals = Signals(past, terms, model.item_available, np.ones(past.shape[1], bool))
         return replace(model, ranker=signals.ranker(tuned, factors))
 
@@ -60,7 +60,7 @@ def _fill_unsold(model: Model, terms: csr_array) -> Model:
     if learnt.all() or not learnt.any():
         return model
     alike = csr_array(alike_in_words(terms, np.where(learnt, buyers, -1), ~learnt)[~learnt].power(3) * learnt)
-    least_sold = model.item_factors[learnt & (buyers == buyers[learnt].min())].mean(axis=0)
+    least_sold = model.item_factors[learnt & (buyers <= np.median(buyers[learnt]))].mean(axis=0)
     total = alike.sum(axis=1)[:, None]
     factors = model.item_factors.copy()
     factors[~learnt] = (alike @ factors + (total + 0.01) * least_sold) / (2 * total + 0.01)

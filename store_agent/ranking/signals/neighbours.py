@@ -14,7 +14,7 @@ from store_agent.orders.groups import in_order
 from store_agent.ranking.signals.past import Past, faded
 
 NEIGHBOURS = 30
-MAX_WALKS = 400
+MAX_WALKS = 300
 """An item's neighbours are counted from at most so many of its purchases, the latest."""
 
 
@@ -36,7 +36,7 @@ def bought_by_the_same(past: Past, wanted: Flags) -> list[csr_array]:
     weights = (past.sizes[customers] + 3.0) ** -0.5
     rarity = (past.buyers + 5.0) ** -0.5
     lately = (np.bincount(items, faded(ages, 0.5), len(wanted)) + 2) ** -0.5
-    wide, narrow = (_around(customers, items, ages, wanted, reach) for reach in (50, 20))
+    wide, narrow = (_around(customers, items, ages, wanted, reach) for reach in (30, 15))
     return [
         _table(wide, items, weights, ages, rarity, rarity),
         _table(narrow, items, weights / (1 + ages / 4), ages, rarity, rarity, gap=0.1),
@@ -45,14 +45,17 @@ def bought_by_the_same(past: Past, wanted: Flags) -> list[csr_array]:
 
 
 def in_the_same_order(past: Past, wanted: Flags) -> csr_array:
-    """The share of an item's orders, mostly its recent and small ones, that hold each neighbour."""
+    """s^2 / u, if a neighbour is in the share s of an item's orders and u of all.
+
+    Recent orders and small orders count the most.
+    """
     orders, items, ages = past.lines.order, past.lines.item, past.line_ages
     orders = np.cumsum(np.diff(orders, prepend=orders[:1]) != 0)
-    weights = (np.bincount(orders)[orders] + 2.0) ** -0.5 / (1 + ages / 2)
-    walks = _around(orders, items, ages, wanted, 50)
+    weights = (np.bincount(orders)[orders] + 2.0) ** -0.5 / (1 + ages / 2.0)
+    walks = _around(orders, items, ages, wanted, 40)
     totals = np.bincount(ragged.rows_of(walks.starts), weights[_latest(items, ages, wanted)[1]], len(wanted))
-    rarity = (np.bincount(items, weights, len(wanted)) + 1) ** -0.3
-    return _table(walks, items, weights, ages, 1 / (totals + 1), rarity)
+    usual = (np.bincount(items, weights, len(wanted)) + 1) / weights[np.diff(orders, prepend=-1) != 0].sum()
+    return _table(walks, items, weights, ages, 1 / (totals + 1), usual**-0.5, count=2 * NEIGHBOURS).power(2)
 
 
 def alike_in_words(terms: csr_array, promise: Floats, wanted: Flags, count: int = NEIGHBOURS) -> csr_array:

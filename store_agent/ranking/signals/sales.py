@@ -19,10 +19,15 @@ def item_features(past: Past, terms: csr_array) -> dict[str, Floats]:
     first_time = np.ones(len(ages), bool)
     first_time[past.known] = False
     first_time[past.first_lines] = True
-    features = {
-        f"new buyers {half_life:g}": np.log(past.per_item(faded(ages, half_life) * first_time) + floor)
-        for half_life, floor in ((0.03, 0.1), (0.1, 0.1), (0.3, 0.3), (1, 0.3), (4, 0.3))
+    buyers = {
+        half_life: past.per_item(faded(ages, half_life) * first_time) for half_life in (0.03, 0.1, 0.3, 1, 4)
     }
+    features = {
+        f"new buyers {life:g}": np.log(count + (0.1 if life < 0.3 else 0.3)) for life, count in buyers.items()
+    }
+    # A fall, as after a holiday, lasts more often than a rise does.
+    for name, latest, usual in (("fall", buyers[0.1], buyers[1]), ("sudden fall", buyers[0.03], buyers[0.3])):
+        features[name] = (-_lift(usual, latest, 1)).clip(max=0)
     features["buyers"] = np.log(past.per_item(first_time) + 0.3)
     sales = {half_life: past.per_item(faded(ages, half_life)) for half_life in (0.15, 1)}
     features |= {f"sales {half_life:g}": np.log(count + 0.3) for half_life, count in sales.items()}
@@ -40,6 +45,9 @@ def item_features(past: Past, terms: csr_array) -> dict[str, Floats]:
     features["youth"] = faded(first_sale, 0.5)
     features["age"] = np.log(first_sale + 0.05)
     features["silence"] = np.log(last_sale + 0.02)
+    # The sales that its earlier pace would have brought since the last. Many mean that it is over.
+    pace = np.bincount(ticked, minlength=items) / ((first_sale - last_sale).clip(0) + 0.5)
+    features["missed sales"] = np.log1p((pace * last_sale - 2).clip(0))
 
     sizes, weights = np.log(past.sizes[past.customers]), faded(past.first_ages, 1)
     sizes -= sizes.mean()
@@ -78,7 +86,9 @@ def repeat_features(past: Past) -> dict[str, Floats]:
     shape = past.shape[1]
     habit = np.log((np.bincount(items, repeats, shape) + 1) / (np.bincount(items, expected, shape) + 1))
     loyalty = np.log((past.per_customer(repeats) + 1) / (past.per_customer(expected) + 1))
-    return features | {
+    a_year_on = YEAR / past.clock.period - past.line_ages
+    features |= {
+        "a year ago": np.log1p(past.per_purchase((a_year_on > -0.2) & (a_year_on < 1))),
         "owned": np.ones(len(items)),
         "times bought": repeats,
         "bought once": 1.0 - repeated,
@@ -95,6 +105,7 @@ def repeat_features(past: Past) -> dict[str, Floats]:
         "customer's items": np.log(past.sizes[customers]),
         "customer's absence": np.log(past.absences[customers] + 0.1),
     }
+    return {name: values.astype(np.float32) for name, values in features.items()}
 
 
 def _lift(counts: Floats, usual: Floats, prior: float) -> Floats:

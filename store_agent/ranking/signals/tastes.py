@@ -4,12 +4,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Floats
-from shared.factorization import factorize
 from store_agent.ranking.signals.past import Past, faded
 from store_agent.ranking.signals.vectors import unit
 
 TASTES = 64
-FACTOR_COLUMNS = 48
 
 
 def pulls_of(past: Past) -> Factors:
@@ -29,29 +27,21 @@ def pulls_of(past: Past) -> Factors:
 
 
 def embed_items(past: Past, terms: csr_array) -> Factors:
-    """A unit vector for each item: from ALS on the purchases and, where those are few, from its words."""
-    items = np.flatnonzero(past.buyers)
-    bought = past.matrix(past.liked)
-    bought.eliminate_zeros()
-    bought = bought[np.flatnonzero(past.sizes)][:, items]
-    vectors = np.zeros((past.shape[1], TASTES), np.float32)
-    if not bought.nnz:
-        return vectors
-    alpha = 1 + 0.3 * bought.shape[0] * bought.shape[1] / bought.nnz
-    ridge = 0.42 * alpha
-    _, found = factorize(
-        bought,
-        factors=TASTES,
-        alpha=alpha,
-        regularization=ridge,
-        iterations=6,
-        row_regularization=ridge * (bought.sum(axis=1) + 2) ** 0.7,
-        column_regularization=ridge * (bought.sum(axis=0) + 3) ** 0.7,
-    )
-    v, a = np.linalg.eigh(found.T @ found)
-    vectors[items] = found @ (a * (v.clip(0) + 0.01 * v.mean() + 1e-30) ** -0.25)
+    """A vector for each item: from the purchases and, where those are few, from its words.
+
+    It is the item's row of the leading singular vectors of the purchases, which are scaled down for busy
+    customers, popular items and age. They are found by subspace iteration (Halko et al. 2011).
+    """
+    sizes, buyers = past.sizes[past.customers] + 3.0, past.buyers[past.items] + 5.0
+    bought = past.matrix(past.liked / np.sqrt(sizes * buyers * (1 + past.last_ages / 8)))
+    vectors = np.random.default_rng(0).standard_normal((past.shape[1], TASTES + 8), np.float32)
+    for _ in range(4):
+        vectors = bought.T @ (bought @ vectors)
+        squares, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+        squares, axes = squares[::-1].clip(1e-6 * squares.max() + 1e-30), axes[:, ::-1]
+        vectors = vectors @ (axes / np.sqrt(squares)).astype(np.float32)
     trust = (past.buyers / (past.buyers + 3)).astype(np.float32)[:, None]
-    vectors = unit(vectors)
+    vectors = unit(vectors[:, :TASTES])
     vectors = (vectors - (past.buyers / past.buyers.sum()).astype(np.float32) @ vectors) * trust
     return vectors + (1 - trust) * by_words(terms, vectors, trust[:, 0], 2)
 
@@ -61,6 +51,8 @@ def item_appeals(past: Past, terms: csr_array, items: Factors, customers: Factor
     buyers = buyer_means(past, customers, np.inf)
     return {
         "taste": items,
+        "broad taste": items * (np.arange(TASTES) < TASTES // 4),
+        "taste if young": items * faded(past.first_sales, 0.5)[:, None],
         "taste of buyers": buyers,
         "taste of recent buyers": buyer_means(past, customers, 1),
         "taste of words": by_words(
@@ -83,33 +75,20 @@ def by_words(terms: csr_array, sums: Factors, counts: Floats, prior: float) -> F
     return np.asarray(terms.power(2) @ means)
 
 
-def compress_factors(
+def scale_factors(
     past: Past, customers: Floats, items: Floats, sites: Floats
-) -> tuple[Factors, Factors, Factors]:
-    """The personal part of the factors' scores in a few columns, as rows of customers, items and sites.
-
-    Rows are centred, and items whitened, so that a customer's length is the spread of their scores. The
-    principal components of the customers are kept. An item's row also gets its recent buyers' mean row.
-    """
-    known = customers.any(axis=1)
-    sample = items[past.buyers > 0].astype(np.float64)
-    if not (known.any() and len(sample)):
-        return (
-            np.zeros((len(customers), 0), np.float32),
-            np.zeros((len(items), 0), np.float32),
-            np.zeros((len(sites), 0), np.float32),
-        )
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T, bias=True)))
-    deviations = np.sqrt(variances.clip(0) + 1e-6 * variances.max() + 1e-30)
+) -> tuple[Floats, Floats, Floats]:
+    """Rows of customers, items and sites, scaled so that the personal part of a score varies by 1."""
+    known, learnt = customers.any(axis=1), items.any(axis=1)
+    if not (known.any() and past.buyers[learnt].any()):
+        return customers[:, :0], items[:, :0], sites[:, :0]
     centre = customers[known].mean(axis=0)
-    spreads = (customers[known] - centre) @ (axes * deviations).astype(np.float32)
-    components = np.linalg.eigh(spreads.T @ spreads)[1][:, ::-1][:, :FACTOR_COLUMNS]
-    onto = ((axes * deviations) @ components).astype(np.float32)
-    rows = unit((customers - centre) @ onto) * known[:, None]
-    columns = (items - sample.mean(axis=0).astype(np.float32)) @ ((axes / deviations) @ components).astype(
-        np.float32
+    rows, columns = (
+        (customers - centre) * known[:, None],
+        (items - items[past.buyers > 0].mean(axis=0)) * learnt[:, None],
     )
-    columns = 1.0 * columns * items.any(axis=1)[:, None] + 3.0 * buyer_means(past, rows, 2.0)
+    sold = columns[past.buyers > 0]
+    spread = np.sqrt(abs(((rows.T @ rows) * (sold.T @ sold)).sum()) / known.sum() / len(sold)) or 1
     # The fewer purchases there are to go on, the more the factors have to say.
-    rows *= (1 + 1.0 / (2 + past.sizes))[:, None]
-    return rows, columns, 1.5 * unit((sites - centre) @ onto)
+    rows = customers + rows * (1.5 / (1 + past.sizes))[:, None]
+    return rows, columns / spread, sites - centre

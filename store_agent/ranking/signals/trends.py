@@ -39,11 +39,13 @@ def rising(model: Model) -> tuple[Integers, Floats]:
 
     With r for an item's recent sales and e for those that its share of the longer run predicts, the
     score is the Poisson log-likelihood ratio r log(r / e) - (r - e), after adding one sale to both.
+    A customer counts once, at their latest purchase.
     """
-    ages = read_clock(model.line_times).ages(model.line_times)
+    guests = slice(model.line_starts[-2], None)
+    bought = np.concatenate([model.purchase_items, model.line_items[guests]])
+    ages = read_clock(model.line_times).ages(np.concatenate([model.purchase_times, model.line_times[guests]]))
     recent, usual = (
-        np.bincount(model.line_items, np.exp2(-ages / half_life), len(model.item_ids))
-        for half_life in (0.2, 2)
+        np.bincount(bought, np.exp2(-ages / half_life), len(model.item_ids)) for half_life in (0.2, 2)
     )
     expected = 1 + usual * recent.sum() / (usual.sum() or 1)
     items = np.flatnonzero(1 + recent > expected)

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from shared.arrays import Floats
+from shared.arrays import Floats, Integers
 
 Rows = TypeVar("Rows", bound=Floats)
 
@@ -19,8 +19,21 @@ def unit(rows: Rows) -> Rows:
 def traits(sizes: Floats | float, absences: Floats | float) -> Floats:
     """What sets the weights of item features for a customer: a constant, their activity and their presence.
 
-    `sizes` counts the items that they have bought, and `absences` the periods since the last.
+    `sizes` are their numbers of items over the usual one, and `absences` the periods since their last.
     """
     return np.stack(
-        [np.ones_like(sizes), np.log(sizes / 10) / 2, np.exp2(-2 * np.minimum(absences, 20)) - 0.5], -1
+        [np.ones_like(sizes), np.log(sizes) / 2, np.exp2(-2 * np.minimum(absences, 20)) - 0.5], -1
     )
+
+
+def companions(items: Integers, orders: Integers, cart: Integers) -> tuple[Integers, Floats]:
+    """From one customer's lines, the items that they ordered along with those of a cart.
+
+    An item's score is log(1 + 5 s), for its share s of those orders. Orders count by how much of the
+    cart they hold, and small ones more.
+    """
+    numbers = np.cumsum(np.diff(orders, prepend=orders[:1]) != 0)
+    weights = np.bincount(numbers, np.isin(items, cart, kind="sort")) ** 2 / np.sqrt(np.bincount(numbers))
+    lines = np.flatnonzero(weights[numbers])
+    along, places = np.unique(items[lines], return_inverse=True)
+    return along, np.log1p(5 * np.bincount(places, weights[numbers[lines]]) / (weights.sum() + 0.2))

@@ -6,7 +6,7 @@ q = s c + e for an item and p = t d + f for the query, Cauchy-Schwarz gives
     p . q <= |p| |q|                                  (passes over a block)
     p . q <= s t (c . d) + |p| |e| + |f| (|q| + |e|)  (passes over an item)
 
-An item is scored in full only if both bounds, with the largest boost in its block, reach the n-th best
+An item is scored in full only if both bounds, with its boost, reach the n-th best
 score so far. So none is missed.
 """
 
@@ -32,7 +32,7 @@ class Screen(NamedTuple):
     column_scales: Floats
     """Items are divided by these and queries multiplied, so that a bias column does not use up the 8 bits."""
     order: Integers
-    item_blocks: Integers
+    places: Integers
     codes: Integers
     bounds: Floats
     """For each block: 1 / s, the largest |q| and the largest |e|."""
@@ -46,7 +46,7 @@ def build_screen(factors: Factors, promise: Floats | None) -> Screen:
     scaled = (factors / column_scales).astype(np.float32)
     lengths = np.linalg.norm(scaled, axis=1)
     order = np.argsort(-(lengths if promise is None else promise), kind="stable").astype(np.int32)
-    item_blocks = (np.argsort(order) // BLOCK).astype(np.int32)
+    places = np.argsort(order).astype(np.int32)
     blocks = np.pad(scaled[order], ((0, -items % BLOCK), (0, width % 2))).reshape(
         -(-items // BLOCK), BLOCK, -1
     )
@@ -59,7 +59,7 @@ def build_screen(factors: Factors, promise: Floats | None) -> Screen:
     bounds = np.column_stack(
         [1 / steps.ravel().astype(np.float64), longest * (1 + 1e-4), errors * (1 + 1e-4)]
     )
-    return Screen(factors, column_scales, order, item_blocks, np.ascontiguousarray(paired), bounds)
+    return Screen(factors, column_scales, order, places, np.ascontiguousarray(paired), bounds)
 
 
 @cached_njit(nogil=True)
@@ -67,7 +67,7 @@ def search(
     factors: Factors,
     column_scales: Floats,
     order: Integers,
-    item_blocks: Integers,
+    places: Integers,
     codes: Integers,
     bounds: Floats,
     queries: Factors,
@@ -83,6 +83,7 @@ def search(
     rounded = np.zeros((GROUP, 2 * codes.shape[1]), np.int16)
     lengths, errors, inverse_steps, to_beat = np.zeros((4, GROUP))
     floors, marks = np.zeros(GROUP, np.int32), np.zeros(GROUP, np.uint32)
+    products, slacks = np.zeros((GROUP, BLOCK), np.int32), np.zeros(GROUP)
     added = np.zeros((min(GROUP, len(queries)), len(order)), np.float32)
     most_added = np.zeros((len(codes), len(added)), np.float32)
     for first in range(0, len(queries), GROUP):
@@ -95,33 +96,40 @@ def search(
             )
             to_beat[row] = -np.inf
             for boost in range(boost_starts[query], boost_starts[query + 1]):
-                item = boost_items[boost]
-                added[row, item] += boost_amounts[boost]
-                most_added[item_blocks[item], row] = max(most_added[item_blocks[item], row], added[row, item])
+                place = places[boost_items[boost]]
+                added[row, place] += boost_amounts[boost]
+                most_added[place // BLOCK, row] = max(most_added[place // BLOCK, row], added[row, place])
         for block in range(len(codes)):
             inverse_step, longest, error = bounds[block, 0], bounds[block, 1], bounds[block, 2]
             hopeful = False
             for row in range(rows):
                 needed = to_beat[row] - most_added[block, row]
                 hopeful |= lengths[row] * longest >= needed
-                slack = lengths[row] * error + errors[row] * (longest + error)
-                floor = (needed - slack) * inverse_step * inverse_steps[row] - 1
+                slacks[row] = lengths[row] * error + errors[row] * (longest + error)
+                floor = (needed - slacks[row]) * inverse_step * inverse_steps[row] - 1
                 floors[row] = min(max(floor, -_OUT_OF_REACH), _OUT_OF_REACH)
             if not hopeful:
                 continue
             if rows == 1:
-                marked = mark_reaching(codes, block, rounded, floors, marks, 1)
+                marked = mark_reaching(codes, block, rounded, floors, marks, products, 1)
             else:
-                marked = mark_reaching(codes, block, rounded, floors, marks, GROUP)
+                marked = mark_reaching(codes, block, rounded, floors, marks, products, GROUP)
             for row in range(rows if marked else 0):
                 query, mark = first + row, np.int64(marks[row])
                 while mark:
-                    place = block * BLOCK + lowest_bit(mark)
-                    mark &= mark - 1
-                    if place >= len(order) or not allowed[order[place]]:
-                        continue
+                    bit = lowest_bit(mark)
+                    place, mark = block * BLOCK + bit, mark & (mark - 1)
+                    if place >= len(order):
+                        break
+                    # The floor allowed for the block's largest boost. This item's own may be far smaller.
+                    needed = to_beat[row] - added[row, place] - slacks[row]
                     item = order[place]
-                    score = np.float32(_dot(queries, query, factors, item) + added[row, item])
+                    if (
+                        products[row, bit] < needed * inverse_step * inverse_steps[row] - 1
+                        or not allowed[item]
+                    ):
+                        continue
+                    score = np.float32(_dot(queries, query, factors, item) + added[row, place])
                     if _beats(score, item, scores[query, 0], best[query, 0]):
                         _replace_worst(best, scores, query, count, item, score)
                         # A lower sum can still round up to the worst score, and win the tie.
@@ -130,7 +138,7 @@ def search(
         for row in range(rows):
             query = first + row
             for boost in range(boost_starts[query], boost_starts[query + 1]):
-                added[row, boost_items[boost]] = 0
+                added[row, places[boost_items[boost]]] = 0
             for last in range(count - 1, 0, -1):  # heapsort
                 item, score = best[query, last], scores[query, last]
                 best[query, last], scores[query, last] = best[query, 0], scores[query, 0]

@@ -25,27 +25,31 @@ _I8, _I16, _I32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 
 @_intrinsic
 def mark_reaching(
-    context: Any, codes: Any, block: Any, queries: Any, floors: Any, marks: Any, rows: Any
+    context: Any, codes: Any, block: Any, queries: Any, floors: Any, marks: Any, products: Any, rows: Any
 ) -> Any:
     """For each r < rows, set bit i of `marks[r]` if item i of the block has `code . queries[r] >= floors[r]`.
 
     `codes` is int8 (blocks, pairs, BLOCK, 2), `queries` int16 (rows, 2 * pairs), `floors` int32 and
-    `marks` uint32. `rows` is a constant, so that all sums stay in registers. Returns the marks or-ed.
+    `marks` uint32. The dot products go to `products`, int32 (rows, BLOCK). `rows` is a constant, so that
+    all sums stay in registers. Returns the marks or-ed.
     """
     if not isinstance(rows, types.IntegerLiteral):
         return None
     count = rows.literal_value
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        codes, queries, floors, marks = (
-            context.make_array(signature.args[at])(context, builder, values[at]) for at in (0, 2, 3, 4)
+        codes, queries, floors, marks, products = (
+            context.make_array(signature.args[at])(context, builder, values[at]) for at in (0, 2, 3, 4, 5)
         )
         pairs = builder.extract_value(codes.shape, 1)
         number, sums_type = pairs.type, ir.VectorType(_I32, _LANES)
         parts = range(BLOCK // _LANES)
 
+        def address(array: Any, kind: Any, index: Any) -> Any:
+            return builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index])
+
         def load(array: Any, kind: Any, index: Any) -> Any:
-            return builder.load(builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index]), align=1)
+            return builder.load(address(array, kind, index), align=1)
 
         sums = [[cgutils.alloca_once_value(builder, sums_type(None)) for _ in parts] for _ in range(count)]
         with cgutils.for_range(builder, pairs) as loop:
@@ -66,14 +70,16 @@ def mark_reaching(
         for row in range(count):
             floor, mark = _spread(builder, load(floors, _I32, number(row))), _I32(0)
             for part in parts:
-                reached = builder.icmp_signed(">=", builder.load(sums[row][part]), floor)
+                total, place = builder.load(sums[row][part]), number(row * len(parts) + part)
+                builder.store(total, address(products, sums_type, place), align=1)
+                reached = builder.icmp_signed(">=", total, floor)
                 bits = builder.zext(builder.bitcast(reached, ir.IntType(_LANES)), _I32)
                 mark = builder.or_(mark, builder.shl(bits, _I32(part * _LANES)))
             builder.store(mark, builder.gep(marks.data, [number(row)]))
             any_mark = builder.or_(any_mark, mark)
         return any_mark
 
-    return types.uint32(codes, types.intp, queries, floors, marks, rows), generate
+    return types.uint32(codes, types.intp, queries, floors, marks, products, rows), generate
 
 
 @_intrinsic

@@ -1,6 +1,6 @@
-"""Learns the ranker's weights from the latest periods, each predicted from the orders before it alone."""
+"""What was bought in one period, as lists of candidates whose features come from before it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,67 +9,33 @@ from scipy.special import logsumexp
 from shared.arrays import Factors, Floats, Integers
 from store_agent.model import ragged
 from store_agent.model.contents import RANKER_TERMS, History, Model, Ranker
-from store_agent.ranking.learned import column_weights, repeat_lift, table_weights
-from store_agent.ranking.mixing import Signals
+from store_agent.ranking.signals.mixing import Signals
 from store_agent.ranking.signals.past import Past
-from store_agent.ranking.signals.tastes import compress_factors
-from store_agent.ranking.signals.trends import read_clock
-from store_agent.ranking.signals.vectors import unit
-from store_agent.ranking.softmax import Lists, fit_softmax
+from store_agent.ranking.signals.tastes import scale_factors
+from store_agent.ranking.signals.vectors import companions, unit
+from store_agent.ranking.signals.weights import (
+    ALONE,
+    CUSTOMER,
+    PRIORS,
+    SALES,
+    TABLES,
+    TRAITS,
+    Weights,
+    column_weights,
+    table_weights,
+)
 from store_agent.ranking.topn.index import Boosts, Index
 from store_agent.ranking.topn.spreading import Neighbours
-from store_agent.ranking.weights import ALONE, PRIORS, TABLES, TRAITS, Weights
+from store_agent.ranking.tuning.softmax import Lists
 
-EarlierFactors = Callable[[int], tuple[Floats, Floats]]
-"""Trains factors for the same customers and items on what was known before a time."""
-
-WINDOWS = 2
-MIN_LINES = 200
-"""A window needs this many lines, in it and before it."""
 MAX_LISTS = 2000
 CANDIDATES = 200
-ITEM_TRUST, PAIR_TRUST = 100.0, 10.0
-"""How many choices a prior counts for. All customers see the same items, so that evidence is scarcer."""
+Sources = tuple[Integers, Integers, Factors]
+"""For each of some queries, the items that it starts from: as starts, items and pulls."""
 
 
-def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weights:
-    """The weights of every task. Without `earlier`, the factors get none."""
-    weights = PRIORS | {"joined": PRIORS["joined"] if earlier else ALONE}
-    clock, times = read_clock(model.line_times), model.line_times
-    firsts, strangers, window = [], [], None
-    for back in range(WINDOWS, 0, -1):
-        cut = int(clock.now - back * clock.period)
-        inside = (times >= cut) & (times <= cut + clock.period)
-        if min(np.count_nonzero(inside), np.count_nonzero(times[: model.line_starts[-2]] < cut)) >= MIN_LINES:
-            window = _Window(
-                model,
-                terms,
-                cut,
-                History(*(column[inside] for column in model.history)),
-                0.5 ** (back - 1),
-            )
-            firsts.append(window.first_purchases(weights))
-            strangers.append(window.strangers(weights))
-    if window is None:
-        return weights
-
-    def fit(samples: list[Lists], prior: Mapping[str, float]) -> dict[str, float]:
-        of_items = {name + ending for name in window.signals.item_features for ending in TRAITS}
-        trust = {name: ITEM_TRUST if name in of_items else PAIR_TRUST for name in samples[0].features}
-        return fit_softmax(samples, prior, trust)
-
-    weights["first"] = fit(firsts, weights["first"])
-    weights["stranger"] = fit(strangers, weights["stranger"])
-    weights["again"] = fit([window.repeats(weights)], weights["again"])
-    weights["cart"] = fit([window.carts(weights)], weights["cart"])
-    if earlier:
-        joined = fit([window.joined(weights, *earlier(window.cut))], weights["joined"])
-        weights["joined"] = joined if joined["factors"] > 0 else ALONE
-    return weights
-
-
-class _Window:
-    """What was bought in one period, as lists of candidates with features from before it."""
+class Window:
+    """The lines `later`, from `cut` on, and the signals from before. Each method gives a task's lists."""
 
     def __init__(self, model: Model, terms: csr_array, cut: int, later: History, weight: float) -> None:
         self.cut, self._later, self._weight = cut, later, weight
@@ -86,9 +52,11 @@ class _Window:
     def first_purchases(self, weights: Weights) -> Lists:
         """Which items known customers bought for the first time."""
         signals, customers = self.signals, self._sample(self._new, self._past.sizes > 0)
-        ranker = self._ranker(weights)
-        sources = self._sources(customers)
-        items, _ = self._best(ranker, ranker.customer_vectors[customers], sources, weights["first"])
+        sources, items = self._sources(customers), np.zeros((len(customers), 0), np.int32)
+        for tried in [PRIORS] if weights["first"] == PRIORS["first"] else [PRIORS, weights]:
+            ranker = self._ranker(tried)
+            found, _ = self._best(ranker, ranker.customer_vectors[customers], sources, tried["first"])
+            items = _joined(items, found)
         features: dict[str, Floats] = {}
         for name, values in signals.item_features.items():
             features |= {
@@ -119,14 +87,12 @@ class _Window:
         """Which of their own items customers bought again. One more candidate stands for all new items."""
         signals, past = self.signals, self._past
         customers, ranker = self._sample(self._bought, past.sizes > 0), self._ranker(weights)
-        new_items, new_scores = self._best(
-            ranker, ranker.customer_vectors[customers], self._sources(customers), weights["first"]
-        )
+        vectors, sources = ranker.customer_vectors[customers], self._sources(customers)
+        new_items, new_scores = self._best(ranker, vectors, sources, weights["first"], 20)
         purchases = self._likeliest_repeats(ranker, customers)
         items = np.where(purchases >= 0, past.items[purchases], -1)
-        features = {name: values[purchases] for name, values in signals.repeat_features.items()}
+        features = {name: values[purchases] for name, values in signals.repeat_features(weights)}
         features |= {name: values[items] for name, values in signals.item_features.items()}
-        features["item"] = signals.item_term(weights["first"])[items]
         own, new = (self._lists({}, self._bought[customers], listed) for listed in (items, new_items))
         return Lists(
             {name: np.pad(values, ((0, 0), (0, 1))) for name, values in features.items()},
@@ -153,41 +119,44 @@ class _Window:
         tastes = slice(RANKER_TERMS, None)
         cart_tastes = unit(cart @ signals.item_tastes)
         vectors = np.zeros((len(orders), ranker.item_vectors.shape[1]), np.float32)
-        vectors[:, 2], vectors[:, tastes] = (
+        vectors[:, CUSTOMER], vectors[:, tastes] = (
             weights["cart"]["item"],
             weights["cart"]["cart's taste"] * cart_tastes,
         )
         items, _ = self._best(ranker, vectors, sources, weights["cart"])
-        purchases = self._likeliest_repeats(ranker, customers)[:, : CANDIDATES // 2]
-        own = np.where((purchases >= 0) & (customers >= 0)[:, None], past.items[purchases], -1)
-        own[(own[:, :, None] == items[:, None]).any(axis=2) | (_at(cart, own) > 0)] = -1
-        items = np.hstack([items, own])
         known = (customers >= 0)[:, None]
-        again = _at(
-            past.matrix(repeat_lift(ranker.purchase_repeats, ranker.item_vectors[past.items, 2]))[customers],
-            items,
+        likeliest = np.where(known, self._likeliest_repeats(ranker, customers), -1)
+        own = np.append(past.items, -1)[likeliest]
+        items = _joined(items, np.where(_at(cart, own) > 0, -1, own))
+        purchases = ragged.locate(
+            past.starts, past.items, customers.clip(0).repeat(items.shape[1]), items.ravel().clip(0)
         )
-        features = {
-            "sales": ranker.item_vectors[items, 0],
-            "item": ranker.item_vectors[items, 2],
+        purchases = purchases.reshape(items.shape).clip(max=len(past.items) - 1)
+        owned = known & (past.items[purchases] == items) & (past.customers[purchases] == customers[:, None])
+        features = {name: values[purchases] * owned for name, values in signals.repeat_features(weights)}
+        features |= {
+            "sales": ranker.item_vectors[items, SALES],
+            "item": ranker.item_vectors[items, CUSTOMER],
             "cart's taste": _dots(cart_tastes, ranker.item_vectors[:, tastes], items),
             "taste": known * _dots(signals.customer_tastes[customers], ranker.item_vectors[:, tastes], items),
-            "owned": known * _at(self._owned[customers], items),
-            "again": known * again,
+            "own orders": _at(self._companions(customers, cart), items),
         }
         features |= {table: self._spread(sources, {table: 1}, items) for table in TABLES}
         return self._lists(features, contents, items)
 
     def joined(self, weights: Weights, customer_factors: Floats, item_factors: Floats) -> Lists:
         """First purchases again, by the parts of the store's own score and by factors from before the cut."""
-        factors = compress_factors(self._past, customer_factors, item_factors, customer_factors[:0])
+        factors = scale_factors(self._past, customer_factors, item_factors, customer_factors[:0])
         ranker, customers = (
             self.signals.ranker(weights, factors),
             self._sample(self._new, customer_factors.any(axis=1)),
         )
         vectors, sources = ranker.customer_vectors[customers], self._sources(customers)
-        items, _ = self._best(
-            ranker, vectors * column_weights(ranker, weights["joined"]), sources, weights["first"]
+        items = _joined(
+            *(
+                self._best(ranker, vectors * column_weights(ranker, tried), sources, weights["first"])[0]
+                for tried in (ALONE, {"item": 0.5, "factors": 1.0})
+            )
         )
         features = {
             part: _dots(vectors * column_weights(ranker, {part: 1}), ranker.item_vectors, items)
@@ -195,6 +164,19 @@ class _Window:
         }
         features["neighbours"] = self._spread(sources, weights["first"], items)
         return self._lists(features, self._new[customers], items)
+
+    def _companions(self, customers: Integers, carts: csr_array) -> csr_array:
+        lines, found = self._past.lines, []
+        for row, customer in enumerate(customers.tolist()):
+            own = slice(0) if customer < 0 else ragged.span(self._past.line_starts, customer)
+            found.append(
+                companions(lines.item[own], lines.order[own], carts.indices[ragged.span(carts.indptr, row)])
+            )
+        starts = ragged.starts_of(np.array([len(items) for items, _ in found]))
+        items, shares = (
+            np.concatenate(column) for column in zip(*found, (lines.item[:0], np.zeros(0)), strict=True)
+        )
+        return csr_array((shares, items, starts), carts.shape)
 
     def _ranker(self, weights: Weights) -> Ranker:
         customers, items, sites = (np.zeros((rows, 0), np.float32) for rows in (*self._past.shape, 0))
@@ -205,7 +187,7 @@ class _Window:
             self._rng.permutation(np.flatnonzero(eligible & (np.diff(chosen.indptr) > 0)))[:MAX_LISTS]
         )
 
-    def _sources(self, customers: Integers) -> tuple[Integers, Integers, Factors]:
+    def _sources(self, customers: Integers) -> Sources:
         starts, purchases = ragged.take(self._past.starts, customers)
         return starts, self._past.items[purchases], self.signals.pulls[purchases]
 
@@ -213,8 +195,9 @@ class _Window:
         self,
         ranker: Ranker,
         vectors: Factors,
-        sources: tuple[Integers, Integers, Factors],
+        sources: Sources,
         weights: Mapping[str, float],
+        count: int = CANDIDATES,
     ) -> tuple[Integers, Factors]:
         """Each query's best items that had been sold, other than its sources."""
         starts, items, pulls = sources
@@ -226,13 +209,11 @@ class _Window:
                 own, items[places], pulls[places], table_weights(weights), -np.inf
             )
 
-        return Index(ranker.item_vectors, ranker.item_vectors[:, 2]).top_of_each(
-            len(vectors), CANDIDATES, sold, ask
+        return Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER]).top_of_each(
+            len(vectors), count, sold, ask
         )
 
-    def _spread(
-        self, sources: tuple[Integers, Integers, Factors], weights: Mapping[str, float], items: Integers
-    ) -> Floats:
+    def _spread(self, sources: Sources, weights: Mapping[str, float], items: Integers) -> Floats:
         starts, boosted, amounts = self._neighbours.boosts(*sources, table_weights(weights), 0.0)
         return _at(csr_array((amounts, boosted, starts), (len(items), self._past.shape[1])), items)
 
@@ -252,6 +233,14 @@ class _Window:
 def _ones(rows: Integers, columns: Integers, shape: tuple[int, int]) -> csr_array:
     cells = np.ones(len(rows), np.float32), (rows.astype(np.int32), columns.astype(np.int32))
     return csr_array(cells, shape).sign()
+
+
+def _joined(items: Integers, more: Integers) -> Integers:
+    """Each row's distinct items from both tables, padded with -1."""
+    both = np.sort(np.hstack([items, more]))
+    both[:, 1:][both[:, 1:] == both[:, :-1]] = -1
+    both = np.sort(both)[:, ::-1]
+    return both[:, : max(np.count_nonzero(both.max(axis=0, initial=-1) >= 0), 1)]
 
 
 def _at(table: csr_array, columns: Integers) -> Floats:
