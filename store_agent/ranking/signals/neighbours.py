@@ -47,7 +47,7 @@ def bought_by_the_same(past: Past, wanted: Flags) -> list[csr_array]:
 def in_the_same_order(past: Past, wanted: Flags) -> csr_array:
     """s^2 / u, if a neighbour is in the share s of an item's orders and u of all.
 
-    Recent orders and small orders count the most.
+    Recent orders and small orders count the most. One order in common may be chance, and is taken off.
     """
     orders, items, ages = past.lines.order, past.lines.item, past.line_ages
     orders = np.cumsum(np.diff(orders, prepend=orders[:1]) != 0)
@@ -55,7 +55,13 @@ def in_the_same_order(past: Past, wanted: Flags) -> csr_array:
     walks = _around(orders, items, ages, wanted, 40)
     totals = np.bincount(ragged.rows_of(walks.starts), weights[_latest(items, ages, wanted)[1]], len(wanted))
     usual = (np.bincount(items, weights, len(wanted)) + 1) / weights[np.diff(orders, prepend=-1) != 0].sum()
-    return _table(walks, items, weights, ages, 1 / (totals + 1), usual**-0.5, count=2 * NEIGHBOURS).power(2)
+    table = _table(walks, items, weights, ages, 1 / (totals + 1), usual**-0.5, count=2 * NEIGHBOURS)
+    by_chance = (
+        1.5 * weights.mean() / (totals + 1)[ragged.rows_of(table.indptr)] * usual[table.indices] ** -0.5
+    )
+    table.data = ((table.data - by_chance).clip(0) ** 2).astype(np.float32)
+    table.eliminate_zeros()
+    return table
 
 
 def alike_in_words(terms: csr_array, promise: Floats, wanted: Flags, count: int = NEIGHBOURS) -> csr_array:

@@ -71,7 +71,7 @@ PRIORS = {
         "sales": 0.15,
         "cart's taste": 0.4,
         "taste": 0.5,
-        "same order": 0.65,
+        "same order": 0.8,
         "soon after": 0.1,
         "same words": 0.4,
         "own orders": 0.3,

@@ -77,7 +77,7 @@ def test_every_path_gives_the_exact_order(path, seed, shapes, items, width, coun
 def test_a_batch_that_spans_threads_is_exact():
     rng = np.random.default_rng(0)
     rows, factors = rng.standard_normal((2, 3500, 20), np.float32)
-    owned = random_array((3500, 3500), density=0.01, format="csr", rng=0)
+    owned = random_array((3500, 3500), density=0.01, format="csr", random_state=0)
     everything = np.ones(3500, bool)
     items, _ = index.Index(factors).top_of_each(
         3500, 5, everything, lambda part: (rows[part], boosts_of(owned[part].sign() * -np.inf))
