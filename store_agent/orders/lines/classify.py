@@ -116,6 +116,10 @@ def _latest(
             latest = winners(groups, _updated(lines.updated, groups, status > 0), status)
             statuses[level] = status[latest][groups]
     if overlapping:
+        if numbered.any() and any("order" not in table.roles for table in ledger.tables):
+            # One file has no order numbers, so only the time can show which of its lines another repeats.
+            moments = or_alone(np.where(lines.time == NO_TIME, lines.order, lines.time))
+            units = group(moments, ledger.customer, ledger.sku, is_return, unusable)
         # Refunds only grow, so of two copies the one with less left is the later.
         copies = group(units, lines.copy)
         left = np.bincount(copies, np.nan_to_num(quantity).clip(-1e9, 1e9))[copies]

@@ -52,6 +52,12 @@ def test_overlapping_exports_count_a_line_once(save, text):
         assert_array_equal(getattr(twice, name), column)
 
 
+def test_an_export_without_order_numbers_may_overlap_one_that_has_them(save):
+    numbered = save("order,user,sku,date\n1,a,x,2025-01-01\n2,a,x,2025-01-02\n")
+    lines = read_orders([numbered, save("user,sku,date\na,x,2025-01-02\na,x,2025-01-03\n")]).lines
+    assert_array_equal(lines.time, START + DAY * np.arange(3))
+
+
 def test_the_past_holds_nothing_of_the_future(save):
     orders = read_orders(save(HISTORY), OrderOptions(catalog=save(CATALOG)))
     assert (orders.item_ids.tolist(), orders.sold.tolist()) == (["new", "old", "x", "y"], [0, 0, 1, 1])
