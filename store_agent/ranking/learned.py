@@ -49,7 +49,7 @@ class LearnedScorer(Scorer):
         self._column_weights = column_weights(ranker, weights["joined"])
         self._table_weights = table_weights(weights["first"]) * weights["joined"].get("neighbours", 0)
         self._tastes = slice(RANKER_TERMS, RANKER_TERMS + ranker.item_tastes.shape[1])
-        self._index = Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER])
+        self._index = Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER], RANKER_TERMS)
         self._neighbours = Neighbours(
             ranker.neighbour_starts, ranker.neighbour_items, ranker.neighbour_strengths, len(TABLES)
         )

@@ -9,15 +9,13 @@ from shared.conditions import DAY
 from store_agent.model import ragged
 from store_agent.model.contents import Model
 from store_agent.ranking.fold_in import Folding, learn_folding
-from store_agent.ranking.queries import NO_ITEMS, Basis, DotProduct, Query, Shortlist
+from store_agent.ranking.queries import NO_ITEMS, DotProduct, Query, Shortlist
 from store_agent.ranking.signals.trends import arrivals, rising
 from store_agent.ranking.signals.vectors import unit
 from store_agent.ranking.topn.index import Boosts, Index
 
 ONE = np.ones(1, np.float32)
 """The vector of a query to an index that holds one number for each item."""
-__all__ = ["NO_ITEMS", "Basis", "Query", "Scorer", "Shortlist"]
-
 CLICKED_WEIGHT = 0.75
 REJECTED_WEIGHT = 0.15
 

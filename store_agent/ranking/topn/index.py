@@ -48,11 +48,12 @@ class Index:
     """Ranks items by their `vectors`: with NumPy at first, and with the compiled screen once it pays.
 
     The screen is quickest if it meets good items early. `promise` says which are; by default, the longest.
+    `terms` counts the first columns that go with the promise.
     """
 
-    def __init__(self, vectors: Factors, promise: Floats | None = None) -> None:
+    def __init__(self, vectors: Factors, promise: Floats | None = None, terms: int = 0) -> None:
         self.vectors = vectors
-        self._promise, self._questions = promise, 0
+        self._promise, self._terms, self._questions = promise, terms, 0
 
     def warm(self) -> None:
         """Loads the screen now."""
@@ -106,7 +107,7 @@ class Index:
     def _search(self) -> Callable[..., tuple[Integers, Factors]]:
         from store_agent.ranking.topn.screen import build_screen, search
 
-        return partial(search, *build_screen(self.vectors, self._promise))
+        return partial(search, *build_screen(self.vectors, self._promise, self._terms))
 
     @cached_property
     def _largest(self) -> float:

@@ -3,11 +3,11 @@
 Items are put in order, cut into blocks and rounded to 8 bits; a query is rounded to 16. With
 q = s c + e for an item and p = t d + f for the query, Cauchy-Schwarz gives
 
-    p . q <= |p| |q|                                  (passes over a block)
-    p . q <= s t (c . d) + |p| |e| + |f| (|q| + |e|)  (passes over an item)
+    p . q <= s t (c . d) + |p| |e| + |f| (|q| + |e|)
 
-An item is scored in full only if both bounds, with its boost, reach the n-th best
-score so far. So none is missed.
+A whole block is passed over by a cheaper bound: the first few columns at the ends of their ranges in the
+block, plus |p| |q| over the others. An item is scored in full only if both bounds, with its boost, reach
+the n-th best score so far. So none is missed.
 """
 
 from typing import Any, NamedTuple
@@ -35,11 +35,16 @@ class Screen(NamedTuple):
     places: Integers
     codes: Integers
     bounds: Floats
-    """For each block: 1 / s, the largest |q| and the largest |e|."""
+    """For each block: 1 / s, and the largest |q|, |e|, and |q| without the first columns."""
+    ranges: Factors
+    """For each block: the least and the greatest value of each of those columns."""
 
 
-def build_screen(factors: Factors, promise: Floats | None) -> Screen:
-    """Sorts the rows by `promise`, or else by length, and rounds them for `search`."""
+def build_screen(factors: Factors, promise: Floats | None, terms: int) -> Screen:
+    """Sorts the rows by `promise`, or else by length, and rounds them for `search`.
+
+    `terms` counts the first columns, in which items of like promise have like values.
+    """
     items, width = factors.shape
     column_scales = np.sqrt(np.square(factors, dtype=np.float64).mean(axis=0))
     column_scales[column_scales == 0] = 1
@@ -53,13 +58,21 @@ def build_screen(factors: Factors, promise: Floats | None) -> Screen:
     steps = np.maximum(np.abs(blocks).max(axis=(1, 2), keepdims=True) / 127, 1e-15)
     codes = np.rint(blocks / steps)
     # The floors cover values whose squares are too small for float32.
-    longest = np.maximum.reduceat(lengths[order], np.arange(0, items, BLOCK)) + 1e-15
+    firsts = np.arange(0, items, BLOCK)
+    longest = np.maximum.reduceat(lengths[order], firsts) + 1e-15
+    longest_rest = np.linalg.norm(blocks[:, :, terms:], axis=2).max(axis=1) + 1e-15
+    ranges = np.stack([end.reduceat(factors[order, :terms], firsts) for end in (np.minimum, np.maximum)], -1)
     errors = np.linalg.norm(blocks - codes * steps, axis=2).max(axis=1) + 1e-15
     paired = codes.astype(np.int8).reshape(len(blocks), BLOCK, -1, 2).transpose(0, 2, 1, 3)
     bounds = np.column_stack(
-        [1 / steps.ravel().astype(np.float64), longest * (1 + 1e-4), errors * (1 + 1e-4)]
+        [
+            1 / steps.ravel().astype(np.float64),
+            longest * (1 + 1e-4),
+            errors * (1 + 1e-4),
+            longest_rest * (1 + 1e-4),
+        ]
     )
-    return Screen(factors, column_scales, order, places, np.ascontiguousarray(paired), bounds)
+    return Screen(factors, column_scales, order, places, np.ascontiguousarray(paired), bounds, ranges)
 
 
 @cached_njit(nogil=True)
@@ -70,6 +83,7 @@ def search(
     places: Integers,
     codes: Integers,
     bounds: Floats,
+    ranges: Factors,
     queries: Factors,
     boost_starts: Integers,
     boost_items: Integers,
@@ -81,7 +95,8 @@ def search(
     best = np.full((len(queries), count), -1, np.int32)
     scores = np.full((len(queries), count), -np.inf, np.float32)
     rounded = np.zeros((GROUP, 2 * codes.shape[1]), np.int16)
-    lengths, errors, inverse_steps, to_beat = np.zeros((4, GROUP))
+    lengths, errors, inverse_steps, to_beat, rests = np.zeros((5, GROUP))
+    terms = ranges.shape[1]
     floors, marks = np.zeros(GROUP, np.int32), np.zeros(GROUP, np.uint32)
     products, slacks = np.zeros((GROUP, BLOCK), np.int32), np.zeros(GROUP)
     added = np.zeros((min(GROUP, len(queries)), len(order)), np.float32)
@@ -94,6 +109,7 @@ def search(
             lengths[row], errors[row], inverse_steps[row] = _round(
                 queries[query], column_scales, rounded[row]
             )
+            rests[row] = np.sqrt(np.sum((queries[query, terms:] * column_scales[terms:]) ** 2))
             to_beat[row] = -np.inf
             for boost in range(boost_starts[query], boost_starts[query + 1]):
                 place = places[boost_items[boost]]
@@ -101,15 +117,21 @@ def search(
                 most_added[place // BLOCK, row] = max(most_added[place // BLOCK, row], added[row, place])
         for block in range(len(codes)):
             inverse_step, longest, error = bounds[block, 0], bounds[block, 1], bounds[block, 2]
-            hopeful = False
             for row in range(rows):
-                needed = to_beat[row] - most_added[block, row]
-                hopeful |= lengths[row] * longest >= needed
-                slacks[row] = lengths[row] * error + errors[row] * (longest + error)
-                floor = (needed - slacks[row]) * inverse_step * inverse_steps[row] - 1
-                floors[row] = min(max(floor, -_OUT_OF_REACH), _OUT_OF_REACH)
-            if not hopeful:
+                most = rests[row] * bounds[block, 3] + _ROUNDING * lengths[row] * longest
+                for term in range(terms):
+                    weight = np.float64(queries[first + row, term])
+                    most += max(weight * ranges[block, term, 0], weight * ranges[block, term, 1])
+                if most + most_added[block, row] >= to_beat[row]:
+                    break
+            else:
                 continue
+            for row in range(rows):
+                slacks[row] = lengths[row] * error + errors[row] * (longest + error)
+                floor = (to_beat[row] - most_added[block, row] - slacks[row]) * inverse_step * inverse_steps[
+                    row
+                ] - 1
+                floors[row] = min(max(floor, -_OUT_OF_REACH), _OUT_OF_REACH)
             if rows == 1:
                 marked = mark_reaching(codes, block, rounded, floors, marks, products, 1)
             else:

@@ -209,7 +209,7 @@ class Window:
                 own, items[places], pulls[places], table_weights(weights), -np.inf
             )
 
-        return Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER]).top_of_each(
+        return Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER], RANKER_TERMS).top_of_each(
             len(vectors), count, sold, ask
         )
 
