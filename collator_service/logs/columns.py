@@ -20,6 +20,8 @@ from shared.tables.workspace import Workspace
 _ZEEK_CONNECTION = r"C[0-9A-Za-z]{14,18}"
 _HOST = r"[\w-]+(\.[\w-]+)*\.[A-Za-z]{2,}\.?"
 _URL = r"(https?://|www\.)\S+"
+_EPOCH = r"1[5-9]\d{8}(\d{3}){0,3}(\.\d+)?|13\d{15}"
+"""Recent times as numbers: since 1970 in any unit, or as Chrome writes them."""
 _NEARLY_ALL = 0.9
 
 
@@ -66,8 +68,10 @@ def confirm(table: Table, options: LogOptions) -> None:
             raise InputError(
                 f"Its column '{name}' holds URLs. Name it with --url-column, or with --ignore-columns."
             )
-    for name in () if "time" in found else times.unread_columns(table):
-        if name in unused:
+    dated = () if "time" in found else times.unread_columns(table)
+    for name in () if "time" in found else unused:
+        is_number = not plain(name).endswith("id") and _look_like(_values(table, name), _EPOCH)
+        if is_number or name in dated:
             raise InputError(
                 f"Its column '{name}' holds times, and rows expire from their own time. "
                 "Name it with --time-column if it is the time of the visit, or else with --ignore-columns."

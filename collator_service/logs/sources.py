@@ -38,7 +38,7 @@ CLIENTS = ("client", "c-ip", "client_ip", "src_ip", "source_ip", "remote_addr", 
 
 _PLAIN = {
     "url": ("url", "full_url", "page_url", "request_url", "page_location", "uri"),
-    "host": ("host", "hostname", "http_host", "domain", "private_domain", "site", "website"),
+    "host": ("host", "hostname", "http_host", "domain", "private_domain", "site", "website", "cs-host"),
     "query": ("query", "search_query", "search_term", "search_terms", "keywords"),
     "topic": ("topic", "query_topic"),
     "time": (
@@ -95,6 +95,7 @@ LOGS = (
             "DNS": {"host": ("query",)},
         }.items()
     ),
+    Source("plain log", {"person": ("panelist_id", "user_id"), **_PLAIN}, _NEEDS),
     Source(
         "Zscaler",
         {
@@ -119,7 +120,6 @@ LOGS = (
         _NEEDS,
         quoted=False,
     ),
-    Source("plain log", {"person": ("panelist_id", "user_id"), **_PLAIN}, _NEEDS),
     Source(
         "other log",
         {"person": _IDS + _EMAILS + _PHONES, "office": ("location",), **_PLAIN},

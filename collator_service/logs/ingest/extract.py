@@ -120,6 +120,8 @@ def _cells(table: Table) -> dict[str, str]:
     named = [role for role in ("url", "host") if role in roles]
     for name, role in zip((Signal.HOST, "other_host"), named, strict=False):
         cells[name] = f"regexp_extract({role}, '{hosts.FRONT}')"
+    if table.source.name == "W3C" and named:  # Blue Coat writes an HTTPS tunnel as tcp://host:443
+        cells[Signal.HOST] = f"regexp_replace({cells[Signal.HOST]}, '^(tcp|ssl)://', '')"
     if "query" in roles:
         asked.append(_unless("query", f"{NO_VALUE}|{_QUERY_STRING}"))
     if "url" in roles:

@@ -151,7 +151,9 @@ class Manifest:
                 self.scratch.mkdir(mode=0o700)
                 with sqlite.transaction(self.database, write=True) as db:
                     db.execute("PRAGMA cache_size = -131072")
-                    expiry.enforce(db, self.clock.read())
+                    if not (present := self.clock.read()).is_settled:
+                        progress("After a restart or a jump of the clock, deletion by it waits an hour", 0)
+                    expiry.enforce(db, present)
                     yield db
                     if db.total_changes:
                         counts = "(people, first_expiry) = (SELECT count(*), min(expires) FROM people)"

@@ -67,6 +67,7 @@ def test_a_w3c_log_keeps_its_line_numbers_and_one_set_of_fields(store, write, tm
         gzip.compress("\r\n".join([*W3C, "2025-03-14 10:02:00 10.0.0.7 - - a.com / -"]).encode())
     )
     assert store.ingest(packed).first_skipped["no person ID"].endswith("line 7")
+    assert store.ingest(write("#Fields: cs-username cs-uri", "ann tcp://a.com:443/")).rows == 1
     with pytest.raises(InputError, match="#Fields change"):
         store.ingest(write(*W3C, "#Fields: date time cs-host cs-username"))
 
@@ -116,6 +117,7 @@ def test_naming_one_column_switches_off_no_other(store, write, tmp_path):
         ),
         (["user,page,query", "ann,https://a.com/,hat"], "'page'.*--url-column", {"url_column": "page"}),
         (["user,host,Zeitpunkt", "ann,a.com,14.03.2025"], "--time-column", {"time_column": "Zeitpunkt"}),
+        (["user,host,t", f"ann,a.com,{TEN}000"], "--time-column", {"time_column": "t"}),
         (["user,host,born", "ann,a.com,1994-03-14"], "--ignore", {"ignore_columns": "born"}),
         (["user,site,target", "ann,Leeds,a.com"], "intranet name.*--host-column", {"host_column": "target"}),
         (["user,host,ads_consent", "ann,a.com,1"], "--consent-column", {"consent_column": "ads_consent"}),
