@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -141,17 +141,11 @@ def train(
             "The last model had a catalog and this one has none, so it takes every item as on sale."
         )
 
-    purpose = [options.method, options.imputation, options.engine, options.preset, options.factors]
-    purpose += sorted(options.signal)
-    last = None if tune else partner.recall("tuned") if partner else _tuned_alone(live)
-    last = last if last and last["for"] == purpose else None
-    settings = Settings.from_dict(last["settings"]) if last else None
-    weights = weights_of(live) if live and last else None
-    if live and settings and settings.signals and live.about.get("release") == ALONE:
-        weights = None  # they know nothing of browsing
+    saved = None if tune else _saved_for(options, partner, live)
+    settings = saved.settings if saved else None
     del live  # it is mapped, and the job may take hours
     if partner and (sites or settings is None or settings.signals):
-        fit = _fit_joined(partner, read, options, settings, last["edition"] if last else 0, sites, progress)
+        fit = _fit_joined(partner, read, options, settings, saved.edition if saved else 0, sites, progress)
     else:
         fit = fit_alone(read, options, settings, progress)
         if partner:
@@ -159,13 +153,13 @@ def train(
     if fit.tuned and not tune:
         cause = (
             "The collator rebuilt its cohorts, and the saved settings lapsed"
-            if last
+            if saved
             else "No settings were saved for these options"
         )
         notices.append(f"{cause}, so this run tuned afresh.")
 
-    model = assemble_model(read, fit, options, None if fit.tuned else weights, progress)
-    tuned = {"for": purpose, "edition": fit.edition, "settings": fit.settings.to_dict()}
+    model = assemble_model(read, fit, options, saved.weights if saved and not fit.tuned else None, progress)
+    tuned = {"for": _purpose(options), "edition": fit.edition, "settings": fit.settings.to_dict()}
     if not fit.job:
         extras[_SETTINGS] = np.array(json.dumps(tuned))
     with file.changing(progress):
@@ -246,7 +240,11 @@ def _fit_joined(
 
 
 def assemble_model(
-    orders: Orders, fit: Fit, options: TrainOptions, weights: Any = None, progress: Progress = silent
+    orders: Orders,
+    fit: Fit,
+    options: TrainOptions,
+    weights: Mapping[str, float] | None = None,
+    progress: Progress = silent,
 ) -> Model:
     """Join the factors with all that only the store knows. `weights` of an earlier ranker skip its tuning."""
     job = fit.job or {"release": ALONE, "matched": 0}
@@ -278,5 +276,25 @@ def _live_model(path: Path, allow_shrink: bool) -> Model | None:
         ) from None
 
 
-def _tuned_alone(model: Model | None) -> Any:
-    return json.loads(model.extras[_SETTINGS].item()) if model and _SETTINGS in model.extras else None
+class _Saved(NamedTuple):
+    settings: Settings
+    edition: int
+    weights: Mapping[str, float] | None
+
+
+def _saved_for(options: TrainOptions, partner: AgentState | None, live: Model | None) -> _Saved | None:
+    """What the last run tuned, if it had these options."""
+    in_model = live.extras.get(_SETTINGS) if live else None
+    last = partner.recall("tuned") if partner else None if in_model is None else json.loads(in_model.item())
+    if not last or last["for"] != _purpose(options):
+        return None
+    settings = Settings.from_dict(last["settings"])
+    if not live or (settings.signals and in_model is not None):  # weights learnt alone ignore browsing
+        return _Saved(settings, last["edition"], None)
+    return _Saved(settings, last["edition"], weights_of(live))
+
+
+def _purpose(options: TrainOptions) -> list[str | int]:
+    """The options that settings are tuned for."""
+    chosen = options.method, options.imputation, options.engine, options.preset, options.factors
+    return [*chosen, *sorted(options.signal)]
