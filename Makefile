@@ -41,7 +41,8 @@ bench: $(VENV)/.bench
 		$(BIN)/python -m tests.benchmarks.$$name || exit; done
 
 bench-accuracy: $(VENV)/.bench
-	$(BIN)/python -m tests.benchmarks.accuracy --data $(DATA)
+	for name in accuracy traits sites next_purchases variety search ratings experiments; do \
+		$(BIN)/python -m tests.benchmarks.$$name --data $(DATA) || exit; done
 
 .cache/protoc/.done:
 	$(PYTHON) -m venv $(@D)
