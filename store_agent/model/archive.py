@@ -12,6 +12,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -95,15 +96,18 @@ def read_arrays(path: Path, wanted: Callable[[str], bool], *, mapped: bool) -> d
                 content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
             else:
                 content = np.fromfile(file, np.uint8)
-            with zipfile.ZipFile(file) as archive:
-                arrays = {"format_version": _view(content, archive, "format_version")}
-                _check_version(path, arrays["format_version"])
-                names = {member.removesuffix(".npy") for member in archive.namelist()}
-                for name in sorted(filter(wanted, {name.removesuffix(_JSON_COPY) for name in names})):
-                    copied = name + _JSON_COPY in names
-                    array = _view(content, archive, name + _JSON_COPY if copied else name)
-                    arrays[name] = _parse_texts(array) if copied else _unpadded(array)
-                return arrays
+            with zipfile.ZipFile(file) as archive, ThreadPoolExecutor(2) as pool:
+                version = _view(content, archive, "format_version")
+                _check_version(path, version)
+                members = {member.removesuffix(".npy") for member in archive.namelist()}
+
+                def read(name: str) -> NDArray[Any]:
+                    if name + _JSON_COPY in members:
+                        return _parse_texts(_view(content, archive, name + _JSON_COPY))
+                    return _unpadded(_view(content, archive, name))
+
+                names = sorted(filter(wanted, {member.removesuffix(_JSON_COPY) for member in members}))
+                return dict(zip(names, pool.map(read, names), strict=True), format_version=version)
         except KeyError:
             raise damaged(path, "an array is missing") from None
         except UnicodeError:

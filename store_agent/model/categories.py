@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 
 def spell(category: str) -> str:
+    """A category's path in lower case and with even spacing, so that its spellings compare equal."""
     levels = unicodedata.normalize("NFC", category.casefold()).split(">")
     return " > ".join(" ".join(level.split()) for level in levels)
 

@@ -30,6 +30,8 @@ CROWD_GAIN = 1.5
 
 @dataclass(frozen=True)
 class Folding:
+    """The learnt map from items to a customer's row. The module's formula names its matrices."""
+
     item_factors: Factors
     spread: Floats
     metric: Floats
@@ -42,6 +44,7 @@ class Folding:
     """The mean x of a single purchase."""
 
     def row(self, items: Integers, weights: Floats | None = None) -> Floats:
+        """The row of someone who bought these items."""
         return self.origin + self.taste(items, weights)
 
     def taste(self, items: Integers, weights: Floats | None = None) -> Floats:

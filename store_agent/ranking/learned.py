@@ -111,15 +111,14 @@ class LearnedScorer(Scorer):
     def contributions(self, customer: int | None, basket: Integers, item: int) -> Floats:
         """See `Scorer`. The taste's part and each table's are shared out among the items that gave them."""
         owned, pulls = self._pulls(customer, basket)
-        tastes = self._ranker.item_tastes[owned] * pulls[:, None]
-        appeal = (self._ranker.item_vectors[item] * self._column_weights)[self._tastes]
-        added = (tastes @ appeal / (np.linalg.norm(tastes.sum(axis=0)) or 1)).astype(np.float64)
+        ranker, repeats = self._ranker, self._repeats(customer)
+        if repeats and item in repeats.items:  # it is its own reason
+            return np.where(owned == item, repeats.scores(owned) - ranker.item_vectors[item, CUSTOMER], 0)
+        tastes = ranker.item_tastes[owned] * pulls[:, None]
+        appeal = (ranker.item_vectors[item] * self._column_weights)[self._tastes]
+        added = np.asarray(tastes @ appeal / (np.linalg.norm(tastes.sum(axis=0)) or 1), np.float64)
         for weight, sums in zip(self._table_weights, self._neighbours.parts(owned, pulls, item), strict=True):
             added += weight * np.log1p(sums.sum()) * sums / (sums.sum() or 1)
-        if (repeats := self._repeats(customer)) and item in repeats.items:  # it is its own reason
-            return (owned == item) * (
-                repeats.scores(owned) - self._ranker.item_vectors[item, CUSTOMER]
-            ).astype(np.float64)
         return added
 
     def similar(self, item: int) -> Query:
@@ -164,7 +163,9 @@ class LearnedScorer(Scorer):
         sources, tables, strengths = self._neighbours.leading_to(item)
         columns = np.zeros((len(model.item_ids), len(TABLES)), np.float32)
         columns[sources, tables] = strengths
-        purchases = np.flatnonzero(columns.any(axis=1)[model.purchase_items] | (model.purchase_items == item))
+        telling = np.zeros(len(columns), bool)
+        telling[sources] = telling[item] = True
+        purchases = np.flatnonzero(telling[model.purchase_items])
         buyers, items = (
             model.purchase_starts.searchsorted(purchases, "right") - 1,
             model.purchase_items[purchases],
@@ -218,7 +219,9 @@ class LearnedScorer(Scorer):
         """The logarithm of each customer's recent number of lines."""
         lines, known = self.model.history, self.model.line_starts[-2]
         recent = np.exp2(-read_clock(lines.time).ages(lines.time[:known]).clip(max=100) / 2)
-        return np.log(np.bincount(lines.customer[:known], recent, len(self.model.customer_ids)) + 0.3)
+        return np.asarray(
+            np.log(np.bincount(lines.customer[:known], recent, len(self.model.customer_ids)) + 0.3)
+        )
 
     def _only(self, column: int) -> Factors:
         vector = np.zeros(len(self._column_weights), np.float32)

@@ -85,6 +85,6 @@ def merge(
     one: tuple[Integers, Factors], other: tuple[Integers, Factors], count: int
 ) -> tuple[Integers, Factors]:
     """The best `count` of two lists of items and scores, or of two tables with a list in each row."""
-    items, scores = (np.concatenate(pair, axis=-1) for pair in zip(one, other, strict=True))
+    items, scores = np.concatenate([one[0], other[0]], -1), np.concatenate([one[1], other[1]], -1)
     best = np.lexsort((items, -scores))[..., :count]
     return np.take_along_axis(items, best, -1), np.take_along_axis(scores, best, -1)

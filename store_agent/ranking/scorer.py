@@ -125,7 +125,7 @@ class Scorer:
 
     def audience(self, item: int) -> Floats:
         """For every customer, a score of how likely they are to buy `item`."""
-        return self.model.customer_factors @ self.model.item_factors[item]
+        return np.asarray(self.model.customer_factors @ self.model.item_factors[item])
 
     def search_scores(
         self,
@@ -151,7 +151,7 @@ class Scorer:
             rows.append(fold.row(seen))
         profile = (1 - recency) * rows[0] + recency * rows[-1] if rows else fold.origin
         profile = profile + CLICKED_WEIGHT * fold.taste(clicked) - REJECTED_WEIGHT * fold.taste(rejected)
-        return self.model.item_factors[items] @ profile
+        return np.asarray(self.model.item_factors[items] @ profile)
 
     def warm(self) -> None:
         """Prepares now all that first use would, so that no later question waits for it."""

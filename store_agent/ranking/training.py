@@ -55,7 +55,7 @@ def weights_of(model: Model) -> dict[str, float] | None:
 
 def _fill_unsold(model: Model, terms: csr_array) -> Model:
     """An item without factors gets the mean of the rows most like it in words, and of the least sold."""
-    learnt = model.item_factors.any(axis=1)
+    learnt = np.asarray(model.item_factors.any(axis=1))
     buyers = np.bincount(model.purchase_items, minlength=len(learnt))
     if learnt.all() or not learnt.any():
         return model

@@ -138,7 +138,7 @@ def _walk(
     items: Integers,
     weights: Factors,
     ages: Factors,
-    fading: float,
+    fading: np.float32,
     task: int,
     tasks: int,
     best: Integers,

@@ -85,15 +85,15 @@ class Past:
 
     def per_item(self, line_values: Floats | Flags) -> Floats:
         """The sum over each item's lines."""
-        return np.bincount(self.lines.item, line_values, self.shape[1])
+        return np.asarray(np.bincount(self.lines.item, line_values, self.shape[1]), float)
 
-    def per_purchase(self, line_values: Floats) -> Floats:
+    def per_purchase(self, line_values: Floats | Flags) -> Floats:
         """The sum over each purchase's lines. `line_values` need not cover the guests'."""
-        return np.bincount(self.line_purchases, line_values[self.known], len(self.items))
+        return np.asarray(np.bincount(self.line_purchases, line_values[self.known], len(self.items)), float)
 
     def per_customer(self, values: Floats | Flags) -> Floats:
         """The sum over each customer's purchases."""
-        return np.bincount(self.customers, values, self.shape[0])
+        return np.asarray(np.bincount(self.customers, values, self.shape[0]), float)
 
     def matrix(self, values: Floats) -> csr_array:
         """Customers by items, with one value for each purchase."""
@@ -102,4 +102,4 @@ class Past:
 
 def faded(ages: Floats, half_life: float) -> Floats:
     """What remains of a weight of 1 at each age."""
-    return np.exp2(-np.minimum(ages / half_life, 100))
+    return np.asarray(np.exp2(-np.minimum(ages / half_life, 100)))

@@ -110,4 +110,4 @@ def repeat_features(past: Past) -> dict[str, Floats]:
 
 def _lift(counts: Floats, usual: Floats, prior: float) -> Floats:
     """The logarithm of each count's share over its usual share, drawn towards 0 where counts are small."""
-    return np.log((counts * usual.sum() / (counts.sum() or 1) + prior) / (usual + prior))
+    return np.asarray(np.log((counts * usual.sum() / (counts.sum() or 1) + prior) / (usual + prior)))

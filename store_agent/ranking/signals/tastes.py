@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from shared.arrays import Factors, Floats
+from shared.arrays import Factors, Floats, Integers
 from store_agent.ranking.signals.past import Past, faded
 from store_agent.ranking.signals.vectors import unit
 
@@ -19,7 +19,7 @@ def pulls_of(past: Past) -> Factors:
     later_lines = past.line_starts[1:][past.customers] - 1 - past.last_lines
 
     def normalised(pulls: Floats) -> Floats:
-        return pulls / np.sqrt(past.per_customer(pulls**2) + 1e-12)[past.customers]
+        return np.asarray(pulls / np.sqrt(past.per_customer(pulls**2) + 1e-12)[past.customers])
 
     lasting = normalised(past.liked * np.sqrt(past.counts) / (1 + age / 8))
     latest = normalised(past.liked / (1 + age / 0.3) / (1 + later_lines / 10))
@@ -43,7 +43,7 @@ def embed_items(past: Past, terms: csr_array) -> Factors:
     trust = (past.buyers / (past.buyers + 3)).astype(np.float32)[:, None]
     vectors = unit(vectors[:, :TASTES])
     vectors = (vectors - (past.buyers / past.buyers.sum()).astype(np.float32) @ vectors) * trust
-    return vectors + (1 - trust) * by_words(terms, vectors, trust[:, 0], 2)
+    return np.asarray(vectors + (1 - trust) * by_words(terms, vectors, trust[:, 0], 2))
 
 
 def item_appeals(past: Past, terms: csr_array, items: Factors, customers: Factors) -> dict[str, Factors]:
@@ -52,7 +52,7 @@ def item_appeals(past: Past, terms: csr_array, items: Factors, customers: Factor
     return {
         "taste": items,
         "broad taste": items * (np.arange(TASTES) < TASTES // 4),
-        "taste if young": items * faded(past.first_sales, 0.5)[:, None],
+        "taste if young": items * faded(past.first_sales, 0.5).astype(np.float32)[:, None],
         "taste of buyers": buyers,
         "taste of recent buyers": buyer_means(past, customers, 1),
         "taste of words": by_words(
@@ -68,7 +68,7 @@ def buyer_means(past: Past, customers: Factors, half_life: float) -> Factors:
     return np.asarray((sums - counts * (sums.sum(axis=0) / (counts.sum() or 1))) / (counts + 5))
 
 
-def by_words(terms: csr_array, sums: Factors, counts: Floats, prior: float) -> Factors:
+def by_words(terms: csr_array, sums: Factors, counts: Floats | Integers, prior: float) -> Factors:
     """For each item, the mean over its terms of the mean vector of all items that have the term."""
     has_term = terms.sign().T
     means = (has_term @ sums) / (has_term @ counts + prior).astype(np.float32)[:, None]
@@ -79,7 +79,7 @@ def scale_factors(
     past: Past, customers: Floats, items: Floats, sites: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Rows of customers, items and sites, scaled so that the personal part of a score varies by 1."""
-    known, learnt = customers.any(axis=1), items.any(axis=1)
+    known, learnt = np.asarray(customers.any(axis=1)), np.asarray(items.any(axis=1))
     if not (known.any() and past.buyers[learnt].any()):
         return customers[:, :0], items[:, :0], sites[:, :0]
     centre = customers[known].mean(axis=0)

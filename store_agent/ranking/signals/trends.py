@@ -21,7 +21,7 @@ class Clock(NamedTuple):
 
     def ages(self, times: Integers) -> Floats:
         """Ages in periods. A line without a time is very old."""
-        return np.maximum(self.now - times, 0) / self.period
+        return np.asarray(np.maximum(self.now - times, 0) / self.period)
 
 
 def read_clock(times: Integers) -> Clock:

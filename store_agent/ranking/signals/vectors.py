@@ -1,6 +1,6 @@
 """Small operations on vectors that both training and scoring need."""
 
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -12,8 +12,7 @@ Rows = TypeVar("Rows", bound=Floats)
 def unit(rows: Rows) -> Rows:
     """Each row at length 1. A row of zeros stays as it is."""
     lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
-    scaled: Rows = rows / np.where(lengths, lengths, 1)
-    return scaled
+    return cast(Rows, rows / np.where(lengths, lengths, 1))
 
 
 def traits(sizes: Floats | float, absences: Floats | float) -> Floats:

@@ -39,7 +39,7 @@ def fit_softmax(
         loss, gradient, hessian = (
             sum(parts) for parts in zip(*(_derivatives(*table, weights) for table in tables), strict=True)
         )
-        return loss, gradient, hessian
+        return float(loss), np.asarray(gradient), np.asarray(hessian)
 
     weights, (loss, gradient, hessian) = start, measure(start)
     choices = sum(float(chosen.sum()) for _, chosen, _ in tables)

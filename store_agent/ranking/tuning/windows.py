@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
-from shared.arrays import Factors, Floats, Integers
+from shared.arrays import Factors, Flags, Floats, Integers
 from store_agent.model import ragged
 from store_agent.model.contents import RANKER_TERMS, History, Model, Ranker
 from store_agent.ranking.signals.mixing import Signals
@@ -52,11 +52,11 @@ class Window:
     def first_purchases(self, weights: Weights) -> Lists:
         """Which items known customers bought for the first time."""
         signals, customers = self.signals, self._sample(self._new, self._past.sizes > 0)
-        sources, items = self._sources(customers), np.zeros((len(customers), 0), np.int32)
+        sources, found = self._sources(customers), []
         for tried in [PRIORS] if weights["first"] == PRIORS["first"] else [PRIORS, weights]:
             ranker = self._ranker(tried)
-            found, _ = self._best(ranker, ranker.customer_vectors[customers], sources, tried["first"])
-            items = _joined(items, found)
+            found.append(self._best(ranker, ranker.customer_vectors[customers], sources, tried["first"])[0])
+        items = _merged(*found)
         features: dict[str, Floats] = {}
         for name, values in signals.item_features.items():
             features |= {
@@ -127,7 +127,7 @@ class Window:
         known = (customers >= 0)[:, None]
         likeliest = np.where(known, self._likeliest_repeats(ranker, customers), -1)
         own = np.append(past.items, -1)[likeliest]
-        items = _joined(items, np.where(_at(cart, own) > 0, -1, own))
+        items = _merged(items, np.where(_at(cart, own) > 0, -1, own))
         purchases = ragged.locate(
             past.starts, past.items, customers.clip(0).repeat(items.shape[1]), items.ravel().clip(0)
         )
@@ -149,10 +149,10 @@ class Window:
         factors = scale_factors(self._past, customer_factors, item_factors, customer_factors[:0])
         ranker, customers = (
             self.signals.ranker(weights, factors),
-            self._sample(self._new, customer_factors.any(axis=1)),
+            self._sample(self._new, np.asarray(customer_factors.any(axis=1))),
         )
         vectors, sources = ranker.customer_vectors[customers], self._sources(customers)
-        items = _joined(
+        items = _merged(
             *(
                 self._best(ranker, vectors * column_weights(ranker, tried), sources, weights["first"])[0]
                 for tried in (ALONE, {"item": 0.5, "factors": 1.0})
@@ -182,7 +182,7 @@ class Window:
         customers, items, sites = (np.zeros((rows, 0), np.float32) for rows in (*self._past.shape, 0))
         return self.signals.ranker(weights, (customers, items, sites))
 
-    def _sample(self, chosen: csr_array, eligible: Floats) -> Integers:
+    def _sample(self, chosen: csr_array, eligible: Flags) -> Integers:
         return np.sort(
             self._rng.permutation(np.flatnonzero(eligible & (np.diff(chosen.indptr) > 0)))[:MAX_LISTS]
         )
@@ -235,9 +235,9 @@ def _ones(rows: Integers, columns: Integers, shape: tuple[int, int]) -> csr_arra
     return csr_array(cells, shape).sign()
 
 
-def _joined(items: Integers, more: Integers) -> Integers:
-    """Each row's distinct items from both tables, padded with -1."""
-    both = np.sort(np.hstack([items, more]))
+def _merged(*tables: Integers) -> Integers:
+    """Each row's distinct items from all the tables, padded with -1."""
+    both = np.sort(np.hstack(tables))
     both[:, 1:][both[:, 1:] == both[:, :-1]] = -1
     both = np.sort(both)[:, ::-1]
     return both[:, : max(np.count_nonzero(both.max(axis=0, initial=-1) >= 0), 1)]
