@@ -46,7 +46,7 @@ def arrange(
     if selection.boosted:
         top = partial(_boosted, top, selection.boosted, filters.boost_factor)
     if filters.variety:
-        top = partial(varied, top, model.item_kinds)
+        top = partial(varied, top, model)
     if not len(pinned):
         return top(count, allowed)
     pinned = pinned[(allowed if filters.repeats else without(allowed, query.owned))[pinned]]
