@@ -9,7 +9,6 @@ x and y hold the factors of the purchases, and y also the item's words. A, B, C 
 expectation maximisation, so there is nothing to tune.
 """
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,7 @@ from shared.arrays import Factors, Floats, Integers
 from shared.factorization.native.threads import one_blas_thread
 from shared.recipe.rows import unit
 from store_agent.model.contents import Model
-from store_agent.model.words import words_of
+from store_agent.ranking.signals.content import weigh_terms
 
 ROUNDS = 15
 MIN_FACTORS, MAX_FACTORS = 4, 16
@@ -133,14 +132,8 @@ def _features(factors: Factors, purchases: Integers, rated: Integers) -> Floats:
 
 def _words(model: Model) -> Factors:
     """Items by the commonest words of titles and categories: one where the item has the word."""
-    categories = model.category_names[model.item_categories].tolist()
-    worded = [dict.fromkeys(words_of(f"{model.titles[n]} {name}")) for n, name in enumerate(categories)]
-    commonest = Counter(word for words in worded for word in words).most_common(MAX_WORDS)
-    numbers = {word: number for number, (word, _) in enumerate(commonest)}
-    flags = np.zeros((len(worded), len(numbers)), np.float32)
-    for row, words in zip(flags, worded, strict=True):
-        row[[numbers[word] for word in words if word in numbers]] = 1
-    return flags
+    terms = weigh_terms(model).sign()
+    return np.asarray(terms[:, np.argsort(-terms.sum(axis=0), kind="stable")[:MAX_WORDS]].toarray())
 
 
 def _outer(rows: Floats) -> Floats:

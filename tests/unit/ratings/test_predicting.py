@@ -1,11 +1,14 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from shared.errors import InputError, StateError
+from store_agent.cli import app
 from store_agent.model.building import build_model
 from store_agent.model.erasing import erase_customers
 from store_agent.model.file import load_model
@@ -100,3 +103,14 @@ def test_mistakes_are_named(model):
             predict_ratings(model, customers, items)
     with pytest.raises(StateError, match="damaged"):
         predict_ratings(model.with_extras({"item_rating_rows": None}), ["a"], ["b"])
+
+
+def test_the_command_prints_a_rating_for_each_item(model, tmp_path):
+    model.save(tmp_path / "model.npz")
+    words = ["predict-ratings", "--model", str(tmp_path / "model.npz"), CUSTOMERS[0], ITEMS[0], "?", "--json"]
+    result = CliRunner().invoke(app, words)
+    expected = predict_ratings(model, [CUSTOMERS[0]] * 2, [ITEMS[0], "?"])
+    assert [each["rating"] for each in json.loads(result.stdout)["ratings"]] == pytest.approx(
+        expected, abs=1e-3
+    )
+    assert "lacks 1 of the given items" in result.stderr
