@@ -39,6 +39,7 @@ soak: $(VENV)/.dev
 bench: $(VENV)/.bench
 	for name in training orders ingest matching serving evaluation commands interfaces; do \
 		$(BIN)/python -m tests.benchmarks.$$name || exit; done
+	$(BIN)/python -m tests.benchmarks.serving --untimed --size apps
 
 bench-accuracy: $(VENV)/.bench
 	for name in accuracy traits sites next_purchases variety search ratings experiments; do \

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from shared.errors import InputError, StateError
 from shared.progress import Progress, silent
 from shared.tables.inputs import Inputs
 from store_agent.experiments.running import carry_experiment
 from store_agent.guards import Extent, check_extent
+from store_agent.model.contents import Model, arrays_of
 from store_agent.model.file import load_model
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import NoPurchasesError, read_catalog, read_orders
@@ -73,7 +76,8 @@ def update(
         before = Extent.of_model(live)
         if not allow_shrink:
             check_extent(Extent.of_model(updated), before, new_catalog=catalog is not None)
-        file.keep(live, "update")
+        if _differ(live, updated):  # or `rollback` would seem to do nothing
+            file.keep(live, "update")
         updated = file.publish(updated)
     skipped = read.tally.skipped if read else {}
     return Change(str(model), updated.name, Extent.of_model(updated), before, skipped, notices)
@@ -98,3 +102,10 @@ def rollback(model: Path | str, *, state: Path | str | None = None, progress: Pr
         restored = file.publish(restored)
         kept[0].unlink()
     return Change(str(model), restored.name, Extent.of_model(restored), before)
+
+
+def _differ(one: Model, other: Model) -> bool:
+    ones, others = ({**arrays_of(model), **model.extras} for model in (one, other))
+    return ones.keys() != others.keys() or not all(
+        np.array_equal(array, others[name], equal_nan=array.dtype.kind == "f") for name, array in ones.items()
+    )

@@ -142,6 +142,7 @@ def test_updates_do_not_push_out_the_last_training_and_rollback_walks_back(live)
     for day in range(19, 21 + KEPT_MODELS):
         names.append(load_model(live).name)
         update(live, orders_on([day]))
+    update(live, orders_on([day]))  # changes nothing, so it is no step
     assert len(set(names)) == len(names)
     live.write_bytes(b"damaged")
     expected = [*reversed(names[-KEPT_MODELS:]), names[0]]
