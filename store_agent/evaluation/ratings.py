@@ -102,12 +102,13 @@ def _weighted_mean(
         )
         total = (abs(weights) * _with(cast, np.ones(cast.nnz))).sum(axis=1)
         means.append((weights * cast).sum(axis=1) / np.maximum(total, 1e-12))
-    return np.asarray(np.concatenate(means))
+    return np.concatenate(means)
 
 
 def _means(ratings: csr_array) -> Floats:
     counts = np.diff(ratings.indptr)
-    return np.where(counts > 0, ratings.sum(axis=1) / np.maximum(counts, 1), ratings.data.mean())
+    means = np.where(counts > 0, ratings.sum(axis=1) / np.maximum(counts, 1), ratings.data.mean())
+    return np.asarray(means)
 
 
 def _with(matrix: csr_array, values: Floats) -> csr_array:
