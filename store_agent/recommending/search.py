@@ -6,7 +6,8 @@ Expansion is the BM25 of terms from the customer's profile. It changes the order
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -14,11 +15,11 @@ import numpy as np
 from shared.arrays import Flags, Floats, Integers
 from shared.errors import LimitError
 from store_agent.model.contents import Model
-from store_agent.ranking.queries import NO_ITEMS, Shortlist
+from store_agent.ranking.queries import NO_ITEMS, Query, Shortlist
 from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import Ranking
-from store_agent.recommending.filtering import Visitor, find_items, identify, select
-from store_agent.recommending.options import DEFAULT_SEARCH, NO_FILTERS, Filters
+from store_agent.recommending.filtering import find_items, identify, select
+from store_agent.recommending.options import NO_FILTERS, Filters
 from store_agent.recommending.pages import page
 from store_agent.searching.index import index_of, plain_words
 from store_agent.searching.profiles import customer_profile, strongest_terms
@@ -31,6 +32,9 @@ TEXT_WEIGHT = 2.0
 ADDED_TERMS, EXPANSION_WEIGHT = 3, 0.1
 FOLLOW_UP_EVERY, RESULTS_PER_FOLLOW_UP = 3, 2
 """After each three results of the query itself comes one of a follow-up."""
+SCORE_GAP = 1e-3
+
+ItemScores = tuple[Integers, Floats]
 
 
 @dataclass(slots=True)
@@ -66,26 +70,26 @@ def search(
     if len(words) > MAX_WORDS:
         raise LimitError(f"A query may have at most {MAX_WORDS} words.")
     visitor, (seen, unknown) = identify(model, customer), find_items(model, session)
-    index, allowed = index_of(model), select(model, filters).allowed
+    index, scorer = index_of(model), visitor.scorer
+    taste = scorer.together(seen, visitor.row) if len(seen) else scorer.visitor(visitor.row)
+    rank = partial(_rank, model, visitor.bought, taste, select(model, filters).allowed)
 
     terms = index.find_all(words)
-    items, scores = _rank(model, visitor, seen, terms, allowed)
+    items, scores = rank(terms)
     added = NO_ITEMS
     if expand and visitor.row is not None:
         added, expansion = _expand(model, visitor.row, terms, items)
         scores += expansion
     ranked = [(items, scores)]
 
-    follow_ups = {
-        text: _rank(model, visitor, seen, index.find_all(plain_words(text)), allowed)
-        for text in follow_ups_of(model, words)
-    }
+    follow_ups = {text: rank(index.find_all(plain_words(text))) for text in follow_ups_of(model, words)}
     related = [text for text, (found, _) in follow_ups.items() if len(found)]
     if related:
-        ranked.append(_interleave(items, scores, [follow_ups[text] for text in related]))
+        ranked = _interleave((items, scores), [follow_ups[text] for text in related])
     if (named := model.find_item(query)) is not None:
         ranked.append((np.array([named]), np.array([scores.max(initial=0) + 1])))
 
+    filters = replace(filters, variety=False)  # a query asks for one kind of product
     found = page(visitor, Shortlist("customer", *_merge(ranked)), n, offset, filters, unknown=unknown)
     if visitor.row is None:
         found.basis = "session" if len(seen) else "engine"
@@ -97,24 +101,16 @@ def search(
     )
 
 
-def _rank(
-    model: Model, visitor: Visitor, seen: Integers, terms: list[int], allowed: Flags
-) -> tuple[Integers, Floats]:
+def _rank(model: Model, bought: Integers, taste: Query, allowed: Flags, terms: list[int]) -> ItemScores:
     """The sorted items that match best, and their scores."""
     items, relevance = index_of(model).best_matches(terms, allowed)
-    text, popularity = TEXT_WEIGHT * np.log(relevance), model.derived(_popularity)[items]
+    text, popularity = TEXT_WEIGHT * np.log(relevance), model.derived(_popularity).take(items)
     if len(items) > MAX_RESULTS:
-        kept = np.isin(items, visitor.bought, assume_unique=True, kind="table")
-        kept[np.argpartition(text + popularity, -MAX_RESULTS)[-MAX_RESULTS:]] = True
+        kept = items.searchsorted(bought).clip(max=len(items) - 1)
+        best = np.argpartition(text + popularity, -MAX_RESULTS)[-MAX_RESULTS:]
+        kept = np.union1d(kept[items[kept] == bought], best)
         items, text, popularity = items[kept], text[kept], popularity[kept]
-    personal = visitor.scorer.search_scores(
-        items,
-        visitor.row,
-        seen,
-        recency=DEFAULT_SEARCH.recency,
-        half_life_days=DEFAULT_SEARCH.half_life_days,
-    )
-    return items, text + (popularity if personal is None else personal)
+    return items, text + (popularity if taste.basis == "popular" else taste.scores(items))
 
 
 def _popularity(model: Model) -> Floats:
@@ -133,27 +129,29 @@ def _expand(model: Model, customer: int, terms: list[int], items: Integers) -> t
     return added, EXPANSION_WEIGHT * np.bincount(positions, weights * np.isin(their_terms, added), len(items))
 
 
-def _interleave(
-    items: Integers, scores: Floats, follow_ups: list[tuple[Integers, Floats]]
-) -> tuple[Integers, Floats]:
-    """The follow-ups' best items in turn, with scores that place them among the query's own results.
+def _interleave(own: ItemScores, follow_ups: list[ItemScores]) -> list[ItemScores]:
+    """The query's own results and the follow-ups' best, with scores that make them take turns.
 
-    This is the diversification of Radlinski and Dumais (SIGIR 2006).
+    This is the diversification by follow-up queries of Radlinski and Dumais (SIGIR 2006).
     """
-    bests = (
-        found[np.argsort(-theirs, kind="stable")[:RESULTS_PER_FOLLOW_UP]] for found, theirs in follow_ups
-    )
+    items, scores = _best_first(*own)
+    scores = scores - 2 * SCORE_GAP * np.arange(len(items))  # makes room between equal scores
+    bests = (_best_first(*found)[0][:RESULTS_PER_FOLLOW_UP] for found in follow_ups)
     mixed = np.array([item for item in chain(*zip_longest(*bests)) if item is not None])
-    descending = np.sort(scores)[::-1] if len(items) else np.zeros(1)
     turns = np.arange(1, len(mixed) + 1)
-    return mixed, descending[np.minimum(FOLLOW_UP_EVERY * turns, len(descending)) - 1] - 1e-4 * turns
+    above = np.append(0, scores)[np.minimum(FOLLOW_UP_EVERY * turns, len(items))]
+    return [(items, scores), (mixed, above - SCORE_GAP * (1 + turns / len(turns)) / 2)]
 
 
-def _merge(ranked: list[tuple[Integers, Floats]]) -> tuple[Integers, Floats]:
+def _best_first(items: Integers, scores: Floats) -> ItemScores:
+    order = np.argsort(-scores, kind="stable")
+    return items[order], scores[order]
+
+
+def _merge(ranked: list[ItemScores]) -> ItemScores:
     """The sorted items of all the lists, each with its best score."""
     if len(ranked) == 1:
         return ranked[0]
-    items, scores = map(np.concatenate, zip(*ranked, strict=True))
-    best_first = np.argsort(-scores, kind="stable")
-    distinct, first = np.unique(items[best_first], return_index=True)
-    return distinct, scores[best_first][first]
+    items, scores = _best_first(*map(np.concatenate, zip(*ranked, strict=True)))
+    distinct, first = np.unique(items, return_index=True)
+    return distinct, scores[first]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from store_agent import Filters, rerank, search, train_alone
+from store_agent import rerank, search, train_alone
 from tests.benchmarks.timed_sets import WITH_REPEATS, Period
 
 MIN_RESULTS, MAX_RESULTS = 10, 100
@@ -46,9 +46,6 @@ STEPS = {
     ),
     "+ the customer and the session": lambda model, case: searched(
         model, case, customer=case.customer, session=case.session
-    ),
-    "the same without variety": lambda model, case: searched(
-        model, case, customer=case.customer, session=case.session, filters=Filters(variety=False)
     ),
     "`rerank` of the peer's results": reranked,
     "`rerank`, with the session": lambda model, case: reranked(model, case, session=case.session),

@@ -94,6 +94,7 @@ def test_the_weights_are_bm25():
         ("enormous torch", ["C-1"]),
         ("C-2", ["C-2"]),
         ("750ml", []),
+        ("book", []),
         ("walnut", []),
         ("", []),
     ],
@@ -139,7 +140,7 @@ def test_a_sparse_profile_is_filled_in_from_similar_customers(model):
 def test_a_customers_terms_recommend_and_explain(model):
     index, bought = index_of(model), model.purchases_of(model.find_customer(COOK))
     scores = dict(zip(model.item_ids, search_by_profile(index, bought), strict=True))
-    assert scores["kitchen-pot"] > scores["C-1"] > scores["garden-pot"]
+    assert scores["kitchen-pot"] > scores["garden-pot"] == 0
     assert shared_words(index, bought, model.find_item("kitchen-pot"), 1) == ["kitchen"]
 
 
