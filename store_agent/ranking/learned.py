@@ -187,21 +187,21 @@ class LearnedScorer(Scorer):
         recency: float,
         half_life_days: float,
     ) -> Floats | None:
-        """See `Scorer`. Rocchio's formula mixes scores here, each less that of a visitor with no items."""
+        """See `Scorer`. Rocchio's formula mixes scores here, and the session is scored as a cart."""
         if customer is None and not (len(seen) or len(clicked) or len(rejected)):
             return None
 
         def of_basket(basket: Integers) -> Floats:
             return self._shopper(None, *self._pulls(None, basket)).scores(items)
 
-        scores = of_basket(seen) if customer is None or len(seen) else np.zeros(len(items))
+        share = 1 if customer is None else recency if len(seen) else 0
+        scores = share * self.together(seen, customer).scores(items) if share else np.zeros(len(items))
         if customer is not None:
             bought, pulls = self._pulls(customer, NO_ITEMS)
-            own = self._shopper(
-                customer, bought, unit(pulls * self._fading(customer, half_life_days)).astype(np.float32)
-            )
-            share = recency if len(seen) else 0
-            scores = (1 - share) * own.scores(items) + share * scores
+            pulls = unit(pulls * self._fading(customer, half_life_days)).astype(np.float32)
+            history = self._shopper(customer, bought, pulls)
+            history.repeats = self._repeats(customer)
+            scores = scores + (1 - share) * history.scores(items)
         for basket, weight in ((clicked, CLICKED_WEIGHT), (rejected, -REJECTED_WEIGHT)):
             if len(basket):
                 scores = scores + weight * (of_basket(basket) - of_basket(NO_ITEMS))

@@ -29,11 +29,11 @@ def pulls_of(past: Past) -> Factors:
 def embed_items(past: Past, terms: csr_array) -> Factors:
     """A vector for each item: from the purchases and, where those are few, from its words.
 
-    It is the item's row of the leading singular vectors of the purchases, which are scaled down for busy
-    customers, popular items and age. They are found by subspace iteration (Halko et al. 2011).
+    It is the item's row of the leading singular vectors of the purchases, which are scaled up for repeats
+    and down for busy customers, popular items and age. Subspace iteration finds them (Halko et al. 2011).
     """
     sizes, buyers = past.sizes[past.customers] + 3.0, past.buyers[past.items] + 5.0
-    bought = past.matrix(past.liked / np.sqrt(sizes * buyers * (1 + past.last_ages / 8)))
+    bought = past.matrix(past.liked * np.sqrt(past.counts / sizes / (1 + past.last_ages / 8)) / buyers**0.3)
     vectors = np.random.default_rng(0).standard_normal((past.shape[1], TASTES + 8), np.float32)
     for _ in range(4):
         vectors = bought.T @ (bought @ vectors)

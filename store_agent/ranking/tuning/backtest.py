@@ -15,7 +15,8 @@ from store_agent.ranking.tuning.windows import Window
 EarlierFactors = Callable[[int], tuple[Floats, Floats]]
 """Trains factors for the same customers and items on what was known before a time."""
 
-WINDOWS = 3
+LARGE_SHOP = 500_000
+"""From this many lines, two windows are evidence enough. A smaller shop gets three."""
 MIN_LINES = 200
 """A window needs this many lines, in it and before it."""
 TRUST, JOINED_TRUST, ITEM_TRUST = 30.0, 100.0, 300.0
@@ -45,7 +46,7 @@ def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weig
 def _windows(model: Model, terms: csr_array) -> Iterator[Window]:
     """The latest periods that have enough lines, oldest first. Each counts for more than the one before."""
     clock, times = read_clock(model.line_times), model.line_times
-    for back in range(WINDOWS, 0, -1):
+    for back in range(2 if len(times) >= LARGE_SHOP else 3, 0, -1):
         cut = int(clock.now - back * clock.period)
         inside = (times >= cut) & (times <= cut + clock.period)
         if min(np.count_nonzero(inside), np.count_nonzero(times[: model.line_starts[-2]] < cut)) >= MIN_LINES:

@@ -29,6 +29,8 @@ from store_agent.ranking.topn.spreading import Neighbours
 from store_agent.ranking.tuning.softmax import Lists
 
 MAX_LISTS = 2000
+ENOUGH_FIRST_PURCHASES = 40_000
+"""Their candidates are the slowest to find, so a window samples no more customers than it needs."""
 CANDIDATES = 200
 Sources = tuple[Integers, Integers, Factors]
 """For each of some queries, the items that it starts from: as starts, items and pulls."""
@@ -51,7 +53,10 @@ class Window:
 
     def first_purchases(self, weights: Weights) -> Lists:
         """Which items known customers bought for the first time."""
-        signals, customers = self.signals, self._sample(self._new, self._past.sizes > 0)
+        signals, customers = (
+            self.signals,
+            self._sample(self._new, self._past.sizes > 0, ENOUGH_FIRST_PURCHASES),
+        )
         sources, found = self._sources(customers), []
         for tried in [PRIORS] if weights["first"] == PRIORS["first"] else [PRIORS, weights]:
             ranker = self._ranker(tried)
@@ -182,10 +187,10 @@ class Window:
         customers, items, sites = (np.zeros((rows, 0), np.float32) for rows in (*self._past.shape, 0))
         return self.signals.ranker(weights, (customers, items, sites))
 
-    def _sample(self, chosen: csr_array, eligible: Flags) -> Integers:
-        return np.sort(
-            self._rng.permutation(np.flatnonzero(eligible & (np.diff(chosen.indptr) > 0)))[:MAX_LISTS]
-        )
+    def _sample(self, chosen: csr_array, eligible: Flags, enough: float = np.inf) -> Integers:
+        choices = np.diff(chosen.indptr)
+        rows = self._rng.permutation(np.flatnonzero(eligible & (choices > 0)))[:MAX_LISTS]
+        return np.sort(rows[np.cumsum(choices[rows]) - choices[rows] < enough])
 
     def _sources(self, customers: Integers) -> Sources:
         starts, purchases = ragged.take(self._past.starts, customers)
