@@ -19,7 +19,11 @@ import time
 import store_agent.http.options as options, store_agent.recommending.exporting as exporting
 from store_agent.cli import main
 
-options.MAX_REQUEST_SECONDS, exporting.export_implicit = 2, lambda *_: time.sleep(600)
+def export_slowly(*_):
+    print("Exporting", flush=True)
+    time.sleep(600)
+
+options.MAX_REQUEST_SECONDS, exporting.export_implicit = 2, export_slowly
 main()
 """
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -39,7 +43,7 @@ def client(tmp_path_factory):
         # Ctrl-C, while an export is being prepared that would take ten minutes.
         with connect(client) as connection:
             connection.sendall(get("/v1/exports/implicit"))
-            eventually(lambda: client.get("/v1/exports/factors").status_code == 429)
+            eventually(lambda: "Exporting" in path.with_name("server.log").read_text())
             client.process.send_signal(signal.SIGINT)
             client.process.wait(60)
     assert "Traceback" not in path.with_name("server.log").read_text()
