@@ -66,6 +66,7 @@ def test_the_split_survives_train_update_and_rollback_until_it_is_stopped(path, 
         change()
         assert arms(path, sample.customers) == split
     api.stop_experiment(path)
+    training.train(sample.orders, path, BRIEF, tune=False)
     api.rollback(path)
     assert not any(arms(path, sample.customers))
 
