@@ -31,7 +31,7 @@ def add_ranker(
     """
     with one_blas_thread():
         terms = weigh_terms(model)
-        model = _fill_unsold(model, terms)
+        model = fill_unsold(model, terms)
         dated = model.line_times[model.line_times != NO_TIME]
         if not len(model.purchase_items) or 2 * len(dated) <= len(model.line_times) or not np.ptp(dated):
             return model
@@ -53,7 +53,7 @@ def weights_of(model: Model) -> dict[str, float] | None:
     return dict(json.loads(model.ranker.weights_json.item())) if model.ranker else None
 
 
-def _fill_unsold(model: Model, terms: csr_array) -> Model:
+def fill_unsold(model: Model, terms: csr_array) -> Model:
     """An item without factors gets the mean of the rows most like it in words, and of the least sold."""
     learnt = np.asarray(model.item_factors.any(axis=1))
     buyers = np.bincount(model.purchase_items, minlength=len(learnt))

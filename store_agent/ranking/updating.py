@@ -13,7 +13,8 @@ from store_agent.model.contents import Model
 from store_agent.orders.groups import group
 from store_agent.orders.history import Catalog, Orders, Purchases
 from store_agent.ranking.scoring import scorer_of
-from store_agent.ranking.training import add_ranker, weights_of
+from store_agent.ranking.signals.content import weigh_terms
+from store_agent.ranking.training import add_ranker, fill_unsold, weights_of
 
 
 def update_model(
@@ -87,7 +88,8 @@ def update_model(
     )
     if weights := weights_of(model):
         return add_ranker(updated, weights=weights)
-    folding = replace(scorer_of(model).folding, item_factors=item_factors)
+    updated = fill_unsold(updated, weigh_terms(updated))
+    folding = replace(scorer_of(model).folding, item_factors=updated.item_factors)
     for newcomer in np.setdiff1d(new_customers, old_customers).tolist():
         updated.customer_factors[newcomer] = folding.row(updated.purchases_of(newcomer))
     return updated

@@ -59,6 +59,7 @@ def test_a_list_of_stock_changes_what_is_sold_and_keeps_the_titles():
     assert updated.item_ids[updated.item_available].tolist() == [shop.sku(shop.SOLD_OUT), "Z-NEW"]
     assert updated.item_prices[updated.item_available].tolist() == [2, 7]
     assert list(updated.titles) == [*MODEL.titles, ""]
+    assert updated.item_factors[-1].any()
     assert updated.item_added[-1] == MODEL.line_times.max()
     unlisted = Orders.of(texts("a@example.com"), texts("Y-NEW"), Purchases.of([0], [0], LATER))
     assert update_model(updated, unlisted).item_available.sum() == 2
