@@ -17,6 +17,7 @@ EarlierFactors = Callable[[int], tuple[Floats, Floats]]
 
 LARGE_SHOP = 500_000
 """From this many lines, two windows are evidence enough. A smaller shop gets three."""
+TOP_OF_A_LIST = 30
 MIN_LINES = 200
 """A window needs this many lines, in it and before it."""
 TRUST, JOINED_TRUST, ITEM_TRUST = 30.0, 100.0, 300.0
@@ -35,7 +36,10 @@ def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weig
         weights["stranger"] = _fit(strangers, "stranger", window)
     if window is None:
         return weights
-    weights["again"] = _fit([window.repeats(weights)], "again", window)
+    # Most candidates are old purchases that no list would show, so a second fit looks at the top alone.
+    repeats = window.repeats(weights)
+    top = repeats.best(_fit([repeats], "again", window), TOP_OF_A_LIST)
+    weights["again"] = _fit([top], "again", window)
     weights["cart"] = _fit([window.carts(weights)], "cart", window)
     if earlier:
         joined = _fit([window.joined(weights, *earlier(window.cut))], "joined", window)
@@ -57,7 +61,8 @@ def _windows(model: Model, terms: csr_array) -> Iterator[Window]:
 def _fit(samples: Sequence[Lists], task: str, window: Window) -> dict[str, float]:
     trust = dict.fromkeys(samples[0].features, JOINED_TRUST if task == "joined" else TRUST)
     # All customers see the same few trends, so many choices say less of an item feature than they seem to.
-    item_trust = ITEM_TRUST + sum(float(lists.chosen.sum()) for lists in samples) / 2
+    choices = 0 if task == "again" else sum(float(lists.chosen.sum()) for lists in samples)
+    item_trust = ITEM_TRUST + choices / 2
     trust |= {name + ending: item_trust for name in window.signals.item_features for ending in TRAITS}
     trust["factors"] = TRUST / 3  # browsing is worth nothing to some shops, and half of the score to others
     return fit_softmax(samples, PRIORS[task], trust)
