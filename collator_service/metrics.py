@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from shared import events
+from shared.runtime import events
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal
 

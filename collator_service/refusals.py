@@ -1,6 +1,6 @@
 """Turns any failure into a fixed code, which is all that a store hears of it."""
 
-from shared.resources import Shortage, shortage
+from shared.runtime.resources import Shortage, shortage
 from shared.wire.codes import Refusal
 
 _SHORTAGES: dict[Shortage | None, Refusal] = {

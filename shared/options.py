@@ -7,5 +7,5 @@ Value = TypeVar("Value")
 
 
 def option(default: Value, help: str, name: str | None = None) -> Value:
-    """A dataclass field that `shared.console.expands_options` turns into a flag, `--name` or the field's."""
+    """A dataclass field that `console.expands_options` turns into a flag, `--name` or the field's."""
     return field(default=default, metadata={"help": help, "name": name})

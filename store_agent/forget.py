@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shared import identity
 from shared.errors import InputError, StateError
-from shared.resources import shortage
+from shared.runtime.resources import shortage
 from shared.storage.files import clear_drafts, clear_temporary_drafts, locked
 from shared.storage.state_dir import STAMP
 from store_agent.model.erasing import erase_customers

@@ -16,7 +16,7 @@ from shared.factorization.options import EXTRA_COLUMNS
 from shared.progress import Progress, silent
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Preset, TrainOptions
-from shared.resources import shortage
+from shared.runtime.resources import shortage
 from shared.storage.files import check_writable
 from shared.tables.inputs import Inputs
 from store_agent.experiments.running import carry_experiment

@@ -8,10 +8,10 @@ from collator_service.api.oversight import OversightMethods
 from collator_service.api.partners import PartnerMethods
 from collator_service.api.people import PeopleMethods
 from collator_service.audit import reports
-from collator_service.backup import Restored, back_up, restore
 from collator_service.editions import ledger
 from collator_service.jobs import queue
 from collator_service.logs.store import LogStore
+from collator_service.operations.backup import Restored, back_up, restore
 from collator_service.partners import registry
 from collator_service.partners.authority import Authority
 from collator_service.state import FORMAT, State

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from collator_service.jobs import queue
 from collator_service.logs.store import LogStore
+from collator_service.operations.upgrade import upgrade_state
 from collator_service.partners import registry
 from collator_service.settings import CollatorSettings
 from collator_service.state import FORMAT, State
-from collator_service.upgrade import upgrade_state
 from shared.errors import StateError
 
 

@@ -7,7 +7,7 @@ from collator_service.api.opened import OpenedState
 from collator_service.compute import connect
 from collator_service.editions.builder import Editions
 from collator_service.jobs.records import Job, JobId
-from collator_service.status import Audit, JobStatus, Status, audit_of, job_status, status_of
+from collator_service.operations.status import Audit, JobStatus, Status, audit_of, job_status, status_of
 from shared.errors import InputError
 from shared.storage.files import locked
 

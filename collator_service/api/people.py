@@ -11,7 +11,7 @@ from collator_service.compute import connect
 from collator_service.editions.builder import Editions
 from collator_service.logs.options import DenyList, LinkOptions, LogOptions
 from collator_service.logs.reports import Forgotten, IngestReport, LinkReport
-from collator_service.rights import erase_traces, held_about
+from collator_service.operations.rights import erase_traces, held_about
 from shared.progress import Progress, silent
 from shared.tables.inputs import Inputs, expand
 

@@ -1,7 +1,7 @@
 """The `collator` command."""
 
 from collator_service.cli import logs, oversight, partners, people, server
-from shared import console
+from shared.cli import console
 
 app = console.application("Join stores' purchases with browsing logs, and return only factor matrices.")
 for module in (server, logs, partners, people, oversight):

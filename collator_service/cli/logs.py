@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from collator_service.logs.options import LinkOptions, LogOptions
-from shared.console import JsonFlag, StateOption, expands_options, print_json, showing_progress
+from shared.cli.console import JsonFlag, StateOption, expands_options, print_json, showing_progress
 from shared.tables.tally import Tally
 
 if TYPE_CHECKING:

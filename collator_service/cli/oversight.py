@@ -7,11 +7,11 @@ import typer
 
 import collator_service as api
 from collator_service.cli.partners import describe, describe_cap
-from shared.console import JsonFlag, StateOption, print_json
+from shared.cli.console import JsonFlag, StateOption, print_json
 
 if TYPE_CHECKING:
     from collator_service.audit.reports import Trait
-    from collator_service.status import EditionStatus
+    from collator_service.operations.status import EditionStatus
 
 commands = typer.Typer()
 

@@ -8,7 +8,7 @@ import typer
 
 import collator_service as api
 from collator_service.partners.terms import Terms
-from shared.console import StateOption, expands_options, say, showing_progress
+from shared.cli.console import StateOption, expands_options, say, showing_progress
 from shared.modes import Matching
 
 if TYPE_CHECKING:

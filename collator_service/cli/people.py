@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import collator_service as api
-from shared.console import (
+from shared.cli.console import (
     IdArguments,
     JsonFlag,
     PhoneRegionOption,
@@ -14,8 +14,8 @@ from shared.console import (
     print_json,
     showing_progress,
 )
+from shared.cli.id_lists import read_ids
 from shared.errors import InputError
-from shared.id_lists import read_ids
 
 commands = typer.Typer()
 

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 import collator_service as api
-from shared import events
-from shared.console import StateOption, say
+from shared.cli.console import StateOption, say
+from shared.runtime import events
 
 commands = typer.Typer()
 

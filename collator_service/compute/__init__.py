@@ -9,7 +9,7 @@ from shared.errors import InputError
 from shared.parallel.map import ParallelMap, serial_map
 from shared.parallel.worker import StatefulWorker, Worker
 from shared.progress import Progress
-from shared.resources import cores
+from shared.runtime.resources import cores
 
 Result = TypeVar("Result")
 

@@ -32,9 +32,10 @@ from collator_service.refusals import refusal_for
 from collator_service.releases import rules_of
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
-from shared import conditions, events
+from shared import conditions
 from shared.recipe.options import TrainOptions
 from shared.recipe.training import train_alone
+from shared.runtime import events
 from shared.storage.files import locked, replacing
 from shared.wire.codes import Refusal, Stage
 

@@ -22,7 +22,7 @@ from collator_service.refusals import RefuseError, refusal_for
 from collator_service.server.service import Call, Service
 from collator_service.server.throttle import Throttle
 from collator_service.state import State
-from shared import events
+from shared.runtime import events
 from shared.wire import certificates
 from shared.wire import collator_pb2 as pb
 from shared.wire.traffic import Meter

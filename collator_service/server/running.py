@@ -21,10 +21,11 @@ from collator_service.server.scheduler import Scheduler
 from collator_service.server.service import Service
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
-from shared import conditions, events
+from shared import conditions
 from shared.conditions import DAY
 from shared.errors import StateError
 from shared.parallel.worker import Worker
+from shared.runtime import events
 from shared.storage.files import locked
 from shared.wire.address import Address
 from shared.wire.transport import SERVER_OPTIONS
@@ -133,7 +134,7 @@ def _keeping_house(state: State, scheduler: Scheduler) -> Iterator[None]:
         try:
             if not stopping.is_set():
                 workers[0].call(events.log_to_stderr)
-                workers[0].call_named("collator_service.housekeeping:keep_house", state)
+                workers[0].call_named("collator_service.operations.housekeeping:keep_house", state)
         finally:
             workers[0].stop()
 

@@ -17,8 +17,8 @@ from collator_service.refusals import refusal_for
 from collator_service.server.forkserver import ForkServer
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
-from shared import events
 from shared.parallel.worker import Worker, WorkerDiedError
+from shared.runtime import events
 from shared.storage.sqlite import transaction
 from shared.wire.codes import Refusal
 

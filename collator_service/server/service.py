@@ -21,7 +21,8 @@ from collator_service.refusals import RefuseError
 from collator_service.server.scheduler import Scheduler
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
-from shared import conditions, events
+from shared import conditions
+from shared.runtime import events
 from shared.storage.files import replacing, sync
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, csr_matrix, issparse
 from shared.arrays import Factors, Flags, Floats
 from shared.errors import InputError, LimitError
 from shared.factorization.options import MAX_FACTORS
-from shared.resources import cores
+from shared.runtime.resources import cores
 
 MAX_BLOCKS = 8
 MAX_SIDE = 2**31 - 1

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from shared import console
+from shared.cli import console
 from shared.conditions import Conditions
 from shared.harness.pairs import pair
 from shared.harness.processes import CommandError, Party, finish

@@ -10,7 +10,7 @@ from shared.arrays import Factors
 from shared.factorization.native.jit import Indices, Matrix, Offsets, compiled
 from shared.factorization.native.simd import fetch_and_increment
 from shared.factorization.native.threads import kernel_threads, partition
-from shared.resources import cores
+from shared.runtime.resources import cores
 
 
 def unit(rows: Factors) -> Factors:

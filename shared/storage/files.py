@@ -15,7 +15,7 @@ from typing import IO
 
 from shared.errors import InputError, StateError
 from shared.progress import Progress, silent
-from shared.resources import Shortage, shortage
+from shared.runtime.resources import Shortage, shortage
 
 DRAFT_PREFIX, DRAFT_SUFFIX = ".sidelight-", ".part"
 

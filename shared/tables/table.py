@@ -7,7 +7,7 @@ import duckdb
 
 from shared.errors import InputError, LimitError
 from shared.progress import Progress, silent
-from shared.resources import shortage
+from shared.runtime.resources import shortage
 from shared.tables.formats.rows import Faults, Rows
 from shared.tables.limits import SAMPLE_ROWS, TOO_LONG
 from shared.tables.workspace import Result, Workspace

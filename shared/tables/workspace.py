@@ -14,7 +14,7 @@ import duckdb
 
 from shared.arrays import Integers
 from shared.progress import Progress, silent
-from shared.resources import Shortage, cores, memory, shortage
+from shared.runtime.resources import Shortage, cores, memory, shortage
 from shared.storage.files import scratch_folder
 
 _SECONDS_BETWEEN_REPORTS = 0.2

@@ -14,7 +14,7 @@ from typing import Any
 
 from shared.errors import InputError
 from shared.modes import Matching, Release
-from shared.resources import shortage
+from shared.runtime.resources import shortage
 from shared.wire import certificates
 from shared.wire.address import Address
 from shared.wire.certificates import Credential

@@ -1,6 +1,6 @@
 """The `store-agent` command."""
 
-from shared import console
+from shared.cli import console
 from store_agent.cli import (
     evaluate,
     experiment,

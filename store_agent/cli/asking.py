@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shared.console import print_json, say
-from shared.id_lists import read_ids
+from shared.cli.console import print_json, say
+from shared.cli.id_lists import read_ids
 from shared.options import option
 from store_agent.recommending.options import Filters
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import store_agent as api
-from shared.console import JsonFlag, OptionalState, expands_options, say, showing_progress
+from shared.cli.console import JsonFlag, OptionalState, expands_options, say, showing_progress
 from shared.recipe.options import TrainOptions
 from store_agent.cli.orders import OrdersArgument
 from store_agent.evaluation.options import EvaluationOptions, Hide

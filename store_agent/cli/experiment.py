@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import store_agent as api
-from shared.console import JsonFlag, expands_options, print_json, say, showing_progress
+from shared.cli.console import JsonFlag, expands_options, print_json, say, showing_progress
 from shared.utc import format_utc
 from store_agent.cli.asking import ModelOption, open_model
 from store_agent.cli.orders import OrdersArgument

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shared.console import application, expands_options, say, showing_progress
+from shared.cli.console import application, expands_options, say, showing_progress
 from store_agent.cli.asking import CountOption, FilterFlags, ModelOption, ids_in
 from store_agent.recommending.options import Side
 

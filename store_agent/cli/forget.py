@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from shared.console import IdArguments, OptionalState, PhoneRegionOption
-from shared.id_lists import read_ids
+from shared.cli.console import IdArguments, OptionalState, PhoneRegionOption
+from shared.cli.id_lists import read_ids
 
 commands = typer.Typer()
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from shared.console import JsonFlag, expands_options, print_json, showing_progress
+from shared.cli.console import JsonFlag, expands_options, print_json, showing_progress
 from store_agent.orders.options import OrderOptions
 
 commands = typer.Typer()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import store_agent as api
-from shared.console import (
+from shared.cli.console import (
     IdArguments,
     JsonFlag,
     PhoneRegionOption,
@@ -15,7 +15,7 @@ from shared.console import (
     say,
     showing_progress,
 )
-from shared.id_lists import read_ids
+from shared.cli.id_lists import read_ids
 
 if TYPE_CHECKING:
     from store_agent.agent import AgentStatus

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import store_agent as api
-from shared.console import JsonFlag, print_json, say
+from shared.cli.console import JsonFlag, print_json, say
 from store_agent.cli.asking import ModelOption, open_model
 
 commands = typer.Typer()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from shared.console import JsonFlag, expands_options, print_json, say
+from shared.cli.console import JsonFlag, expands_options, print_json, say
 from store_agent.cli.asking import (
     BasketOption,
     CountOption,

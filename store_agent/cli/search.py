@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shared.console import JsonFlag, expands_options, say
+from shared.cli.console import JsonFlag, expands_options, say
 from store_agent.cli.asking import CountOption, FilterFlags, ModelOption, OffsetOption, open_model, show
 from store_agent.cli.recommend import Customer
 

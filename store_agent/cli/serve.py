@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from shared import events
-from shared.console import INTERRUPTED, expands_options
+from shared.cli.console import INTERRUPTED, expands_options
+from shared.runtime import events
 from store_agent.cli.asking import ModelOption
 from store_agent.http.options import ServeOptions
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import store_agent as api
-from shared.console import (
+from shared.cli.console import (
     JsonFlag,
     OptionalState,
     StateOption,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import store_agent as api
-from shared.console import JsonFlag, OptionalState, expands_options, print_json, say, showing_progress
+from shared.cli.console import JsonFlag, OptionalState, expands_options, print_json, say, showing_progress
 from store_agent.cli.train import AllowShrink, print_skipped
 from store_agent.orders.options import OrderOptions
 from store_agent.searching.options import SearchSetup

@@ -13,7 +13,8 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Flags, Floats, Integers
 from shared.recipe.holdout import NO_ITEM, Listed
-from store_agent.evaluation.results import LABELS, Estimate, Group, ModelResult
+from store_agent.estimate import Estimate
+from store_agent.evaluation.results import LABELS, Group, ModelResult
 from store_agent.evaluation.split import Split, buyers
 
 RESAMPLES = 1000

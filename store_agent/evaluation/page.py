@@ -11,7 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shared.errors import InputError
 from shared.storage.files import check_writable, write_private
-from store_agent.evaluation.results import KIND, Estimate, Evaluation, Group, Point
+from store_agent.estimate import Estimate
+from store_agent.evaluation.results import KIND, Evaluation, Group, Point
 
 MIN_DRAWN = 30
 """A smaller group is too noisy to draw, and appears only in the chart's table."""

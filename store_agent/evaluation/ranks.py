@@ -9,7 +9,7 @@ import numpy as np
 from shared.arrays import Flags, Floats, Integers
 from shared.factorization.native.threads import one_blas_thread
 from shared.recipe.holdout import NO_ITEM, TILE_CUSTOMERS, Listed, rank_products, rank_scores
-from shared.resources import cores
+from shared.runtime.resources import cores
 from store_agent.evaluation.split import Questions
 from store_agent.model.contents import Model
 from store_agent.ranking.scoring import scorer_of

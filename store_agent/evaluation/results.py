@@ -7,6 +7,7 @@ from typing import Any
 
 from shared.modes import Matching, Release
 from shared.wire.traffic import Traffic
+from store_agent.estimate import Estimate
 from store_agent.evaluation.options import EvaluationOptions
 
 KIND, FORMAT = "sidelight-evaluation", 1
@@ -27,15 +28,6 @@ LABELS = {
     "average": "The average rating",
 }
 """What the page calls each model."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A figure and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 class Outcome(StrEnum):

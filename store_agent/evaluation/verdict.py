@@ -1,6 +1,7 @@
 """The finding, in a shopkeeper's words. It rests on the hidden purchases that the lists held."""
 
-from store_agent.evaluation.results import ALONE, JOINED, PLACEBO, Estimate, ModelResult, Outcome, Verdict
+from store_agent.estimate import Estimate
+from store_agent.evaluation.results import ALONE, JOINED, PLACEBO, ModelResult, Outcome, Verdict
 
 MIN_CUSTOMERS = 100
 """With fewer test customers, a bootstrap interval is not to be trusted."""

@@ -16,7 +16,7 @@ from shared.errors import InputError
 from shared.progress import Progress, silent
 from shared.tables.inputs import Inputs
 from shared.utc import format_utc
-from store_agent.evaluation.results import Estimate
+from store_agent.estimate import Estimate
 from store_agent.experiments.arms import Experiment, experiment_of
 from store_agent.experiments.statistics import arm_means, critical_value, predict
 from store_agent.model.contents import Model

@@ -17,8 +17,8 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from shared import events
 from shared.errors import InputError, StateError
+from shared.runtime import events
 from shared.storage.files import scratch_folder
 from store_agent.http.guard import Guard
 from store_agent.http.live import LiveModel

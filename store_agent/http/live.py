@@ -4,9 +4,9 @@ import threading
 import time
 from pathlib import Path
 
-from shared import events
 from shared.conditions import now
 from shared.errors import StateError
+from shared.runtime import events
 from store_agent.experiments.arms import ARMS, running
 from store_agent.model.contents import Model
 from store_agent.model.file import load_model

@@ -13,8 +13,8 @@ from typing import Any
 import uvicorn
 from threadpoolctl import threadpool_limits
 
-from shared import events
 from shared.errors import InputError
+from shared.runtime import events
 from shared.wire.address import Address, is_loopback
 from store_agent.http.app import create_app
 from store_agent.http.connections import BoundedConnection, reporting

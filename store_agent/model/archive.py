@@ -21,7 +21,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from shared.errors import StateError
-from shared.resources import shortage
+from shared.runtime.resources import shortage
 from shared.storage.files import replacing
 
 FORMAT_VERSION = 2

@@ -14,7 +14,7 @@ from shared.identity import Identifier
 from shared.modes import Matching
 from shared.parallel.worker import Worker
 from shared.progress import Progress, silent
-from shared.resources import cores
+from shared.runtime.resources import cores
 from shared.wire import hashing
 from shared.wire.hashing import SaltedHash
 from shared.wire.limits import MAX_OPEN_CALLS, PAGE_POINTS

@@ -23,7 +23,7 @@ from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from shared import harness
-from shared.console import say
+from shared.cli.console import say
 from shared.identity import identifier
 from shared.wire import hashing
 from store_agent import Agent

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from shared.recipe.holdout import hide_one
 from shared.recipe.options import DEFAULT_FACTORS
-from shared.resources import cores
+from shared.runtime.resources import cores
 from store_agent.evaluation.baselines import BASELINES
 from store_agent.evaluation.metrics import Bootstrap, measure
 from store_agent.evaluation.ranks import DotProducts, rank

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import TrainOptions
 from shared.recipe.training import train_alone
-from shared.resources import cores
+from shared.runtime.resources import cores
 from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.everyone import recommend_all
 from store_agent.recommending.recommend import recommend

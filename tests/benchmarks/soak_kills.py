@@ -7,7 +7,7 @@ from collections import Counter
 
 from collator_service import Collator
 from shared import harness
-from shared.console import say
+from shared.cli.console import say
 from shared.harness.processes import finish
 from store_agent import Agent
 from tests.operation.faults import (

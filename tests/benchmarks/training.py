@@ -18,7 +18,7 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from shared.factorization import factorize
-from shared.resources import cores
+from shared.runtime.resources import cores
 from tests.benchmarks import generated
 
 ALPHA, RIDGE, ITERATIONS, TOLERANCE = 20.0, 10.0, 15, 1.001

@@ -14,13 +14,13 @@ import pyarrow as pa
 import pytest
 
 from collator_service import Collator, Terms
-from collator_service.backup import Restored
 from collator_service.editions.builder import identified_people
 from collator_service.logs.store import LogStore
+from collator_service.operations.backup import Restored
 from shared import harness
 from shared.errors import InputError, StateError
 from shared.identity import identifier
-from shared.resources import Shortage, shortage
+from shared.runtime.resources import Shortage, shortage
 from shared.storage.files import locked
 from tests.operation.faults import (
     BIN,

@@ -4,8 +4,8 @@ import io
 
 import pytest
 
+from shared.cli.id_lists import read_ids
 from shared.errors import InputError
-from shared.id_lists import read_ids
 
 
 def piped(monkeypatch, content):

@@ -8,9 +8,9 @@ import time
 
 import pytest
 
-from shared import resources
 from shared.errors import InputError, StateError
-from shared.resources import Shortage, shortage
+from shared.runtime import resources
+from shared.runtime.resources import Shortage, shortage
 from shared.storage import sqlite
 
 GIB = 2**30
@@ -56,7 +56,8 @@ def command(body):
     script = f"""
 import os, resource, threading, time
 from pathlib import Path
-from shared import console, errors
+from shared import errors
+from shared.cli import console
 from shared.storage import sqlite
 def main():
 {body}

@@ -17,7 +17,7 @@ from collator_service.logs.terms import hosts, queries
 from shared.arrays import NO_TIME, Integers
 from shared.errors import InputError
 from shared.recipe.options import Signal
-from shared.resources import shortage
+from shared.runtime.resources import shortage
 from shared.tables import times
 from shared.tables.dates import DateOrder
 from shared.tables.sources import plain

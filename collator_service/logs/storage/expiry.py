@@ -6,7 +6,7 @@ Readers pass over what has expired by the system's clock. Only the guarded clock
 
 import sqlite3
 
-from shared import events
+from shared.runtime import events
 from shared.storage.clock import SETTLING_SECONDS, Reading
 
 EXPIRING = ("parts", "ingested", "people", "tokens", "sensitive")

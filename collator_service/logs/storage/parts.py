@@ -15,7 +15,7 @@ import pyarrow.parquet
 from collator_service.logs.storage.manifest import Part
 from shared.errors import StateError
 from shared.recipe.options import Signal
-from shared.resources import cores, shortage
+from shared.runtime.resources import cores, shortage
 from shared.storage.files import sync
 from shared.tables.formats.rows import path_literal
 from shared.tables.workspace import Workspace, workspace

@@ -9,7 +9,7 @@ from numba import njit, types
 from numba.core import codegen, config
 
 from shared.arrays import Factors, Integers
-from shared.jit import cached_njit
+from shared.runtime.jit import cached_njit
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 

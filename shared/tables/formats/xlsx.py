@@ -12,7 +12,7 @@ import fastexcel
 from pyarrow import compute
 
 from shared.errors import InputError, LimitError
-from shared.resources import shortage
+from shared.runtime.resources import shortage
 from shared.tables.formats import csv
 from shared.tables.formats.csv_repair import Dialect
 from shared.tables.formats.rows import Rows

@@ -11,7 +11,7 @@ from pyarrow import compute
 
 from shared.arrays import NO_TIME, Integers
 from shared.placeholders import BLANKS
-from shared.resources import cores
+from shared.runtime.resources import cores
 from shared.tables import times
 from shared.tables.dates import DateOrder
 from shared.tables.table import Table

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags, Floats, Integers
-from shared.jit import cached_njit
-from shared.resources import cores
+from shared.runtime.jit import cached_njit
+from shared.runtime.resources import cores
 from store_agent.model import ragged
 from store_agent.orders.groups import in_order
 from store_agent.ranking.signals.past import Past, faded

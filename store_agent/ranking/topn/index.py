@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
-from shared.resources import cores
+from shared.runtime.resources import cores
 from store_agent.model import ragged
 
 # Below these sizes, loading the compiled screen would not pay.

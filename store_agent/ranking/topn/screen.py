@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
-from shared.jit import cached_njit
+from shared.runtime.jit import cached_njit
 from store_agent.ranking.topn.simd import BLOCK, lowest_bit, mark_reaching
 
 GROUP = 6

@@ -59,7 +59,7 @@ class Neighbours:
 
 @cache
 def _compiled() -> Callable[..., Any]:
-    from shared.jit import cached_njit
+    from shared.runtime.jit import cached_njit
 
     return cached_njit(nogil=True)(_spread)
 

@@ -22,8 +22,8 @@ POINTS = {  # just after this function returns or, for a generator, after its fi
     "result": "collator_service.gate:write_factors",
     "download": "collator_service.gate:factor_chunks",
     "saving": "numpy.lib.format:write_array",
-    "backup": "collator_service.backup:_copy",
-    "restore": "collator_service.backup:_move",
+    "backup": "collator_service.operations.backup:_copy",
+    "restore": "collator_service.operations.backup:_move",
 }
 
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shared.errors import InputError
+from store_agent.estimate import Estimate
 from store_agent.evaluation import page
 from store_agent.evaluation.page import axis
-from store_agent.evaluation.results import Estimate
 from tests.unit.evaluation.shop import Collator, evaluated, shop
 
 

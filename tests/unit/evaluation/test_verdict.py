@@ -1,6 +1,7 @@
 import pytest
 
-from store_agent.evaluation.results import Estimate, ModelResult, Outcome
+from store_agent.estimate import Estimate
+from store_agent.evaluation.results import ModelResult, Outcome
 from store_agent.evaluation.verdict import judge
 
 CLEAR, NONE, WIDE, LOSS = (80, 120), (-10, 20), (-20, 140), (-120, -80)

@@ -72,7 +72,7 @@ def test_it_compiles_with_nowhere_to_cache(installed):
 
 
 CACHED_FUNCTION = """
-from shared.jit import cached_njit
+from shared.runtime.jit import cached_njit
 @cached_njit()
 def double(number):
     return 2 * number

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pytest
 from typer.testing import CliRunner
 
-from shared.console import application
+from shared.cli.console import application
 from shared.errors import InputError
 from store_agent.cli import export, recommend
 from store_agent.recommending.audiences import audience

@@ -51,7 +51,7 @@ def test_a_lack_of_file_descriptors_is_not_called_damage(save):
 
 
 ENDLESS = """
-from shared import console
+from shared.cli import console
 from shared.tables.workspace import workspace
 
 app = console.application("")

@@ -2,7 +2,7 @@
 
 from collator_service.editions.builder import Editions
 from collator_service.logs.store import LogStore
-from collator_service.rights import erase_traces
+from collator_service.operations.rights import erase_traces
 from collator_service.state import State
 from shared.storage.files import clear_drafts, clear_temporary_drafts
 

@@ -20,14 +20,14 @@ from collator_service.jobs.queue import Queue
 from collator_service.logs.options import DenyList
 from collator_service.logs.storage.manifest import Manifest
 from collator_service.logs.store import LogStore
+from collator_service.operations.rights import erase_traces
+from collator_service.operations.upgrade import migrate, upgrade_state
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
-from collator_service.rights import erase_traces
 from collator_service.settings import CollatorSettings
 from collator_service.state import FORMAT, State
-from collator_service.upgrade import migrate, upgrade_state
 from shared.errors import InputError, StateError
-from shared.resources import shortage
+from shared.runtime.resources import shortage
 from shared.storage import sqlite
 from shared.storage.files import locked, replacing, scratch_folder, sync, write_private
 from shared.storage.state_dir import SETTINGS, STAMP, DamagedStampError, contents

@@ -23,7 +23,7 @@ import typer
 
 from shared.errors import InputError, SidelightError
 from shared.progress import Progress
-from shared.resources import Shortage, cores, shortage
+from shared.runtime.resources import Shortage, cores, shortage
 
 INTERRUPTED = 128 + signal.SIGINT
 """The exit status after Ctrl-C."""

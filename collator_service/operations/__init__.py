@@ -1,0 +1,1 @@
+"""Work on a whole state directory: status, erasure, housekeeping, backups and upgrades."""
