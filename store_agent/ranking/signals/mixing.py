@@ -60,11 +60,13 @@ class Signals:
             neighbours.in_the_same_order(past, wanted) * 5,
         ]
         by_item = np.arange(len(tables) * len(wanted)).reshape(len(tables), -1).T.ravel()
-        stacked = vstack(tables, format="csr")[by_item]
+        stacked = vstack(tables, format="csr", dtype=np.float32)
+        del tables
+        stacked = stacked[by_item]
         self.neighbours = (
             stacked.indptr.astype(np.int64),
-            stacked.indices.astype(np.int32),
-            stacked.data.astype(np.float32),
+            stacked.indices.astype(np.int32, copy=False),
+            stacked.data.astype(np.float32, copy=False),
         )
 
     def repeat_features(self, weights: Weights) -> Iterator[tuple[str, Floats]]:

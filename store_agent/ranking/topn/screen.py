@@ -46,33 +46,32 @@ def build_screen(factors: Factors, promise: Floats | None, terms: int) -> Screen
     `terms` counts the first columns, in which items of like promise have like values.
     """
     items, width = factors.shape
-    column_scales = np.sqrt(np.square(factors, dtype=np.float64).mean(axis=0))
+    column_scales = np.sqrt(np.einsum("ij,ij->j", factors, factors, dtype=np.float64) / items)
     column_scales[column_scales == 0] = 1
-    scaled = (factors / column_scales).astype(np.float32)
-    lengths = np.linalg.norm(scaled, axis=1)
-    order = np.argsort(-(lengths if promise is None else promise), kind="stable").astype(np.int32)
+    if promise is None:
+        promise = np.linalg.norm(factors / column_scales, axis=1)
+    order = np.argsort(-promise, kind="stable").astype(np.int32)
     places = np.argsort(order).astype(np.int32)
-    blocks = np.pad(scaled[order], ((0, -items % BLOCK), (0, width % 2))).reshape(
-        -(-items // BLOCK), BLOCK, -1
-    )
-    steps = np.maximum(np.abs(blocks).max(axis=(1, 2), keepdims=True) / 127, 1e-15)
-    codes = np.rint(blocks / steps)
-    # The floors cover values whose squares are too small for float32.
+    # In place where possible: these arrays are as large as the vectors.
+    blocks = np.zeros((items + -items % BLOCK, width + width % 2), np.float32)
+    np.divide(factors[order], column_scales, out=blocks[:items, :width])
+    blocks = blocks.reshape(-1, BLOCK, blocks.shape[1])
+    longest, longest_rest = _longest(blocks), _longest(blocks[:, :, terms:])
     firsts = np.arange(0, items, BLOCK)
-    longest = np.maximum.reduceat(lengths[order], firsts) + 1e-15
-    longest_rest = np.linalg.norm(blocks[:, :, terms:], axis=2).max(axis=1) + 1e-15
-    ranges = np.stack([end.reduceat(factors[order, :terms], firsts) for end in (np.minimum, np.maximum)], -1)
-    errors = np.linalg.norm(blocks - codes * steps, axis=2).max(axis=1) + 1e-15
-    paired = codes.astype(np.int8).reshape(len(blocks), BLOCK, -1, 2).transpose(0, 2, 1, 3)
-    bounds = np.column_stack(
-        [
-            1 / steps.ravel().astype(np.float64),
-            longest * (1 + 1e-4),
-            errors * (1 + 1e-4),
-            longest_rest * (1 + 1e-4),
-        ]
-    )
+    ends = (end.reduceat(factors[order, :terms], firsts) for end in (np.minimum, np.maximum))
+    ranges = np.stack(list(ends), -1)
+    steps = np.maximum(np.abs(blocks).max(axis=(1, 2), keepdims=True) / 127, 1e-15)
+    codes = blocks / steps
+    codes = np.rint(codes, out=codes).astype(np.int8)
+    blocks -= codes * steps
+    paired = codes.reshape(len(blocks), BLOCK, -1, 2).transpose(0, 2, 1, 3)
+    bounds = np.column_stack([1 / steps.ravel().astype(np.float64), longest, _longest(blocks), longest_rest])
     return Screen(factors, column_scales, order, places, np.ascontiguousarray(paired), bounds, ranges)
+
+
+def _longest(blocks: Factors) -> Floats:
+    """At least the length of each block's longest row, even where its squares are too small for float32."""
+    return np.asarray((np.sqrt(np.vecdot(blocks, blocks)).max(axis=1) + 1e-15) * (1 + 1e-4))
 
 
 @cached_njit(nogil=True)

@@ -28,7 +28,11 @@ def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weig
     """The weights of every task. Without `earlier`, the factors get none."""
     weights = PRIORS | {"joined": PRIORS["joined"] if earlier else ALONE}
     firsts, strangers, window = [], [], None
-    for window in _windows(model, terms):
+    periods = list(_periods(model))
+    factors = earlier(periods[-1][0]) if earlier and periods else None  # before a window takes any memory
+    for cut, later, weight in periods:
+        window = None  # frees the last one's memory first
+        window = Window(model, terms, cut, later, weight)
         # The candidates include those of the last fit, so that this one can correct its mistakes.
         firsts.append(window.first_purchases(weights))
         strangers.append(window.strangers(weights))
@@ -41,21 +45,21 @@ def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weig
     top = repeats.best(_fit([repeats], "again", window), TOP_OF_A_LIST)
     weights["again"] = _fit([top], "again", window)
     weights["cart"] = _fit([window.carts(weights)], "cart", window)
-    if earlier:
-        joined = _fit([window.joined(weights, *earlier(window.cut))], "joined", window)
+    if factors:
+        joined = _fit([window.joined(weights, *factors)], "joined", window)
         weights["joined"] = joined if joined["factors"] > 0 else ALONE
     return weights
 
 
-def _windows(model: Model, terms: csr_array) -> Iterator[Window]:
-    """The latest periods that have enough lines, oldest first. Each counts for more than the one before."""
+def _periods(model: Model) -> Iterator[tuple[int, History, float]]:
+    """The start, lines and weight of each recent period that has enough lines, oldest first."""
     clock, times = read_clock(model.line_times), model.line_times
     for back in range(2 if len(times) >= LARGE_SHOP else 3, 0, -1):
         cut = int(clock.now - back * clock.period)
         inside = (times >= cut) & (times <= cut + clock.period)
         if min(np.count_nonzero(inside), np.count_nonzero(times[: model.line_starts[-2]] < cut)) >= MIN_LINES:
             later = History(*(column[inside] for column in model.history))
-            yield Window(model, terms, cut, later, 0.7 ** (back - 1))
+            yield cut, later, 0.7 ** (back - 1)
 
 
 def _fit(samples: Sequence[Lists], task: str, window: Window) -> dict[str, float]:

@@ -40,7 +40,7 @@ class Window:
     """The lines `later`, from `cut` on, and the signals from before. Each method gives a task's lists."""
 
     def __init__(self, model: Model, terms: csr_array, cut: int, later: History, weight: float) -> None:
-        self.cut, self._later, self._weight = cut, later, weight
+        self._later, self._weight = later, weight
         self._rng = np.random.default_rng(0)
         self._past = past = Past(model, cut)
         self.signals = Signals(past, terms, model.item_available, past.sold)
@@ -260,7 +260,6 @@ def _at(table: csr_array, columns: Integers) -> Floats:
 
 
 def _dots(vectors: Factors, item_vectors: Factors, items: Integers) -> Floats:
-    item_vectors = np.ascontiguousarray(item_vectors)
-    return np.array(
-        [item_vectors.take(row, axis=0) @ vector for vector, row in zip(vectors, items, strict=True)]
-    ).reshape(items.shape)
+    return np.array([item_vectors[row] @ vector for vector, row in zip(vectors, items, strict=True)]).reshape(
+        items.shape
+    )
