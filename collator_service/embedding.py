@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, hstack
 from collator_service.browsing import Browsing
 from shared.arrays import Factors, Integers
 from shared.factorization.native.threads import one_blas_thread
+from shared.linalg import subspace_iteration
 from shared.recipe.options import Signal
 from shared.recipe.rows import summed
 from shared.recipe.score_features import Profiles
@@ -45,7 +46,7 @@ class Space:
 
 
 def fit_space(browsing: Browsing, seed: int, term_power: float = TERM_POWER) -> Space:
-    """A truncated SVD by subspace iteration (Halko, Martinsson and Tropp, SIAM Review 2011)."""
+    """Find the space by a truncated SVD of people by terms."""
     columns: dict[Signal, Integers] = {
         signal: np.sort(np.argsort(-matrix.sum(axis=0), kind="stable")[:MAX_TERMS])
         for signal, matrix in browsing.items()
@@ -56,11 +57,9 @@ def fit_space(browsing: Browsing, seed: int, term_power: float = TERM_POWER) -> 
     terms = (by_term.sum(axis=1) + 1)[:, None] ** -term_power
     axes = np.random.default_rng(seed).standard_normal((len(terms), DIMENSIONS), np.float32)
     with one_blas_thread():
-        for _ in range(ROUNDS):
-            axes = terms * summed(by_term, people * summed(by_person, terms * axes))
-            values, turn = np.linalg.eigh((axes.T @ axes).astype(np.float64))
-            values = np.maximum(values[::-1], 1e-7 * values[-1] + 1e-20)
-            axes = axes @ (turn[:, ::-1] / np.sqrt(values)).astype(np.float32)
+        axes, values = subspace_iteration(
+            lambda axes: terms * summed(by_term, people * summed(by_person, terms * axes)), axes, ROUNDS, 1e-7
+        )
     # `values` are the singular values to the fourth power; a dimension gains the root of its own.
     directions = terms * axes * (values / values[0]).astype(np.float32) ** 0.125
     ends = np.cumsum([len(kept) for kept in columns.values()])

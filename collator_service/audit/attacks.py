@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags, Floats, Integers
+from shared.linalg import unit_rows
 from shared.recipe.rows import unit
 
 MIN_PEOPLE, MAX_PEOPLE = 5, 5_000
@@ -71,7 +72,7 @@ def _features(customer_factors: Factors, item_factors: Factors, purchases: csr_a
 
 def _linked(features: Floats, hosts: csr_array, known: int, rng: np.random.Generator) -> float:
     """Map half of each other person's hosts to features, and take the nearest of the other customers."""
-    examples, halves = _unit_rows(hosts[:known]), hosts[known:]
+    examples, halves = unit_rows(hosts[:known]), hosts[known:]
     halves.data *= _random_half(halves, rng)
     # The dual form, since there are far more hosts than known people.
     guesses = (halves @ examples.T).toarray() @ _ridge(
@@ -102,10 +103,6 @@ def _host_auc(features: Floats, hosts: csr_array, known: int) -> tuple[float, tu
 def _ridge(gram: Floats, right: Floats, strength: float) -> Floats:
     scale = gram.trace() / max(len(gram), 1) or 1.0
     return np.linalg.solve(gram + strength * scale * np.eye(len(gram)), right)
-
-
-def _unit_rows(ones: csr_array) -> csr_array:
-    return csr_array(ones.multiply(np.maximum(np.diff(ones.indptr), 1)[:, None] ** -0.5))
 
 
 def _random_half(ones: csr_array, rng: np.random.Generator) -> Flags:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lu, qr
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from shared.arrays import NO_TIME, Floats, Integers
 from shared.conditions import DAY
+from shared.linalg import unit_rows
 from shared.progress import Progress
 from shared.recipe.holdout import hide_one
 from store_agent.evaluation.metrics import hits
@@ -229,9 +230,3 @@ def _members(alike: Floats) -> csr_array:
 
 def _shares(purchases: csr_array) -> Floats:
     return np.asarray(buyers(purchases) / purchases.shape[0], np.float32)
-
-
-def unit_rows(matrix: csr_array) -> csr_array:
-    """Each row divided by its length. A zero row stays zero."""
-    lengths = np.sqrt(matrix.power(2).sum(axis=1))
-    return diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Floats, Integers
-from store_agent.evaluation.baselines import unit_rows
+from shared.linalg import unit_rows
 from store_agent.evaluation.metrics import Bootstrap, estimate
 from store_agent.evaluation.results import LABELS, RatingErrors
 from store_agent.evaluation.split import Split

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Floats, Integers
+from shared.linalg import subspace_iteration
 from store_agent.ranking.signals.past import Past, faded
 from store_agent.ranking.signals.vectors import unit
 
@@ -30,16 +31,12 @@ def embed_items(past: Past, terms: csr_array) -> Factors:
     """A vector for each item: from the purchases and, where those are few, from its words.
 
     It is the item's row of the leading singular vectors of the purchases, which are scaled up for repeats
-    and down for busy customers, popular items and age. Subspace iteration finds them (Halko et al. 2011).
+    and down for busy customers, popular items and age.
     """
     sizes, buyers = past.sizes[past.customers] + 3.0, past.buyers[past.items] + 5.0
     bought = past.matrix(past.liked * np.sqrt(past.counts / sizes / (1 + past.last_ages / 8)) / buyers**0.3)
     vectors = np.random.default_rng(0).standard_normal((past.shape[1], TASTES + 8), np.float32)
-    for _ in range(4):
-        vectors = bought.T @ (bought @ vectors)
-        squares, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-        squares, axes = squares[::-1].clip(1e-6 * squares.max() + 1e-30), axes[:, ::-1]
-        vectors = vectors @ (axes / np.sqrt(squares)).astype(np.float32)
+    vectors, _ = subspace_iteration(lambda axes: bought.T @ (bought @ axes), vectors, 4, 1e-6)
     trust = (past.buyers / (past.buyers + 3)).astype(np.float32)[:, None]
     vectors = unit(vectors[:, :TASTES])
     vectors = (vectors - (past.buyers / past.buyers.sum()).astype(np.float32) @ vectors) * trust

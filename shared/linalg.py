@@ -1,0 +1,30 @@
+"""The linear algebra that both parties need beyond NumPy's own."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from shared.arrays import Factors, Floats
+
+
+def unit_rows(matrix: csr_array) -> csr_array:
+    """Each row divided by its length. A zero row stays zero."""
+    lengths = np.sqrt(matrix.power(2).sum(axis=1))
+    return diags_array(1 / np.where(lengths > 0, lengths, 1)) @ matrix
+
+
+def subspace_iteration(
+    gram: Callable[[Factors], Factors], axes: Factors, rounds: int, floor: float
+) -> tuple[Factors, Floats]:
+    """A randomised SVD of X, from random `axes` (Halko, Martinsson and Tropp, SIAM Review 2011).
+
+    `gram` multiplies by X'X. Returns the leading right singular vectors, and the fourth powers of their
+    singular values. A power below `floor` times the greatest is raised to that, so noise is not blown up.
+    """
+    for _ in range(rounds):
+        axes = gram(axes)
+        values, turn = np.linalg.eigh((axes.T @ axes).astype(np.float64))
+        values = np.maximum(values[::-1], floor * values[-1] + 1e-20)
+        axes = axes @ (turn[:, ::-1] / np.sqrt(values)).astype(np.float32)
+    return axes, values
