@@ -16,6 +16,7 @@ from irspack import DenseSLIMRecommender, RP3betaRecommender
 from scipy.sparse import csr_matrix, diags_array
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from tests.benchmarks.timed_sets import K
 
@@ -67,10 +68,11 @@ def rp3beta(period, half_life, beta):
 
 
 def implicit_als(period, half_life, ridge, alpha):
-    model = AlternatingLeastSquares(64, ridge, random_state=0)
     matrix = faded(period, half_life)
     matrix.data = 1 + alpha * matrix.data  # the confidence of Hu, Koren and Volinsky
-    model.fit(matrix, show_progress=False)
+    with threadpool_limits(1, "blas"):  # BLAS's threads would fight the library's own
+        model = AlternatingLeastSquares(64, ridge, random_state=0)
+        model.fit(matrix, show_progress=False)
     return lambda customers, _: model.user_factors[customers] @ model.item_factors.T
 
 

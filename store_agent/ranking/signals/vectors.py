@@ -31,8 +31,12 @@ def companions(items: Integers, orders: Integers, cart: Integers) -> tuple[Integ
     An item's score is log(1 + 5 s), for its share s of those orders. Orders count by how much of the
     cart they hold, and small ones more.
     """
-    numbers = np.cumsum(np.diff(orders, prepend=orders[:1]) != 0)
-    weights = np.bincount(numbers, np.isin(items, cart, kind="sort")) ** 2 / np.sqrt(np.bincount(numbers))
+    in_cart = np.isin(items, cart, kind="sort")
+    if not in_cart.any():
+        return items[:0], np.zeros(0)
+    numbers = (np.diff(orders, prepend=orders[:1]) != 0).cumsum()
+    weights = np.bincount(numbers, in_cart) ** 2 / np.sqrt(np.bincount(numbers))
     lines = np.flatnonzero(weights[numbers])
-    along, places = np.unique(items[lines], return_inverse=True)
+    along = np.unique(items[lines])
+    places = along.searchsorted(items[lines])
     return along, np.log1p(5 * np.bincount(places, weights[numbers[lines]]) / (weights.sum() + 0.2))

@@ -120,7 +120,7 @@ class Index:
 
     def _exactly(self, vector: Floats, items: Integers, added: Floats | float) -> Factors:
         exact = np.asarray(vector, np.float32).astype(np.float64)
-        return np.asarray((self.vectors[items] * exact).sum(axis=1) + added, np.float32)
+        return np.asarray(np.vecdot(self.vectors.take(items, 0), exact) + added, np.float32)
 
     def _top_plainly(
         self, vector: Factors, count: int, allowed: Flags, boosts: Boosts
