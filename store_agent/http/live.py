@@ -2,16 +2,18 @@
 
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from shared.conditions import now
-from shared.errors import StateError
+from shared.errors import InputError, StateError
 from shared.runtime import events
 from store_agent.experiments.arms import ARMS, running
 from store_agent.model.contents import Model
 from store_agent.model.file import load_model
 from store_agent.publishing import ModelFile
 from store_agent.ranking.scoring import scorer_of
+from store_agent.ratings.predicting import RatingModel
 from store_agent.recommending.search import search
 from store_agent.searching.index import index_of
 
@@ -80,3 +82,5 @@ def _warm(model: Model) -> None:
         scorer_of(served).warm()
     index_of(model).warm()
     search(model, "warm")
+    with suppress(InputError, StateError):  # a model without usable ratings says so when it is asked
+        model.derived(RatingModel)
