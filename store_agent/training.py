@@ -27,6 +27,7 @@ from store_agent.model.file import load_model
 from store_agent.orders.history import Orders
 from store_agent.orders.options import OrderOptions
 from store_agent.orders.reading import read_orders
+from store_agent.partnership.delivery import Delivery
 from store_agent.partnership.state import AgentState
 from store_agent.publishing import ModelFile
 from store_agent.ranking.training import add_ranker, weights_of
@@ -220,10 +221,15 @@ def _fit_joined(
 
     job = partial(fit, state, placebo=False, progress=progress)
     got = job(orders, options, settings=settings, settings_edition=edition, sites=sites)
+    return joined_fit(got, orders, options, partial(job, settings_edition=got.edition))
+
+
+def joined_fit(got: Delivery, orders: Orders, options: TrainOptions, job: Callable[..., Delivery]) -> Fit:
+    """The factors that a collator delivered. `job` runs the second job, if the ranker asks for one."""
 
     def earlier(cut: int) -> tuple[Factors, Factors]:
         same = replace(options, factors=got.item_factors.shape[1] - EXTRA_COLUMNS)
-        past = job(orders.before(cut), same, settings=got.settings, settings_edition=got.edition, before=cut)
+        past = job(orders.before(cut), same, settings=got.settings, before=cut)
         return past.customer_factors, past.item_factors
 
     return Fit(

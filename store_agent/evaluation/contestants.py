@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from shared.arrays import Factors
-from shared.factorization.options import EXTRA_COLUMNS
 from shared.progress import Progress, silent
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Preset, TrainOptions
@@ -13,7 +11,7 @@ from store_agent.model.contents import Model
 from store_agent.orders.history import Orders
 from store_agent.partnership.delivery import Delivery
 from store_agent.ranking.training import weights_of
-from store_agent.training import Fit, assemble_model, fit_alone
+from store_agent.training import Fit, assemble_model, fit_alone, joined_fit
 
 
 class RunJob(Protocol):
@@ -78,20 +76,8 @@ class Trainer:
             )
             return self.deliveries[-1]
 
-        def earlier(cut: int) -> tuple[Factors, Factors]:
-            same = replace(self.options, factors=got.item_factors.shape[1] - EXTRA_COLUMNS)
-            past = job(orders.before(cut), same, got.settings, cut)
-            return past.customer_factors, past.item_factors
-
         got = job(orders, self.options, like.settings if like else None, self.cut)
-        fit = Fit(
-            got.customer_factors,
-            got.item_factors,
-            got.settings,
-            got.tuned,
-            {"release": got.release, "matched": got.matched},
-            earlier=earlier if got.settings.signals else None,
-        )
+        fit = joined_fit(got, orders, self.options, job)
         return self._assemble(orders, fit, self.options, like, progress)
 
     def _assemble(

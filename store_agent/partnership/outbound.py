@@ -2,7 +2,7 @@
 
 Customers leave as salted hashes and items as numbers, both in an order that only the store knows. Nothing
 here is handed a customer's ID, a SKU or a title. Times leave only under `exact`: each purchase's for the
-`last` imputation, and one hour for an evaluation's cut.
+`last` imputation, and the hour of a cut, when tuning or an evaluation uploads only the earlier purchases.
 """
 
 import hashlib
@@ -86,7 +86,7 @@ def download_request(job: bytes, skip: int) -> pb.DownloadRequest:
 
 
 def cut_time(before: float | None, release: Release) -> int | None:
-    """An evaluation's cut, for `header`. It is rounded down to the hour, since it may be an order's time."""
+    """The cut of an upload, for `header`. It is rounded down to the hour, since it may be an order's time."""
     return int(before // 3600 * 3600) if before is not None and release == Release.EXACT else None
 
 
