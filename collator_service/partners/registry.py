@@ -113,7 +113,8 @@ class Registry:
         """Delete the folders of partners that are gone."""
         folders = set(self._state.partners.iterdir())
         for folder in folders - {partner.folder for partner in self.all()}:
-            shutil.rmtree(folder, ignore_errors=True)
+            for _ in range(3):  # a job that is still running may add a file while the folder is emptied
+                shutil.rmtree(folder, ignore_errors=True)
 
     def admit_invite(self, partner: Partner, certificate: x509.Certificate) -> None:
         """Record a new invite, which voids the partner's earlier ones."""
