@@ -9,6 +9,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx
 import pytest
 
 from shared.conditions import DAY, now
@@ -28,6 +29,13 @@ def is_listening(address):
         return probe.connect_ex(("127.0.0.1", int(address.rpartition(":")[2]))) == 0
 
 
+def has_caught_up(address, model):
+    """Whether the server has loaded the model since the file last changed."""
+    metrics = httpx.get(f"http://{address}/metrics", trust_env=False).text
+    loaded = re.search(r"^sidelight_model_loaded_timestamp_seconds (\S+)", metrics, re.MULTILINE)
+    return float(loaded[1]) >= model.stat().st_ctime
+
+
 def follow(page, folder, servers, written_address=None):
     """Run a page's commands one by one. Yields each one's output, and None once its server is up."""
     environment, address = plain_environment(), free_address()
@@ -40,6 +48,8 @@ def follow(page, folder, servers, written_address=None):
             wait_for(lambda: is_listening(address), servers.enter_context(started(command, **options)))
             yield None
         else:
+            if line.startswith("curl"):
+                wait_for(lambda: has_caught_up(address, folder / "model.npz"))
             result = subprocess.run(command, capture_output=True, text=True, **options)
             assert result.returncode == 0, (line, result.stdout, result.stderr)
             yield result.stdout
