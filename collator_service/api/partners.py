@@ -12,7 +12,7 @@ from collator_service.partners.matches import Matches
 from collator_service.partners.terms import Terms
 from shared.errors import InputError
 from shared.progress import Progress, silent
-from shared.storage.files import replacing
+from shared.storage.files import locked, replacing
 from shared.wire.certificates import load
 from shared.wire.invite import Invite
 
@@ -29,7 +29,9 @@ class PartnerMethods(OpenedState):
         _check_link_hosts(terms)
         authority = Authority(self.state.authority)
         credential = authority.client_credential(self.settings.invite_days)
-        with replacing(Path(out)) as file:  # first, so that a wrong `out` voids no earlier invite
+        # `out` is opened first, so that a wrong one voids no earlier invite. Without the lock, a revocation
+        # could come just before the store's folder is made.
+        with replacing(Path(out)) as file, locked(self.state.lock("revoke")):
             partner = self._registry.named(name) if again else self._registry.add(name, terms)
             Matches(partner.folder).create()
             self._registry.admit_invite(partner, load(credential.certificate))

@@ -32,16 +32,19 @@ class PeopleMethods(OpenedState):
         """Store the rows of log files, folders or tables: all of them or, on any failure, none."""
         if self.settings.dask_scheduler:  # its workers have working directories of their own
             sources = [given.absolute() if isinstance(given, Path) else given for given in expand(sources)]
+        link_hosts = self._registry.link_hosts()
         with closing(connect(self.settings)) as compute:
             report = self._logs.ingest(
                 sources,
                 options,
                 deny=DenyList.of(self.settings),
                 retention_days=self.settings.retention_days,
-                link_hosts=self._registry.link_hosts(),
+                link_hosts=link_hosts,
                 progress=progress,
                 parallel_map=compute.parallel_map,
             )
+            if link_hosts - self._registry.link_hosts():  # a store was revoked while this waited its turn
+                self._logs.keep_tokens(self._registry.link_hosts(), progress=progress)
             Editions(self.state, compute.parallel_map, progress).catch_up()
         return report
 

@@ -5,6 +5,7 @@ import re
 import secrets
 import shutil
 import sqlite3
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -110,11 +111,16 @@ class Registry:
             db.execute("DELETE FROM partners WHERE id = ?", (partner.id,))
 
     def sweep(self) -> None:
-        """Delete the folders of partners that are gone."""
+        """Delete the folders of partners that are gone.
+
+        A job or a call may still be writing in one, and a file that it added during the deletion would keep
+        the folder alive. So the folder is first renamed, after which every path that they know leads nowhere.
+        """
         folders = set(self._state.partners.iterdir())
         for folder in folders - {partner.folder for partner in self.all()}:
-            for _ in range(3):  # a job that is still running may add a file while the folder is emptied
-                shutil.rmtree(folder, ignore_errors=True)
+            with suppress(FileNotFoundError):  # another sweep was quicker
+                folder.rename(folder.with_suffix(".gone"))
+            shutil.rmtree(folder.with_suffix(".gone"), ignore_errors=True)
 
     def admit_invite(self, partner: Partner, certificate: x509.Certificate) -> None:
         """Record a new invite, which voids the partner's earlier ones."""
