@@ -103,3 +103,15 @@ def test_ctrl_c_ends_a_command_without_a_traceback(work):
             assert (process.communicate(timeout=30)[1], process.returncode) == ("", 130)
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("package", ["collator_service", "store_agent"])
+def test_ctrl_c_while_a_command_loads_gives_no_traceback(package):
+    script = f"""
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, of: (event, *of[:1]) == ("import", "typer") and signal.raise_signal(2))
+from {package}.cli import main
+main()"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stderr, done.returncode) == ("", 130)
