@@ -65,6 +65,7 @@ class LogStore(LogReader):
                 options,
                 denied,
                 blocklist.load(db),
+                seen_files.Beginnings(db),
                 public_hosts(link_hosts),
                 self._manifest.clock.read(),
                 retention,

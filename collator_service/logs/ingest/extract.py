@@ -47,8 +47,8 @@ class Batch:
     times: Integers
     consent: Integers
     """0, or the code of the skip that a consent or opt-out column asks for."""
-    checksum: int
-    """Of the rows' content, whatever their order. A new DuckDB may change it, which costs one overlap."""
+    checksums: Integers
+    """Of each row's content. A new DuckDB may change them, which costs one overlap."""
 
 
 class Extractor:
@@ -102,8 +102,7 @@ class Extractor:
         texts = {name: Column(rows[name], numbers(rows[f"{name}_hash"])) for name in self._names}
         checksums, refusals = numbers(rows["checksum"]), numbers(rows["refusal"])
         # A refused row counts twice, so a file in which someone has since consented is a new one.
-        checksum = int(checksums.sum()) + int(checksums[refusals != 0].sum())
-        return Batch(texts, numbers(rows["time"]), refusals, checksum)
+        return Batch(texts, numbers(rows["time"]), refusals, checksums << (refusals != 0))
 
 
 def _fault(error: Exception) -> Exception:

@@ -29,7 +29,7 @@ from shared.tables.inputs import Input
 from shared.tables.tally import Tally
 
 _PARTS_AT_ONCE = 2
-_UNDERSTOOD = {Skip.FORGOTTEN, Skip.NO_CONSENT, Skip.TOO_OLD, Skip.SENSITIVE, Skip.DENIED}
+_UNDERSTOOD = {Skip.FORGOTTEN, Skip.NO_CONSENT, Skip.TOO_OLD, Skip.SENSITIVE, Skip.DENIED, Skip.REPEATED}
 """Rows that were read rightly, and left out on purpose."""
 
 
@@ -104,6 +104,7 @@ class Ingest:
         # A longer retention must let the rest of a file in.
         suffix = self._suffix if Skip.TOO_OLD in staged.tally.skipped else ""
         seen_files.record_stamps(self._db, (s + suffix for s in (stamps.untouched, moved) if s), stored)
+        seen_files.record_stamps(self._db, staged.stamps, stored)
         if stored.expires <= self._rules.present.earliest:
             return
         people = np.full(staged.people, identifiers.NOBODY)

@@ -20,6 +20,7 @@ from collator_service.logs.reports import CATEGORIES, CODES, Skip
 from collator_service.logs.sources import LOGS
 from collator_service.logs.storage.blocklist import Blocklist
 from collator_service.logs.storage.parts import engine
+from collator_service.logs.storage.seen_files import Beginnings, beginning_stamp
 from collator_service.logs.terms.deny import DENIED, Denied
 from collator_service.logs.terms.keys import keys_of
 from shared.arrays import NO_TIME, Flags, Integers
@@ -47,6 +48,7 @@ class Rules:
     options: LogOptions
     denied: Denied
     blocked: Blocklist
+    beginnings: Beginnings
     link_hosts: Collection[str]
     present: Reading
     retention: int
@@ -78,6 +80,8 @@ class Staged:
     label: str
     fingerprint: str
     """The same for any file with the same rows."""
+    stamps: list[str]
+    """By which it is known once it has grown. A file needs them only if it has rows without a time."""
     tally: Tally
     advice: dict[str, str]
     """What to do if a reason for skipping keeps out every row."""
@@ -100,22 +104,27 @@ class Staged:
 
 
 def stage(rules: Rules, given: Input) -> Staged:
-    """Read one file."""
+    """Read one file. Of a log that has grown, the old rows without a time are left out, or they would never
+    expire. Which rows are old shows only at the end, so such a log is read twice."""
     options = rules.options
     with engine(rules.scratch) as space, columns.opened(space, given, LOGS, options, rules.progress) as table:
         columns.confirm(table, options)
         extractor = Extractor(table, options, bool(rules.link_hosts))
         try:
-            return _Stage(table, rules).run(extractor)
+            staged = (first := _Stage(given, table, rules)).run(extractor)
         except Irregular:
             # A scan by the table itself moves it to a tidy copy, or says what is wrong with the file.
             table.scan(lambda rows: f"SELECT count(COLUMNS(*)) FROM {rows}")
-        return _Stage(table, rules).run(extractor)
+            staged = (first := _Stage(given, table, rules)).run(extractor)
+        if old_rows := first.old_rows(extractor):
+            del first, staged  # or the memory would double
+            staged = _Stage(given, table, rules, old_rows).run(extractor)
+        return staged
 
 
 class _Stage:
-    def __init__(self, table: Table, rules: Rules) -> None:
-        self._table, self._rules = table, rules
+    def __init__(self, given: Input, table: Table, rules: Rules, old_rows: int = 0) -> None:
+        self._given, self._table, self._rules, self._old_rows = given, table, rules, old_rows
         self._folder = Path(tempfile.mkdtemp(dir=rules.scratch))
         self._people_file = self._folder / "people.npy"
         self._people = PersonEncoder(rules.options.phone_region, rules.blocked)
@@ -127,7 +136,10 @@ class _Stage:
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, int] = {}
         self._chunks: list[Chunk] = []
-        self._read = self._untimed = self._checksum = 0
+        self._read = self._untimed = 0
+        self._first_untimed = _NEVER
+        self._checksums = {0: 0}
+        """For some numbers of rows, the sum of the checksums of so many first rows."""
 
     def run(self, extractor: Extractor) -> Staged:
         report = functools.partial(self._rules.progress, f"Reading {self._table.label}")
@@ -145,10 +157,13 @@ class _Stage:
         is_present[sensitive[:, 0]] = True
         present = present[is_present[present]]
         first_seen = self._first_seen.values[present]
-        region = self._rules.options.phone_region
+        # The last line of a log that is being written may be cut short, and so differ next time.
+        ends = (self._read - 1, self._read) if self._first_untimed < self._read else ()
+        stamps = (beginning_stamp(self._given, self._fingerprint(extractor, end)) for end in ends)
         return Staged(
             self._table.label,
-            f"{self._read} {self._checksum % 2**64} {' '.join(extractor.kinds)} {region}",
+            self._fingerprint(extractor, self._read),
+            [stamp for stamp in stamps if stamp],
             tally,
             columns.advice(self._table),
             self._untimed,
@@ -165,6 +180,17 @@ class _Stage:
             self._seen.values[present],
         )
 
+    def old_rows(self, extractor: Extractor) -> int:
+        """After `run`: how many rows this log had before it grew, or 0 if none of them lacks a time."""
+        ends = (end for end in sorted(self._checksums, reverse=True) if end > self._first_untimed)
+        is_known = functools.partial(self._rules.beginnings.include, self._given)
+        end = next((end for end in ends if is_known(self._fingerprint(extractor, end))), 0)
+        return end if end < self._read else 0  # a file that has not grown is a repeat, or a new copy
+
+    def _fingerprint(self, extractor: Extractor, rows: int) -> str:
+        region = self._rules.options.phone_region
+        return f"{rows} {self._checksums[rows] % 2**64} {' '.join(extractor.kinds)} {region}"
+
     def _add(self, batch: Batch) -> None:
         terms = {s: self._terms_of(s).of(batch.texts[s]) for s in Signal if s in batch.texts}
         if "other_host" in batch.texts:
@@ -179,10 +205,15 @@ class _Stage:
         is_too_old = seen <= self._rules.present.earliest - self._rules.retention
         reasons = np.bitwise_or.reduce([self._terms[s].reasons(codes) for s, codes in terms.items()])
         may_keep = (people >= 0) & (batch.consent == 0) & ~is_too_old
+        untimed = np.flatnonzero(may_keep & (times == NO_TIME))
+        self._first_untimed = min([self._first_untimed, *self._read + untimed[:1]])
+        repeats = np.zeros(len(people), np.int8)
+        repeats[untimed[self._read + untimed < self._old_rows]] = CODES[Skip.REPEATED]
+        may_keep &= repeats == 0
         used = may_keep & (reasons == 0) & np.any([codes >= 0 for codes in terms.values()], axis=0)
         self._count_skips(
             np.flatnonzero(~used),
-            (people, batch.consent, np.where(is_too_old, CODES[Skip.TOO_OLD], 0)),
+            (people, batch.consent, np.where(is_too_old, CODES[Skip.TOO_OLD], repeats)),
             reasons,
             terms.get(Signal.HOST),
         )
@@ -193,8 +224,15 @@ class _Stage:
         if len(rows := np.flatnonzero(used)):
             kept = {signal: codes.take(rows) for signal, codes in terms.items()}
             self._keep_rows(people.take(rows), times.take(rows), seen.take(rows), kept)
+        self._sum_checksums(batch.checksums)
         self._read += len(people)
-        self._checksum += batch.checksum
+
+    def _sum_checksums(self, checksums: Integers) -> None:
+        """Note the sum wherever an earlier file ended, and wherever this one may."""
+        start, end, sums = self._read, self._read + len(checksums), np.cumsum(checksums)
+        for rows in (*self._rules.beginnings.lengths, end - 1, end):
+            if start < rows <= end:
+                self._checksums[rows] = self._checksums[start] + int(sums[rows - start - 1])
 
     def _dates(self, times: Integers) -> tuple[Integers, Integers]:
         """Return the plausible times, and for each row the time from which its retention counts."""

@@ -1,6 +1,7 @@
 """Recognises a file, so that it is stored once and a timer cannot bring its expired rows back.
 
 A fingerprint stands for a file's rows, and goes when they expire. A stamp stands for the file, and stays.
+A log that has grown is known by the fingerprint of its first rows.
 """
 
 import hashlib
@@ -40,6 +41,33 @@ class Stamps:
     def moved(self, fingerprint: str) -> str | None:
         """Return a stamp that survives log rotation's renaming and compression, but not a new copy."""
         return None if self._written is None else f"rows {_digest(fingerprint, self._written)}"
+
+
+class Beginnings:
+    """The earlier files that a log may have grown from.
+
+    One whose rows are still stored is known under any name, as after log rotation. One that had rows without
+    a time is known under its own name for good.
+    """
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        stored = (
+            "SELECT fingerprint FROM ingested UNION SELECT stamp FROM stamps WHERE stamp LIKE '% first %'"
+        )
+        self._known = {name.partition(" within ")[0] for (name,) in db.execute(stored)}
+        self.lengths = sorted({int(name.split()[0]) for name in self._known})
+        """Their numbers of rows."""
+
+    def include(self, given: Input, fingerprint: str) -> bool:
+        """Whether the rows with this fingerprint, with which `given` begins, were ingested before."""
+        return fingerprint in self._known or beginning_stamp(given, fingerprint) in self._known
+
+
+def beginning_stamp(given: Input, fingerprint: str) -> str | None:
+    """Return the stamp of a file's first rows. Like a fingerprint, it starts with their number."""
+    if isinstance(given, Path):
+        return f"{fingerprint.split()[0]} first {_digest(given.resolve(), fingerprint)}"
+    return None
 
 
 def earlier(db: sqlite3.Connection, suffix: str, stamp: str | None, fingerprint: str = "") -> Stored | None:

@@ -85,6 +85,44 @@ def test_a_log_that_grows_every_night_does_not_renew_its_old_rows(store, folder,
     assert b"age0.com" not in contents.everything(folder)
 
 
+@pytest.mark.parametrize("rows_at_once", [2, 1000])
+def test_a_growing_log_without_times_does_not_renew_its_old_rows(
+    store, folder, write, move_to_day, monkeypatch, rows_at_once
+):
+    monkeypatch.setattr("collator_service.logs.ingest.extract.ROWS_AT_ONCE", rows_at_once)
+    lines = ["user_id,host", "bob,cancer.com", "bob,a.com"]
+    # By day 300 the log has not grown for longer than any row is kept.
+    for day, left in ((0, {"0"}), (50, {"0", "50"}), (100, {"50", "100"}), (300, {"300"})):
+        move_to_day(day)
+        report = store.ingest(write(*lines, f"ann,age{day}.com", name="log.csv"))
+        assert report.skipped == ({"already ingested": len(lines) - 1} if day else {"sensitive": 1})
+        assert hosts(store, folder) == left
+        assert store.sensitive([contents.person(store, "bob")]).any() == (day < 90)
+        lines.append(f"ann,age{day}.com")
+    move_to_day(400)
+    assert store.ingest(write(*lines, name="a new copy.csv")).skipped == {"sensitive": 1}
+
+
+def test_a_grown_log_is_known_after_rotation_and_after_a_line_cut_short(store, folder, write, move_to_day):
+    lines = ["user_id,host", "ann,age0.com", "ann,age1.com", "ann,age2.com"]
+    store.ingest(write(*lines[:2], "ann,ag", name="log.csv"))
+    move_to_day(50)
+    assert store.ingest(write(*lines[:3], name="log.csv")).rows == 1
+    assert store.ingest(write(*lines, name="log.1.csv")).rows == 1
+    move_to_day(100)
+    assert hosts(store, folder) == {"1", "2"}
+
+
+def test_a_new_visit_without_a_time_counts_from_its_own_ingest(store, folder, write, move_to_day):
+    lines = ["user_id,host", "ann,age0.com", "ann,age1.com", "ann,age2.com"]
+    store.ingest(write(*lines, name="log.csv"))
+    move_to_day(50)
+    store.ingest(write(*lines, lines[1], name="log.csv"))  # once more, at the end of the grown log
+    store.ingest(write(lines[0], lines[2], "bob,a.com", name="log.csv"))  # in a log that was begun anew
+    move_to_day(100)
+    assert hosts(store, folder) == {"0", "1"}
+
+
 def test_old_rows_name_the_setting_and_a_longer_one_lets_them_in(store, folder, dated):
     old, mixed = dated(("ann", 200)), dated(("ann", 100), ("ann", 1))
     with pytest.raises(InputError, match="retention_days, which is 90"):

@@ -214,7 +214,7 @@ def test_forget_removes_every_trace_and_blocks_later_rows(store, folder, write):
     assert (forgotten.people, set(forgotten.digests)) == ([ann], {identifier(ANN), identifier(CAT)})
     assert store.forget([ANN, CAT]) == forgotten
     assert store.people_of(forgotten.serials).tolist() == [-1]
-    report = store.ingest(write("user_id,url", *rows, f"{CAT},a.com", "newcomer,a.com"))
+    report = store.ingest(write("user_id,url", f"{CAT},a.com", *rows, "newcomer,a.com"))
     assert report.skipped == {"forgotten person": 3}
     assert not any(trace in contents.everything(folder) for trace in traces)
     assert contents.browsing(store, folder, BOB) == [{"host:a.com"}]
