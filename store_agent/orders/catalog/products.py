@@ -48,7 +48,7 @@ class Products:
             return self.by_sku.get(item, item)
         if bundle := next((start for start in _starts(item, "-") if start in self.bundles), None):
             return bundle
-        names = (item, title) if self.has_variants else (item,)
+        names = (item, title) if self.has_variants or title.strip() in self.ids else (item,)
         starts = (start for name in names for start in _starts(name.strip(), " [-\u2013] |$"))
         return next((self.by_title[start] for start in starts if start in self.by_title), item)
 

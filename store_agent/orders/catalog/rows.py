@@ -1,6 +1,7 @@
 """The rows of product exports, brought into one shape whatever their source."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,9 +11,10 @@ from urllib.parse import quote
 
 import numpy as np
 
-from shared.arrays import NO_TIME, Floats, Integers, Texts
+from shared.arrays import NO_TIME, Flags, Floats, Integers, Texts
 from shared.errors import InputError
 from shared.tables import times
+from shared.tables.dates import DateOrder, parse
 from shared.tables.inputs import Input, label_of
 from shared.tables.reading import load_table, naming
 from shared.tables.sources import Expected
@@ -21,8 +23,10 @@ from shared.tables.workspace import Workspace
 from store_agent.orders.catalog.feeds import read_feed
 from store_agent.orders.catalog.roles import confirm_roles
 from store_agent.orders.catalog.sources import (
+    BIGCOMMERCE,
     CATALOG_SOURCES,
     MAGENTO,
+    PLAIN,
     SHOPIFY,
     SHOPIFY_INVENTORY,
     WOOCOMMERCE,
@@ -42,6 +46,7 @@ Rows = dict[str, Any]
 
 _IDS = ("product", "parent", "sku", "row_id")
 _ROLES = {role for source in (*CATALOG_SOURCES, WOOCOMMERCE) for role in source.columns} - {"added"}
+_WITH_PARENT_ROWS = (WOOCOMMERCE.name, MAGENTO.name, BIGCOMMERCE.name)
 _NO_PRODUCT = re.compile(r"\W+|(grand |sub)?(totaa?l[es]?|sum(me)?|gesamt):?", re.IGNORECASE)
 """A rule or a row of totals, which would otherwise be recommended as a new product."""
 _NO_STOCK = "It holds no stock, so every product that it offers counts as in stock."
@@ -69,11 +74,13 @@ def read_rows(
         f"id:{row_id}": sku for row_id, sku in zip(rows["row_id"], rows["sku"], strict=True) if row_id
     }
     parents = [parent and is_set(parent) and by_row_id.get(parent, parent) for parent in rows["parent"]]
+    # A product without an ID goes by its title, as a line does. In a plain file it may be a heading.
+    titles = np.where((rows["price"] > 0) | rows["has_parent_rows"], rows["title"], "")
     rows["product"] = _or(
-        np.array([parent or "" for parent in parents], object), rows["product"], rows["sku"]
+        np.array([parent or "" for parent in parents], object), rows["product"], rows["sku"], titles
     )
     usable = np.array([0 < len(product) <= MAX_ID for product in rows["product"]], bool)
-    untitled = np.flatnonzero(rows["title"] == "")
+    untitled = np.flatnonzero((rows["title"] == "") | (rows["title"] == rows["product"]))
     usable[[row for row in untitled if _NO_PRODUCT.fullmatch(rows["product"][row])]] = False
     if not usable.any():
         raise InputError("The catalog lists no products. Export it again.")
@@ -85,6 +92,11 @@ def _read(table: Table, declared: Mapping[str, bool]) -> tuple[Rows, list[Word]]
     size, words = len(rows["sku"]), []
     if table.source.name == MAGENTO.name:
         rows = _magento(rows)
+    elif table.source.name == BIGCOMMERCE.name:
+        rows = _bigcommerce(rows)
+    elif table.source is PLAIN:  # Squarespace and Vendure name a product on its first variant only
+        is_further = (rows["option"] != "") & (_or(rows["title"], rows["product"], rows["parent"]) == "")
+        rows["product"] = _or(rows["product"], rows["sku"])[_above(~is_further)]
 
     def signs(*kinds: str) -> Any:
         """One row of signs for each column of these kinds, above a row of zeros."""
@@ -103,12 +115,14 @@ def _read(table: Table, declared: Mapping[str, bool]) -> tuple[Rows, list[Word]]
         "sku": _or(rows["sku"], rows["row_id"]),
         "category": _or(rows["category"], rows["other_category"]),
         "description": _or(rows["description"], rows["summary"]),
-        "price": np.where(reduced > 0, reduced, np.where(regular >= 0, regular, np.nan)),
+        "price": np.where(
+            (reduced > 0) & _is_sale_on(rows), reduced, np.where(regular >= 0, regular, np.nan)
+        ),
         "offered": np.where(offered.min(axis=0) < 0, -1, offered.max(axis=0)),
         "stocked": np.where(stocked.max(axis=0) > 0, 1, stocked.min(axis=0)),
         "tells_stock": stocked.any(axis=0),
         "is_bundle": rows["kind"] == "bundle",
-        "has_parent_rows": np.full(len(regular), table.source.name in (WOOCOMMERCE.name, MAGENTO.name)),
+        "has_parent_rows": np.full(len(regular), table.source.name in _WITH_PARENT_ROWS),
     }
     if table.source in (SHOPIFY, SHOPIFY_INVENTORY):
         rows |= _shopify(rows, "tracker" in table.columns)
@@ -136,6 +150,16 @@ def _cells(table: Table) -> Rows:
 def _prices(cells: Texts) -> Floats:
     texts, index = distinct(cells.tolist())
     return amounts(texts)[index]
+
+
+def _is_sale_on(rows: Rows) -> Flags:
+    """An export keeps the price of a sale that is over or still to come. The last day counts."""
+    start, end = (
+        np.array([parse(cell, DateOrder.MONTH_FIRST) or np.nan if cell else blank for cell in rows[role]])
+        for role, blank in (("sale_start", 0), ("sale_end", np.inf))
+    )
+    is_on: Flags = (start <= time.time()) & (time.time() < end + 86_400)
+    return is_on
 
 
 def _shopify(rows: Rows, tells_tracking: bool) -> Rows:
@@ -174,6 +198,26 @@ def _magento(rows: Rows) -> Rows:
         "link": np.where(rows["link"] != "", "/" + rows["link"] + ".html", ""),
         "image": np.where(is_stored, "/media/catalog/product" + rows["image"], rows["image"]),
     }
+
+
+def _bigcommerce(rows: Rows) -> Rows:
+    """Variants stand under their product, which says whether its own stock counts, or theirs, or none."""
+    is_sold = np.isin(rows["kind"], ("Product", "SKU", "Variant"))  # other rows hold rules or images
+    rows = {role: cells[is_sold] for role, cells in rows.items()}
+    above = _above(is_product := rows["kind"] == "Product")
+    tracked = rows["tracker"][above]
+    own, theirs = np.isin(tracked, ("product", "by product", "")), np.isin(tracked, ("variant", "by option"))
+    return rows | {
+        "parent": np.where(is_product, "", _or(rows["sku"], rows["row_id"])[above]),
+        "in_stock": np.where(np.where(is_product, own, theirs), rows["in_stock"], ""),
+        "price": _or(rows["price"], rows["price"][above]),
+        "sale_price": _or(rows["sale_price"], np.where(rows["price"] == "", rows["sale_price"][above], "")),
+    }
+
+
+def _above(opens: Flags) -> Integers:
+    """For each row, the nearest one at or above it that `opens` a product."""
+    return np.maximum.accumulate(np.where(opens, np.arange(len(opens)), 0))
 
 
 def _or(cells: Texts, *others: Texts) -> Texts:

@@ -2,7 +2,8 @@
 
 A row is a variant (`sku`) of a `product` or of a `parent` row, or a product by itself. `row_id` is what
 WooCommerce's `Parent` may point at. `state` and `published` withdraw a whole product; `in_stock` is one
-variant's. `roles.py` tells WooCommerce's export by its values, and finds further columns of stock.
+variant's. `sale_price` holds from `sale_start` to `sale_end`. `roles.py` tells WooCommerce's export by its
+values, and finds further columns of stock.
 """
 
 from dataclasses import replace
@@ -42,7 +43,7 @@ WOOCOMMERCE = Source(
     "WooCommerce products",
     {
         "parent": (
-            *("Parent", "Ubergeordnetes Produkt", "Ubergeordnet", "Hoofd", "Superior", "Padre"),
+            *("Parent", "Ubergeordnetes Produkt", "Ubergeordnet", "Eltern", "Hoofd", "Superior", "Padre"),
             *("Ascendente", "Produto ascendente", "Pai", "Genitore"),
         ),
         "sku": ("SKU", "Artikelnummer", "Artikelnummer (SKU)", "UGS", "REF", "COD"),
@@ -52,6 +53,7 @@ WOOCOMMERCE = Source(
         "category": ("Categories", "Kategorien", "Categorieen", "Categorias", "Categorie"),
         "state": (
             *("Visibility in catalog", "Visibility in catalogue", "Sichtbarkeit im Katalog"),
+            "Katalogsichtbarkeit",
             *("Zichtbaarheid in catalogus", "Visibilite dans le catalogue", "Visibilidad en el catalogo"),
             *("Visibilidade no catalogo", "Visibilita nel catalogo"),
         ),
@@ -62,11 +64,21 @@ WOOCOMMERCE = Source(
         ),
         "price": (
             *("Regular price", "Regularer Preis", "Reguliere prijs", "Tarif regulier", "Precio normal"),
-            *("Preco normal", "Preco", "Prezzo di listino"),
+            *("Preco normal", "Preco", "Prezzo di listino", "Prix de base", "Prix regulier"),
         ),
         "sale_price": (
             *("Sale price", "Angebotspreis", "Actieprijs", "Tarif promo", "Precio rebajado"),
-            *("Preco promocional", "Prezzo in offerta"),
+            *("Preco promocional", "Prezzo in offerta", "Prix promo", "Prix de vente"),
+        ),
+        "sale_start": (
+            *("Date sale price starts", "Datum, an dem Angebotspreis beginnt", "Startdatum actieprijs"),
+            *("Date de debut de promo", "Dia en que empieza el precio rebajado"),
+            "Data di partenza del prezzo in saldo",
+        ),
+        "sale_end": (
+            *("Date sale price ends", "Datum, an dem Angebotspreis endet", "Einddatum actieprijs"),
+            *("Date de fin de promo", "Dia en que termina el precio rebajado"),
+            "Termine data del prezzo di vendita",
         ),
         "image": ("Images", "Bilder", "Afbeeldingen", "Imagenes", "Imagens", "Immagini", "Immagine"),
         "description": (
@@ -101,6 +113,9 @@ MAGENTO = Source(
         "policy": ("use_config_manage_stock",),
         "children": ("configurable_variations",),
         "price": ("price",),
+        "sale_price": ("special_price",),
+        "sale_start": ("special_price_from_date",),
+        "sale_end": ("special_price_to_date",),
         "image": ("base_image",),
         "description": ("description",),
         "summary": ("short_description",),
@@ -108,6 +123,42 @@ MAGENTO = Source(
     },
     needs=(("sku",),),
     marks=("product_online",),
+)
+
+BIGCOMMERCE = Source(
+    "BigCommerce products",
+    {
+        "kind": ("Item Type", "Item"),
+        "sku": ("Product Code/SKU", "SKU"),
+        "row_id": ("Product ID", "ID"),
+        "title": ("Product Name", "Name"),
+        "link": ("Product URL",),
+        "category": ("Category",),
+        "state": ("Allow Purchases?",),
+        "published": ("Product Visible?", "Is Visible"),
+        "in_stock": ("Current Stock Level", "Current Stock"),
+        "tracker": ("Track Inventory", "Inventory Tracking"),
+        "price": ("Price",),
+        "sale_price": ("Sale Price",),
+        "image": ("Product Image URL - 1",),
+        "description": ("Product Description", "Description"),
+    },
+    needs=(("sku",),),
+    marks=("Item Type", "Product Code/SKU"),
+)
+
+# Etsy lists no IDs, and all of a listing's SKUs in one cell. Its orders find a listing by the title.
+ETSY = Source(
+    "Etsy listings",
+    {
+        "product": ("TITLE",),
+        "title": ("TITLE",),
+        "in_stock": ("QUANTITY",),
+        "price": ("PRICE",),
+        "image": ("IMAGE1",),
+        "description": ("DESCRIPTION",),
+    },
+    marks=("TITLE", "CURRENCY_CODE", "MATERIALS"),
 )
 
 MERCHANT = Source(
@@ -142,9 +193,18 @@ PLAIN = Source(
             *(*WOOCOMMERCE.columns["title"], "description"),
         ),
         "link": ("link", "url", "product url", "permalink"),
-        "category": ("category", "categories", "product type", "product category", "category name", "type"),
-        "state": ("status", "active"),
-        "published": ("published",),
+        "category": (
+            "category",
+            "categories",
+            "product type",
+            "product category",
+            "category name",
+            "type",
+            "categories (x,y,z...)",
+        ),
+        "state": ("status", "active", "active (0/1)"),
+        "published": ("published", "available for order", "available for order (0 = no, 1 = yes)"),
+        "option": ("option values", "option value 1"),
         "in_stock": (
             "available",
             "availability",
@@ -154,9 +214,20 @@ PLAIN = Source(
             "inventory",
             "quantity",
         ),
-        "price": ("price", "unit price", "regular price", "retail price", "list price", "price (tax incl.)"),
+        "price": (
+            *("price", "price (tax incl.)", "price tax included", "price tax excluded"),
+            *("unit price", "regular price", "retail price", "list price"),
+        ),
         "sale_price": ("sale price", "special price"),
-        "image": ("image", "image url", "image link", "image src", "images", "thumbnail"),
+        "image": (
+            "image",
+            "image url",
+            "image link",
+            "image src",
+            "images",
+            "thumbnail",
+            "image urls (x,y,z...)",
+        ),
         "description": ("description", "product description", "long description", "body"),
         "summary": ("short description", "summary"),
         "added": ("added", "added at", "date added", "created at", "date created", "published at"),
@@ -168,6 +239,9 @@ CATALOG_SOURCES = (
     SHOPIFY,
     MAGENTO,
     replace(MAGENTO, marks=("configurable_variations",)),
+    BIGCOMMERCE,
+    replace(BIGCOMMERCE, marks=("Item", "Inventory Tracking", "Is Visible")),
+    ETSY,
     MERCHANT,
     PLAIN,
 )

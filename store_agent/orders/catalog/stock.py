@@ -24,7 +24,7 @@ _NO = re.compile(
 )
 _YES = re.compile(
     r"instock|available\w*|(?:on)?backorder|preorder|presale|buildtoorder|madetoorder|lowstock|low|limited\w*"
-    r"|unlimited|instoreonly|onlineonly|active|enabled|published?|visible|catalog|search|catalogsearch|public"
+    r"|unlimited|instoreonly|onlineonly|active|enabled|published?|visible|catalog|search|catalogsearch|both|public"
     r"|live|online|listed|new|onsale"
     r"|vorratig|verfugbar|(?:sofort)?lieferbar|auflager|aktiv|opvoorraad|beschikbaar|leverbaar|actief"
     r"|e[nm](?:stock|estoque)|disponi[bv]\w+|actif|ac?tivo|attivo|publicado"
@@ -50,6 +50,8 @@ def read_stock(
         words, number = words_of(cell), quantity(cell.lstrip(">"), ",")
         if words in declared and not (role.startswith("in_stock") and number >= 0):
             return 1 if declared[words] else -1
+        if words == "none" and words_of(column) == "visibility":  # PrestaShop
+            return -1
         if is_blank(cell):
             return 0
         if role.startswith("withdrawn"):
