@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from shared.errors import InputError, LimitError
 from shared.tables.limits import MAX_COLUMNS, SAMPLE_ROWS
 
-_LOOKS_LIKE_A_NAME = re.compile(r"(?!.*\d{3})[^\W\d][\w ()#/?%:&'-]{0,60}")
+_LOOKS_LIKE_A_NAME = re.compile(r"(?!.*\d{3})[^\W\d][\w ()#/?%:&'\u2019-]{0,60}")
 _SHOWN_COLUMNS = 40
 _SAMPLED_CHARACTERS = 100
 

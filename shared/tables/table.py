@@ -45,6 +45,11 @@ class Table:
         """The rows that are missing from `rows` because they cannot be read. Complete after a full scan."""
         return self._rows.faults
 
+    @property
+    def joins(self) -> Sequence[int]:
+        """The first record of each file that was appended with its header. Complete after a full scan."""
+        return self._rows.joins
+
     def scan(
         self, statement: Callable[[str], str], progress: Progress | None = None
     ) -> list[tuple[Any, ...]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shared.arrays import Flags, Integers
+from shared.arrays import Flags, Floats, Integers
 from store_agent.orders.catalog.products import Products
 from store_agent.orders.catalog.texts import MAX_TITLE, one_line
 from store_agent.orders.groups import distinct, group, winners
@@ -16,10 +16,11 @@ from store_agent.orders.names import spelling
 
 
 def assemble(
-    ledger: Ledger, used: Flags, by_guests: Flags, listed: Mapping[str, str], products: Products
+    ledger: Ledger, used: Flags, by_guests: Flags, kept: Floats, listed: Mapping[str, str], products: Products
 ) -> Orders:
     """Number the customers and items of the `used` lines, and add guests' purchases of those items.
 
+    `kept` is each line's quantity after returns.
     `listed` holds the spellings, by key, of customers who belong in the result even without a purchase.
     """
     lines, skus = ledger.lines, ledger.skus.texts
@@ -56,8 +57,8 @@ def assemble(
         columns,
         time,
         order=column(lines.order) - 1,
-        quantity=column(lines.quantity) - column(lines.taken_off),
-        amount=column(lines.amount) * (1 - column(lines.taken_off) / column(lines.quantity)),
+        quantity=column(kept),
+        amount=column(lines.amount) * (column(kept) / column(lines.quantity)),
         rating=column(lines.rating),
         referrer=name_of[column(lines.referrer)] - 1,
         campaign=name_of[column(lines.campaign)] - 1,

@@ -68,13 +68,13 @@ def read_orders(
         ledger = Ledger(files, words, options.phone_region)
         del files, lines
 
-        skips, by_guests = classify(ledger, products, erased)
+        skips, by_guests, kept = classify(ledger, products, erased)
         tally = ledger.tally(skips)
         if not tally.used:
             raise _no_purchases(tally)
         cold = read_customers(space, lists, ledger, options.phone_region, erased, tally) if lists else {}
 
-    orders = assemble(ledger, skips == 0, by_guests, cold, products)
+    orders = assemble(ledger, skips == 0, by_guests, kept, cold, products)
     if catalogs and not orders.catalog.listed[orders.sold].any():
         raise InputError(
             "The catalog lists none of the items in the orders. Check that both have the same SKUs."

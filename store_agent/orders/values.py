@@ -27,7 +27,8 @@ _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _CHARGE = re.compile(
     r"\s*((dotcom )?postage( (and|&) pack(ag)?ing)?|(shipping|delivery)( (fee|charge|cost)s?)?"
     r"|shipping (and|&) handling|carriage|freight|bank charges|(service|handling|amazon) fee"
-    r"|discount|manual|tip|gratuity)\s*",
+    r"|discount|manual|tip|gratuity|custom amount|versand(kosten)?|rabatt|verzendkosten|korting"
+    r"|frais de (port|livraison)|remise|gastos de env[i\u00ed]o|descuento|frete|spese di spedizione)\s*",
     re.IGNORECASE,
 )
 

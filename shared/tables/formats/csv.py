@@ -54,6 +54,8 @@ def read(text: Text, expected: Expected) -> Rows:
 def mend(path: Path, dialect: Dialect, match: Match, records: Iterable[Record]) -> Rows:
     """Fill out short rows, and blank out empty rows, malformed ones and the header of an appended export."""
     faults: Faults = {}
+    joins: list[int] = []
+    written = 0
     width, positions = len(match.header), list(match.positions.values())
     names = [plain(match.header[position]) for position in positions]
     first_name = match.header[positions[0]].strip()
@@ -62,23 +64,28 @@ def mend(path: Path, dialect: Dialect, match: Match, records: Iterable[Record]) 
         if cells is None or "".join(cells[width:]).strip():
             return count_fault(faults, MALFORMED, line)
         wanted = [cells[position] if position < len(cells) else "" for position in positions]
-        if not "".join(cells).strip() or (first_name in wanted[0] and [*map(plain, wanted)] == names):
+        if first_name in wanted[0] and [*map(plain, wanted)] == names:
+            joins.append(written)
+            return ""
+        if not "".join(cells).strip():
             return ""
         if is_undecoded("".join(wanted)):
             return count_fault(faults, UNDECODABLE, line)
         return dialect.line(dict(zip(positions, wanted, strict=True)), width)
 
     def texts() -> Iterator[str]:
+        nonlocal written
         next_line = 1
         for line, cells in records:
-            text = "\n" * (line - next_line) + (cells if isinstance(cells, str) else row(line, cells))
-            next_line += text.count("\n")
-            yield text
+            text = cells if isinstance(cells, str) else row(line, cells)
+            yield "\n" * (line - next_line) + text
+            next_line = line + (lines := text.count("\n"))
+            written += lines if isinstance(cells, str) else bool(text)
 
     rows = _rows(Text.written(path.with_suffix(".mended"), texts()), dialect, match, 0)
     # Only in a file of one column does DuckDB take a blank line for a row.
     relation = f"{rows.relation} WHERE c0 IS NOT NULL" if width == 1 else rows.relation
-    return replace(rows, relation=relation, faults=faults)
+    return replace(rows, relation=relation, faults=faults, joins=joins)
 
 
 def _rows(text: Text, dialect: Dialect, match: Match, header_line: int) -> Rows:

@@ -31,6 +31,8 @@ class Rows:
     """Given some records' numbers, counted from 0, and the count of all records: their lines."""
     unit: str = "line"
     faults: Faults = field(default_factory=dict)
+    joins: Sequence[int] = ()
+    """The numbers of the records that follow a repeated header."""
     mended: "Callable[[Callable[[float], None]], Rows] | None" = None
     """The slower reading that copes with every irregularity."""
 

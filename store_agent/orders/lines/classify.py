@@ -23,15 +23,18 @@ _VOID = {
 _NEGLIGIBLE = 1e-9
 
 
-def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple[Integers, Flags]:
-    """For each line the first `Skip` that applies, or 0 for a purchase; and whether a guest bought it."""
+def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple[Integers, Flags, Floats]:
+    """For each line the first `Skip` that applies, or 0; whether a guest bought it; and the units kept.
+
+    Units that came back on a line of their own are shared out among the customer's purchases of that SKU.
+    """
     lines, skus = ledger.lines, ledger.skus
     skips = np.zeros(len(ledger.sku), np.int8)
 
     def skip(reason: Skip, applies: Flags) -> None:
         skips[applies & (skips == 0)] = reason
 
-    quantity = lines.quantity - lines.taken_off
+    quantity = lines.quantity - lines.taken_off if lines.taken_off.any() else lines.quantity
     is_credit = (lines.amount < 0) & (lines.quantity > 0)
     is_return = (lines.quantity < 0) | is_credit
     unfit = _customer_faults(ledger, erased)
@@ -60,6 +63,8 @@ def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple
             )
         kept = np.bincount(pairs, np.where(skips == 0, quantity, 0))
         skip(Skip.RETURNED, (quantity > 0) & (kept[pairs] < _NEGLIGIBLE))
+        sold = np.bincount(pairs, np.where(skips == 0, quantity.clip(0), 0))
+        quantity = quantity * np.divide(kept, sold, out=np.ones(len(sold)), where=sold > 0)[pairs]
     skip(Skip.RETURN, is_return)
     skip(Skip.NO_QUANTITY, quantity == 0)
 
@@ -72,7 +77,7 @@ def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple
     skip(Skip.CHARGE, charges)
 
     is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (skips != Skip.OTHER_EVENT)
-    return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), skips), is_guest & (skips == 0)
+    return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), skips), is_guest & (skips == 0), quantity
 
 
 def _customer_faults(ledger: Ledger, erased: Erased | None) -> Integers:

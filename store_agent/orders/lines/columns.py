@@ -16,13 +16,20 @@ from shared.tables import times
 from shared.tables.dates import DateOrder
 from shared.tables.table import Table
 from shared.tables.workspace import literal
+from store_agent.orders.lines.sources import BIGCOMMERCE
 
 UNREAD_TIME = NO_TIME + 1
 """Stands for a cell that is filled, but holds no plausible time."""
 
 _WORTH_THREADS = 20_000
 _NOT_TEXTS = ("time", "updated", "order", "items")
-_ITEM_FIELDS = {"item": "item_id", "title": "item_name", "quantity": "quantity", "price": "price"}
+_ITEM_FIELDS = {
+    "item": ("item_id", "SKU"),
+    "title": ("item_name", "Name"),
+    "quantity": ("quantity", "Qty"),
+    "price": ("price", "Unit Price"),
+}
+"""What Google Analytics and BigCommerce call each field of a listed item."""
 
 
 class Columns:
@@ -43,7 +50,7 @@ class Columns:
         texts = sorted(roles.difference(_NOT_TEXTS))
         selected = [f"coalesce(({sql})::BIGINT, 0) AS _{role}" for role, sql in numbers.items()]
         selected += [f"coalesce(\"{role}\", '') AS _{role}" for role in texts]
-        lines = partial(_item_rows, roles=table.roles) if lists_items else str
+        lines = partial(_item_rows, table) if lists_items else str
         found = table.arrow(lambda rows: f"SELECT {', '.join(selected)} FROM {lines(rows)}")
         self.size = len(found)
         self._arrays = {role: _joined(found[f"_{role}"].chunks, np.int64) for role in numbers}
@@ -118,14 +125,19 @@ def _says_something(cell: str) -> str:
     return f"NOT list_contains([{', '.join(map(literal, sorted(BLANKS | {'0'})))}], lower(trim({cell})))"
 
 
-def _item_rows(rows: str, roles: frozenset[str]) -> str:
-    """An event that is no purchase or refund, or that lists no items, stays one row."""
-    listed = "json_extract(try_cast(items AS JSON), '$[*]')"
-    counts = "event ILIKE '%purchase%' OR event ILIKE '%refund%'"
-    entries = f"CASE WHEN ({counts}) AND len({listed}) > 0 THEN {listed} ELSE [NULL] END"
-    cells = {role: f'"{role}"' for role in roles}
-    for role, key in _ITEM_FIELDS.items():
-        cells[role] = f"coalesce(entry->>'{key}', {cells.get(role, 'NULL')})"
+def _item_rows(table: Table, rows: str) -> str:
+    """A row for each listed item. An event that is no purchase or refund, or lists none, stays one row."""
+    if table.source is BIGCOMMERCE:  # Product ID: 7, Product Qty: 1, Product SKU: ...|Product ID: 8, ...
+        entries = "coalesce(string_split(items, '|Product ID: '), [NULL])"
+        field = "regexp_extract(entry, ', Product {1}: (.*?)(, Product [A-Z][A-Za-z ]+: |$)', 1, 's')"
+    else:
+        listed = "json_extract(try_cast(items AS JSON), '$[*]')"
+        counts = "event ILIKE '%purchase%' OR event ILIKE '%refund%'"
+        entries = f"CASE WHEN ({counts}) AND len({listed}) > 0 THEN {listed} ELSE [NULL] END"
+        field = "entry->>'{0}'"
+    cells = {role: f'"{role}"' for role in table.roles}
+    for role, keys in _ITEM_FIELDS.items():
+        cells[role] = f"coalesce({field.format(*keys)}, {cells.get(role, 'NULL')})"
     selected = ", ".join(f'{sql} AS "{role}"' for role, sql in cells.items())
     numbered = f"(SELECT row_number() OVER () - 1 AS record, * FROM {rows})"
     return f"(SELECT record, {selected} FROM (SELECT *, unnest({entries}) AS entry FROM {numbered}))"

@@ -13,7 +13,7 @@ from store_agent.orders.exports import UNKNOWN, Word, count_words
 from store_agent.orders.groups import distinct
 from store_agent.orders.lines import words
 from store_agent.orders.lines.columns import Columns
-from store_agent.orders.lines.sources import GOOGLE_ANALYTICS, MAGENTO
+from store_agent.orders.lines.sources import GOOGLE_ANALYTICS, MAGENTO, PRESTASHOP
 from store_agent.orders.lines.words import Event, Status
 from store_agent.orders.values import words_of
 
@@ -89,6 +89,8 @@ class Meanings:
             if (is_sale := self._declared.get(word)) is not None and "status" in role:
                 return Status.PAID if is_sale else Status.SKIPPED
             found = words.status(text, column)
+            if self._table.source is PRESTASHOP and column == "current_state":
+                found = words.PRESTASHOP_STATES.get(word, found)
             if word == "closed" and found == Status.PAID:
                 # Magento closes an order when it refunds it. Elsewhere a closed order is a completed one.
                 if self._table.source is MAGENTO or "increment_id" in self._table.header:

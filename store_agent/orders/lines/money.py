@@ -14,16 +14,26 @@ from store_agent.orders.lines.words import Status, flag
 NEARLY_ALL = 0.99
 """A refund of this share of a sum is a full one, whatever the rounding."""
 
+_JUDGED_LINES = 50_000
 
-def line_amounts(columns: Columns, quantity: Floats) -> Floats:
+
+def line_amounts(columns: Columns, item: Integers, quantity: Floats) -> Floats:
     """What each line cost, or NaN. It is negative where money went back."""
     amount: Floats = columns.together("amount", values.amounts)
     orders = _orders_if_totals(columns, amount) if "amount" in columns else None
     if orders is not None:
         amount = _shared_out(amount, orders)
     if "price" in columns:
-        priced = columns.together("price", values.amounts) * np.abs(quantity)
+        price = columns.together("price", values.amounts)
+        priced = price if _are_line_totals(price, item, quantity) else price * np.abs(quantity)
         by_price = np.isnan(amount) if orders is None else ~np.isnan(priced)
+        if "discount" in columns:
+            discount = np.abs(columns.together("discount", values.amounts))
+            is_reduced = (discount > 0) & (priced > 0)
+            priced, by_price = (
+                np.where(is_reduced, (priced - discount).clip(0), priced),
+                by_price | is_reduced,
+            )
         amount = np.where(by_price, np.where(amount < 0, -np.abs(priced), priced), amount)
     # A ledger may book every sale as a credit.
     return -amount if (amount < 0).sum() > max(len(amount) / 2, 2 * (amount > 0).sum()) else amount
@@ -55,6 +65,16 @@ def taken_off(table: Table, columns: Columns, quantity: Floats, amount: Floats) 
         refund = _shared_out(refund, orders)
         amount = (np.bincount(orders, amount) / np.bincount(orders))[orders]
     return np.where((refund > 0) & (refund >= NEARLY_ALL * amount), quantity.clip(0), units)
+
+
+def _are_line_totals(price: Floats, item: Integers, quantity: Floats) -> bool:
+    """Whether an item's 'price' grows with the quantity, as it does in Amazon's reports and at some tills."""
+    price, item, quantity = price[:_JUDGED_LINES], item[:_JUDGED_LINES], quantity[:_JUDGED_LINES]
+    of_one, is_single = np.zeros(item.max(initial=0) + 1), (quantity == 1) & (item > 0)
+    of_one[item[is_single]] = price[is_single]
+    several = (quantity >= 2) & (of_one[item] > 0)
+    grown = price[several] > of_one[item[several]] * np.sqrt(quantity[several])
+    return bool(grown.sum() > len(grown) / 2)
 
 
 def _orders_if_totals(columns: Columns, sums: Floats) -> Integers | None:

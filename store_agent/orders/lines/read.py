@@ -15,6 +15,7 @@ from shared.tables.dates import DateOrder, parse
 from shared.tables.table import Table
 from store_agent.orders import names, values
 from store_agent.orders.exports import TRACE, Export, check_understood, declared_words
+from store_agent.orders.groups import group, or_alone
 from store_agent.orders.lines import money
 from store_agent.orders.lines.columns import UNREAD_TIME, Columns
 from store_agent.orders.lines.meanings import Meanings
@@ -43,7 +44,7 @@ class Lines:
 
     record: Integers
     copy: Integers
-    """Lines of one copy never repeat each other. A copy is a file, or an event that lists its items."""
+    """Lines of one copy never repeat each other. A copy is an export, or a row that lists its items."""
     order: Integers
     customer: Integers
     other_customer: Integers
@@ -97,7 +98,7 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
     item = columns.together("item", skus)
     title = columns.together("title", words.items.numbers)
     quantity, order_status = columns.together("quantity", values.quantities), meanings.order_status
-    amount = money.line_amounts(columns, quantity)
+    amount = money.line_amounts(columns, item, quantity)
     if (refund := meanings.event == Event.REFUND).any():
         quantity = np.where(refund, -np.abs(quantity), quantity)
         order_status = np.where(refund & (item == 0) & (title == 0), np.int8(Status.REFUNDED), order_status)
@@ -108,11 +109,18 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
     if "rating" in columns and np.isnan(rating).all() and not all(map(is_blank, columns.counts("rating")[0])):
         raise InputError(f"Its column '{table.columns['rating']}' holds no numbers. Correct --rating-column.")
     time, notes = _times(table, columns, needs_times)
+    order, customer = columns.numbers("order"), columns.together("customer", words.customers.numbers)
+    if "items" in table.roles:
+        copy = columns.record
+    elif table.joins:
+        copy = np.searchsorted(table.joins, columns.record, "right")
+    else:
+        copy = _copies(order, (time, customer), (item, title, quantity))
     lines = Lines(
         record=columns.record,
-        copy=columns.record if "items" in table.roles else np.broadcast_to(0, columns.size),
-        order=columns.numbers("order"),
-        customer=columns.together("customer", words.customers.numbers),
+        copy=copy,
+        order=order,
+        customer=customer,
         other_customer=columns.together("other_customer", words.customers.numbers),
         item=item,
         title=title,
@@ -132,6 +140,29 @@ def read_lines(table: Table, words: Words, options: OrderOptions, needs_times: b
     return lines, Export(
         table.label, table.source.name, table.columns, (*meanings.words,), table.notes + notes
     )
+
+
+def _copies(order: Integers, heads: tuple[Integers, Integers], cells: Sequence[Any]) -> Integers:
+    """How often each line's order has stood in the file before, as it has in exports that were joined.
+
+    `heads` are the time and the customer. A file is taken as joined if most orders that stand in several
+    places have the same `cells` in each. In any other, the lines of one order are merely scattered.
+    """
+    once = np.broadcast_to(0, len(order))
+    starts = np.flatnonzero(np.diff(order, prepend=-1))
+    if len(starts) < 2:
+        return once
+    time, customer = (head[starts] for head in heads)
+    orders = group(or_alone(order[starts]), group(time), customer)
+    if not (repeats := len(starts) - 1 - orders.max()):
+        return once
+    runs = group(orders, *(group(np.add.reduceat(np.nan_to_num(c * 1e3), starts)) for c in cells))
+    if len(starts) - 1 - runs.max() <= repeats / 2:
+        return once
+    ranked = np.argsort(runs, kind="stable")
+    earlier = np.empty(len(runs), np.int64)
+    earlier[ranked] = np.arange(len(runs)) - runs[ranked].searchsorted(runs[ranked])
+    return np.repeat(earlier, np.diff(starts, append=len(order)))
 
 
 def _times(table: Table, columns: Columns, needed: bool) -> tuple[Integers, tuple[str, ...]]:

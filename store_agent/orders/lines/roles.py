@@ -21,11 +21,16 @@ from store_agent.orders.lines.sources import COMPLETE
 from store_agent.orders.lines.words import Event, Status
 
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
+# What is said in passing in 'Quantity (- Refund)' or 'unit_price_tax_incl' does not make the column's kind.
+_QUALIFIER = re.compile(r"\(- .*\)|tax.(?:in|ex)cl\w*|\b(?:in|ex)cl?\.? (?:tax|vat)", re.IGNORECASE)
 
 _MOST, _SOME = 0.5, 0.2
 _JUDGED_CELLS = 100
 _FEW_WORDS = 20
 _CODE_LENGTH = 3
+_MOST_PRICES = 2
+"""More columns of prices than this are those of rival products, not the one that was paid."""
+_COUNT = re.compile(r"-?\d+")
 _DECIDED_HERE = ("status", "order_status", "cancelled_at", "cancelled", "returned", "event")
 
 # Patterns for columns' names, as `values.words_of` spells them.
@@ -52,8 +57,9 @@ _ONLY_ABOUT_IT = (
     r"|customer|\bid\b|\bnum|count|total returns|previous|past|score|risk|prob|note|comment|method|type"
 )
 _QUANTITY = r"quanti|qty|\bunits\b|\bpcs\b|menge|anzahl|aantal|\bqte\b|\bqtd|cantidad|\bqta\b"
+_TOTAL = r"total|gesamt|totaal"
 _AMOUNT = (
-    r"amount|\bamt\b|total|revenue|\b(?:sales|value|gross|net|spen[dt])\b"
+    rf"amount|\bamt\b|{_TOTAL}|revenue|\b(?:sales|value|gross|net|spen[dt])\b"
     r"|betrag|umsatz|bedrag|montant|import[eo]|valor"
 )
 _PRICE = r"price|preis|prijs|prix|precio|preco|prezzo"
@@ -85,7 +91,7 @@ def confirm_roles(match: Match, named: Collection[str]) -> Match:
 class _Columns:
     def __init__(self, match: Match, named: Collection[str]) -> None:
         self._match, self._named = match, named
-        self._names = [*map(values.words_of, match.header)]
+        self._names = [values.words_of(_QUALIFIER.sub("", name)) for name in match.header]
         is_open = match.source not in COMPLETE
         self.roles = {
             role: position
@@ -142,7 +148,7 @@ class _Columns:
             is_whole = bool(re.search(f"{_SALE}|{_PAYMENT}", name)) and not re.search("line|item", name)
             is_first = not {"status", "order_status"} & self.roles.keys()
             is_code = in_words and self._share(position, str.isdigit) > _MOST
-            if is_code or (not re.search(_STATUS, name) and known < _SOME):
+            if is_code or (not re.search(f"{_STATUS}|^current state$", name) and known < _SOME):
                 continue  # a number beside the status in words, or an address's state
             is_bare = re.fullmatch(rf"(?:(?:line|item|current|final|post) ?)*(?:{_STATUS}|{_STATE})\w*", name)
             if re.search(_SHIPPING, name) or not (is_whole or (is_first and (is_bare or known > _MOST))):
@@ -162,12 +168,19 @@ class _Columns:
             given = None if role in self._named else self.roles.get(role)
             if given is not None and self._names[given] not in ("quantity", "qty") and self._is_text(given):
                 del self.roles[role]  # such as 'kg' under 'Units'
-            found = [p for p in self._free(pattern, _NOT_THE_LINES) if self._share(p, _is_number) > _MOST]
+            unless = f"{_NOT_THE_LINES}|{_TOTAL}" if role == "price" else _NOT_THE_LINES
+            found = [p for p in self._free(pattern, unless) if self._share(p, _is_number) > _MOST]
             if found and role not in self.roles:
-                found = self._narrowed(found, rf"{_SALE}|line|item|unit|net\b")
+                found = self._narrowed(self._narrowed(found, rf"{_SALE}|line|item|unit|net\b"), r"\bnet\b")
                 if role == "quantity" and len(found) > 1:
                     self._ask(role, found)
-                self.roles[role] = found[0]
+                if role != "price" or len(found) <= _MOST_PRICES:
+                    self.roles[role] = found[0]
+        if {"amount", "price"} <= self.roles.keys() - self._named and "quantity" not in self.roles:
+            # Beside a price, an 'amount' in whole numbers, of which many are 1, counts units.
+            amount = self.roles["amount"]
+            if self._share(amount, _COUNT.fullmatch) == 1 and self._share(amount, "1".__eq__) > _SOME:
+                self.roles["quantity"] = self.roles.pop("amount")
 
     def find_time(self) -> None:
         """The time of the order, and a `clock` column if it holds only the day."""

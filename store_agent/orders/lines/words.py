@@ -51,12 +51,12 @@ _STANDS = re.compile(
 )
 _VOID = {
     Status.REFUNDED: rf"{REFUND}|\b(?:reversed|disputed)",
-    Status.RETURNED: rf"{RETURN}|\b(?:restocked|zuruckgesendet|restituit|rto\b)",
+    Status.RETURNED: rf"{RETURN}|\b(?:restocked|zuruckges(?:endet|chickt)|restituit|rto\b)",
     Status.CANCELLED: rf"{CANCEL}|\b(?:trash|deleted|removed|unavailable|abgebrochen|papierkorb|corbeille)",
     Status.FAILED: r"\b(?:fail|error|expired|declined|denied|rejected|refused|draft|abandon|fraud|incomplete"
     r"|unsuccessful|quot(?:e|ation)|cart\b|test\b"
     r"|fehl(?:er|geschlagen)|abgelehnt|abgelaufen|entwurf|betrug"
-    r"|mislukt|(?:betalings?)?fout|geweigerd|afgewezen|verlopen|concept"
+    r"|mislukt|gefaald|(?:betalings?)?fout|geweigerd|afgewezen|verlopen|concept"
     r"|echouee?\b|echec|erreur|refusee?\b|expiree?\b|brouillon"
     r"|fallid|fallo|rechazad|denegad|caducad|expirad|borrador"
     r"|falh|mal ?sucedid|erro\b|recusad|rejeitad|negad|rascunho"
@@ -65,36 +65,37 @@ _VOID = {
 # Any other status is known only if every one of its words is, so that 'sent to collections' is asked about.
 _NOT_YET = re.compile(
     rf"{_NOT} (?:yet )?(?:paid|shipped|fulfilled|delivered|bezahlt|versandt|auf lager|betaald|op voorraad"
-    r"|payee?|pagad[oa]|pago|pagato)\b|\b(?:falta de|sin|out of) stock"
+    r"|payee?|pagad[oa]|pago|pagato)\b|\b(?:falta de|sin|sem|out of) stock"
 )
 _PENDING = re.compile(
     r"pending|hold(?:ed)?|authori[sz](?:ed|ation)|(?:a|)waiting|unpaid|new|open|due"
     r"|back|(?:back|pre)order(?:ed)?|pre|unfulfilled|unshipped|scheduled|review|verification"
     r"|created|placed|submitted"
-    r"|cod|delayed|started"
-    r"|ausstehend|wartestellung|warte(?:nd?|t)|offen|neu|unbezahlt|autorisiert"
+    r"|cod|delayed|started|overdue"
+    r"|ausstehende?|wartestellung|warte(?:nd?|t)|offen|neu|unbezahlt|autorisiert"
+    r"|zahlungsprufung|zuruckgestellt"
     r"|wacht(?:end?)?|afwachting|nieuw|openstaand|nabestelling|onbetaald"
-    r"|attente|nouvelle|autorisation|impayee?|pendiente|espera|nuev[oa]|autorizad[oa]"
-    r"|aguarda(?:ndo)?|pendente|nov[oa]|atraso|analise|attesa|sospeso|nuovo|autorizzat[oa]"
+    r"|attente|nouvelle|autorisation|impayee?|pendiente|espera(?:ndo)?|nuev[oa]|autorizad[oa]"
+    r"|aguarda(?:ndo|r)?|pendente|nov[oa]|atraso|analise|attesa|sospeso|nuovo|autorizzat[oa]"
 )
 _PAID = re.compile(
     r"paid|completed?|process(?:ing|ed)?|progress|ship(?:ped|ping)?|deliver(?:ed|ing)|fulfill?ed|d[ie]spatched"
     r"|success(?:ful)?|succeeded|accepted|approved|confirmed|captured|settled|charged|invoiced"
     r"|billed|closed|done"
     r"|ok|sent|received|transit|out|ready|picked|picking|packed|packing|collected"
-    r"|prepar(?:ation|ing)|sold|sale"
+    r"|prepar(?:ation|ing)|sold|sales?"
     r"|purchased?|bought|ordered|finished|archived|active|valid(?:ated)?|posted|booked|cleared|exchanged"
     r"|pick|packaged|resolved|exchange|d[ie]spatch|arrived|finali[sz]ed|released"
     r"|bezahlt|abgeschlossen|fertiggestellt|bearbeitung|versandt|versendet|verschickt|(?:aus)?geliefert"
     r"|zugestellt|eingegangen|erhalten|akzeptiert|bestatigt|erledigt|erfolgreich|vollstandig"
-    r"|komplett|verarbeitung"
+    r"|komplett|verarbeitung|bearbeitet|bestellt"
     r"|betaald|afgerond|voltooid|behandeling|verzonden|(?:af)?geleverd|bezorgd|aanvaard"
     r"|geaccepteerd|ontvangen"
     r"|bevestigd|voorbereid(?:ing)?|verwerk(?:t|ing)|compleet"
     r"|(?:paye|termine|expedie|livre|accepte|confirme|valide|traite|facture)e?|cours|traitement"
     r"|(?:pagad|completad|complet|enviad|entregad|aceptad|aprobad|confirmad|finalizad|procesad|facturad)[oa]"
     r"|procesando|proceso|preparacion|curso|camino"
-    r"|pago|(?:concluid|aceit|aceita|aprovad|faturad|processad)[oa]?|entregue|processa(?:ndo|mento)"
+    r"|pago|(?:concluid|aceite?|aprovad|faturad|processad)[oa]?|entregue|processa(?:ndo|mento)"
     r"|preparacao"
     r"|andamento|(?:pagat|completat|spedit|consegnat|accettat|confermat|evas|conclus)[oa]"
     r"|lavorazione|elaborazione|preparazione|corso"
@@ -102,24 +103,32 @@ _PAID = re.compile(
 _FILLER = re.compile(
     r"\w{1,2}|orders?|payment|fully|for|the|cash|che(?:ck|que)|bank|wire|transfer|pay|pal"
     r"|paypal|remote(?:ly)?"
-    r"|delivery|shipment|fulfill?ment|pickup|buyer|customer|validation|manual|required|merchant"
+    r"|delivery|shipment|fulfill?ment|pickup|buyer|customer|validation|confirmation|manual|required|merchant"
     r"|prestashop|presta|shop"
     r"|(?:be)?zahlung|zahlungseingang|scheckzahlung|bestellung|artikel|auf|von|ausserhalb|nachnahme"
-    r"|uberweisung"
-    r"|betaling|bestelling|wordt|bankoverschrijving|afstand|voorraad"
+    r"|uberweisung|wird"
+    r"|betaling|bestelling|wordt|bankoverschrijving|afstand|voorraad|bevestiging|momenteel"
     r"|commande|paiement|par|virement|bancaire|distance|livraison|reapprovisionnement"
-    r"|pedido|por|mediante|transferencia|bancari[ao]|(?:di|a)stancia|remoto|contra|entrega"
+    r"|pedido|por|mediante|trans?ferencia|bancari[ao]|(?:di|a)stancia|remoto|contra|entrega|validacion"
+    r"|validacao|confirmacao|multibanco|levantamento|loja|verifica|contrassegno"
     r"|pagamento|pelo|banco|encomenda|ordine|con|assegno|bonifico|rifornimento|consegna"
 )
-_CASH_ON_DELIVERY = re.compile(r"contra ?r?eembolso|contre remboursement|onder rembours")
+_CASH_ON_DELIVERY = re.compile(
+    r"contra ?r?eembolso|contre remboursement|onder rembours|(?<=bevestiging )rembours"
+)
 _GRANTED = re.compile(r"approved|accepted|completed?|received|processed|issued|succe\w+|full|closed")
 _FLAGS = {
     Status.REFUNDED: REFUND,
     Status.RETURNED: RETURN,
     Status.CANCELLED: f"{CANCEL}|deleted",
     Status.FAILED: r"\b(?:test|fraud|fraudulent|failed|declined|abandoned)\b",
-    Status.PAID: r"\b(?:paid|purchased?|bought|ordered|completed?|success(?:ful)?|converted|bezahlt)\b",
+    Status.PAID: r"\b(?:paid|purchased?|bought|ordered|completed?|success(?:ful)?|converted|bezahlt)\b"
+    r"|^is book(?:ed|ing)$|^(?:is )?valid$",
 }
+
+PRESTASHOP_STATES = dict.fromkeys(map(str, range(1, 14)), Status.PAID)
+PRESTASHOP_STATES |= {"6": Status.CANCELLED, "7": Status.REFUNDED, "8": Status.FAILED}
+"""The numbers of the states that PrestaShop installs. Modules add others."""
 
 _SALE = r"(?:order|checkout|purchase|payment|transaction)"
 _THING = r"(?:ecommerce|in app|order|product|item|sales?|full|payment)"

@@ -34,6 +34,9 @@ UNDONE = [
     ("is_paid", "true", "false"),
     ("purchased", "1", "0"),
     ("test", "False", "True"),
+    ("is_booking", "1", "0"),
+    ("valid", "1", "0"),
+    ("Cantidad (- reembolso)", "2", "0"),
     ("Order_Quantity", "1", "-1"),
     ("Menge", "2", "0"),
     ("Qty,Qty Returned", "2,1", "2,2"),
@@ -82,6 +85,7 @@ def test_a_column_is_confirmed_by_its_values(save, columns, first, second):
     [
         ("Refund amount", "5.00", "--amount-column"),
         ("event", "Wishlist", "--purchase-words"),
+        ("current_state", "6", "--purchase-words"),
         ("qty_a,qty_b", "1,2", "--quantity-column"),
         ("start,end", "2025-03-14,2025-03-15", "--time-column"),
         ("date", "01/02/2025", "--date-order"),

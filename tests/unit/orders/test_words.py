@@ -17,7 +17,8 @@ SALES = {
     "Wachtend op betaling;Terminée;"
     "En cours;Attente paiement;Completado;Procesando;En espera;Pendiente de pago;Concluído;Processando;"
     "Aguardando;Pagamento pendente;Completato;In lavorazione;In sospeso;In attesa di pagamento",
-    "Magento": "complete;new;holded;payment_review;pending_payment;pending_paypal;paypal_canceled_reversal",
+    "Magento": "complete;new;holded;payment_review;pending_payment;pending_paypal;paypal_canceled_reversal;"
+    "Zahlungsprüfung;Ausstehende Zahlung;Verarbeitung;Bestellt",
     "PrestaShop": "Payment accepted;Processing in progress;Preparation in progress;On backorder (not paid);"
     "Awaiting bank wire payment;Remote payment accepted;Awaiting Cash On Delivery validation;"
     "Zahlung eingegangen;Bestellung ausgeliefert;Artikel nicht auf Lager (bezahlt);"
@@ -26,7 +27,10 @@ SALES = {
     "En attente du paiement par chèque;Paiement à distance accepté;Pago aceptado;Preparación en proceso;"
     "Pago por transferencia bancaria pendiente;Pago a distancia aceptado;En espera de pago contra reembolso;"
     "Pagamento aceito;Preparação em andamento;Aguardando a transferência do pagamento pelo banco;Entregue;"
-    "Pagamento accettato;Consegna in corso;In attesa di rifornimento;In attesa di pagamento con assegno",
+    "Pagamento accettato;Consegna in corso;In attesa di rifornimento;In attesa di pagamento con assegno;"
+    "Wachten op bevestiging (rembours);In attesa verifica contrassegno;Pagamento aceite;Sem stock;"
+    "A aguardar pagamento por Multibanco;En espera de validación por contra reembolso.;Esperando el pago;"
+    "Aguardando validação de pagamento na entrega;Pedido pendiente por falta de stock (no pagado)",
     "BigCommerce": "Shipped;Partially Shipped;Awaiting Fulfillment;Awaiting Pickup;Awaiting Shipment;"
     "Manual Verification Required",
     "Etsy": "Paid;Completed;Open;Payment Processing",
