@@ -11,7 +11,7 @@ from pathlib import Path
 from shared.errors import StateError
 from shared.identity import Identifier, identifier
 from shared.progress import Progress, silent
-from shared.storage.files import clear_drafts, locked, write_private
+from shared.storage.files import check_writable, clear_drafts, locked, write_private
 from store_agent.model.checking import find_fault
 from store_agent.model.contents import Model
 from store_agent.model.erasing import erase_customers
@@ -30,6 +30,20 @@ class ModelFile:
         self.history = self.path.with_name(f"{self.path.name}.history")
         self.state = AgentState(Path(state)) if isinstance(state, Path | str) else state
         self._erased = self.history / "erased"
+
+    @contextmanager
+    def reserved_for(self, command: str, progress: Progress = silent) -> Iterator[None]:
+        """Make `train` and `update` take turns, or a training would overwrite an update made while it ran.
+
+        This can last for hours, so `forget` and `rollback` do not wait for it. Enter it before `changing`.
+        """
+        with ExitStack() as lock:
+            if self.path.is_file():  # or there is nothing to update
+                check_writable(self.path)
+                self.history.mkdir(mode=0o700, exist_ok=True)
+                holder = f"`store-agent {command}`"
+                lock.enter_context(locked(self.history / "reserved", holder=holder, progress=progress))
+            yield
 
     @contextmanager
     def changing(self, progress: Progress = silent) -> Iterator[None]:

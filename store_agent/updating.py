@@ -49,7 +49,8 @@ def update(
 ) -> Change:
     """Take new orders, a new catalog or both into the model file, with no collator and no training.
 
-    The orders may overlap those that the model holds. The catalog must be whole.
+    The orders may overlap those that the model holds. The catalog must be whole. If the file is being
+    trained, this waits, and then updates the new model.
     """
     catalog = reading.catalog if catalog is None else catalog
     if orders is None and catalog is None and search == SearchSetup():
@@ -66,7 +67,7 @@ def update(
         notices = tuple(read.notes) if read else ()
     except NoPurchasesError as error:  # a quiet hour must not hold the catalog back
         notices = (str(error),)
-    with file.changing(progress):
+    with file.reserved_for("update", progress), file.changing(progress):
         live = load_model(file.path)
         progress("Updating", 0)
         updated = update_model(

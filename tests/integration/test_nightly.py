@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import signal
 import subprocess
 from dataclasses import replace
 
@@ -155,6 +156,31 @@ def test_an_hour_without_orders_does_not_hold_the_catalog_back(live, tmp_path):
     (quiet := tmp_path / "quiet.csv").write_text("customer_id,item_id,timestamp\n")
     done = update(live, quiet, catalog=catalog_of(ITEMS, ITEMS[1:]))
     assert done.after.available_items == 19 and "no purchases" in done.notices[0]
+
+
+def test_an_update_waits_for_a_running_train_and_an_erasure_does_not(live, tmp_path):
+    def start(line):
+        command = [BIN / "store-agent", *line.split()]
+        return subprocess.Popen(command, cwd=tmp_path, env=plain_environment(), stderr=subprocess.PIPE)
+
+    ORDERS.to_csv(tmp_path / "orders.csv", index=False)
+    orders_on([18], [42]).to_csv(tmp_path / "today.csv", index=False)
+    catalog_of(ITEMS, ITEMS[1:]).to_csv(tmp_path / "products.csv", index=False)
+    with start("train orders.csv --alone --out model.npz --trials 1") as training:
+        assert training.stderr.readline().startswith(b"Reading")
+        training.send_signal(signal.SIGSTOP)
+        try:
+            updating = start("update --model model.npz today.csv --catalog products.csv")
+            assert b"Waiting for `store-agent train` to finish ...\n" in updating.stderr
+            assert forget(None, [ANN], live) == 1
+        finally:
+            training.send_signal(signal.SIGCONT)
+        for process in training, updating:
+            process.communicate()
+            assert process.returncode == 0
+    model = load_model(live)
+    assert model.find_customer("c42@example.com") is not None and model.find_customer(ANN) is None
+    assert model.item_available.sum() == 19
 
 
 def test_a_model_that_would_not_load_does_not_go_live(live):
