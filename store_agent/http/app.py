@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Route
+from starlette.routing import Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shared.errors import InputError, StateError
 from shared.runtime import events
@@ -34,29 +34,15 @@ Handler = Callable[[Request], Awaitable[Response]]
 
 def create_app(
     model: Path | str, *, token: str | None = None, rate_limit: int = 0, state: Path | str | None = None
-) -> Starlette:
+) -> ASGIApp:
     """An application that serves the model file, and follows it as it is replaced.
 
     `state` is the agent's state directory. It turns on `/v1/forget`, and its erasures hold for every file.
     """
     guard = Guard(token, rate_limit)
     service = _Service(guard, LiveModel(Path(model), state), document(needs_token=token is not None))
-    both = "GET", "POST"
-    routes = [
-        *(service.route(path, partial(service.answer, asked), *both) for path, asked in QUESTIONS.items()),
-        *(
-            service.route(path, partial(service.list_customers, asked), *both)
-            for path, asked in CUSTOMER_LISTS.items()
-        ),
-        *(service.route(path, partial(service.export, asked), *both) for path, asked in EXPORTS.items()),
-        service.route("/v1/forget", service.forget, "POST"),
-        service.route("/health", service.health, "GET"),
-        service.route("/metrics", service.metrics, "GET"),
-        service.route("/openapi.json", service.openapi, "GET"),
-    ]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: _unrouted}, lifespan=service.lifespan)
-    app.router.redirect_slashes = False
-    return app
+    # Starlette's middleware and its search through the routes would add to every request's time.
+    return Router(redirect_slashes=False, default=service.dispatch, lifespan=service.lifespan)
 
 
 class _Service:
@@ -64,9 +50,21 @@ class _Service:
         self._guard, self._live, self._openapi = guard, live, openapi
         self._metrics = Metrics(live)
         self._exporting, self._erasing = asyncio.Lock(), asyncio.Lock()
+        self._routes: dict[str, Handler] = {}
+        for handler, operations in (
+            (self.answer, QUESTIONS),
+            (self.list_customers, CUSTOMER_LISTS),
+            (self.export, EXPORTS),
+        ):
+            for path, operation in operations.items():
+                self.add_route(path, partial(handler, operation), "GET", "HEAD", "POST")
+        self.add_route("/v1/forget", self.forget, "POST")
+        self.add_route("/health", self.health, "GET", "HEAD")
+        self.add_route("/metrics", self.metrics, "GET", "HEAD")
+        self.add_route("/openapi.json", self.openapi, "GET", "HEAD")
 
     @asynccontextmanager
-    async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
+    async def lifespan(self, app: object) -> AsyncIterator[None]:
         stop = threading.Event()
         threading.Thread(target=self._live.follow, args=[stop], daemon=True).start()
         try:
@@ -74,12 +72,19 @@ class _Service:
         finally:
             stop.set()
 
-    def route(self, path: str, handler: Handler, *methods: str) -> Route:
+    async def dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = self._routes.get(scope["path"].removeprefix(scope.get("root_path", "")))
+        response = await route(Request(scope, receive)) if route else reply(Problem("Not Found"), 404)
+        await response(scope, receive, send)
+
+    def add_route(self, path: str, handler: Handler, *methods: str) -> None:
         seconds = self._metrics.seconds.labels(path)
         # Each exists from the start: Prometheus sees no increase in a counter that first appears at 1.
         requests = {status: self._metrics.requests.labels(path, status) for status in (200, *REFUSALS, 503)}
 
         async def endpoint(request: Request) -> Response:
+            if request.method not in methods:
+                return reply(Problem("Method Not Allowed"), 405, {"Allow": ", ".join(methods)})
             began = time.perf_counter()
             try:
                 response = await handler(request)
@@ -89,13 +94,16 @@ class _Service:
             requests[response.status_code].inc()
             return response
 
-        return Route(path, endpoint, methods=methods)
+        self._routes[path] = endpoint
 
     async def answer(self, operation: Operation, request: Request) -> Response:
         self._guard.admit(request)
         arguments = await operation.read(request)
-        # On the event loop: handing over to a thread would cost more than the answer.
+        # On the event loop: handing over to a thread would cost more than the answer. The two pauses let
+        # waiting requests take each step together, while its code is in the processor's cache.
+        await asyncio.sleep(0)
         answer = operation.function(self._live.model, **arguments)
+        await asyncio.sleep(0)
         if hasattr(answer, "basis"):
             self._metrics.answers[answer.basis].inc()
         return reply(operation.to_json(answer))
@@ -148,10 +156,6 @@ class _Service:
     async def openapi(self, request: Request) -> Response:
         self._guard.admit(request)
         return reply(self._openapi)
-
-
-async def _unrouted(request: Request, error: Exception) -> Response:
-    return _refusal(error)
 
 
 def _refusal(error: Exception) -> Response:

@@ -13,8 +13,12 @@ import httpx
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.testclient import TestClient
 
 from shared.identity import identifier, normalize
+from store_agent.http.app import create_app
 from store_agent.http.options import MAX_BODY_BYTES, MAX_HEAD_BYTES
 from store_agent.model.erasing import erase_customers
 from store_agent.partnership.state import AgentState
@@ -137,6 +141,20 @@ def test_bad_input_gets_a_4xx_with_the_cause(client, url, body, status, cause):
     response = client.request(method, url, content=body, headers={"Content-Type": "application/json"})
     assert response.status_code == status
     assert cause in response.json()["error"]
+
+
+def test_a_route_takes_only_its_own_methods(client):
+    assert client.head("/health").status_code == client.head(ASK).status_code == 200
+    refused = client.get("/v1/forget")
+    assert (refused.status_code, refused.headers["allow"]) == (405, "POST")
+    assert client.delete(ASK).json() == {"error": "Method Not Allowed"}
+
+
+def test_the_application_can_be_mounted_in_another(tmp_path):
+    MODEL.save(tmp_path / "model.npz")
+    site = Starlette(routes=[Mount("/lists", create_app(tmp_path / "model.npz"))])
+    with TestClient(site, "http://localhost") as browser:
+        assert browser.get(f"/lists{ASK}").json() == asdict(recommend(MODEL))
 
 
 def test_headers_have_a_limit(client):
