@@ -66,7 +66,7 @@ class Index:
         vector, count = np.asarray(vector, np.float32), min(count, len(self.vectors))
         if self._questions <= PLAIN_QUESTIONS or len(self.vectors) < MIN_SCREENED_ITEMS:
             return self._top_plainly(vector, count, allowed, boosts)
-        items, scores = self._search(vector[None], *boosts, allowed, count)
+        items, scores = self._search(vector[None], boosts, allowed, count)
         found = count if items[0, -1] >= 0 else np.count_nonzero(items >= 0)
         return items[0, :found], scores[0, :found]
 
@@ -90,7 +90,7 @@ class Index:
             part = slice(first, first + _QUERIES_PER_TASK)
             vectors, boosts = ask(part)
             if search:
-                items[part], scores[part] = search(vectors, *boosts, allowed, count)
+                items[part], scores[part] = search(vectors, boosts, allowed, count)
                 return
             for row, vector in enumerate(vectors):
                 own = ragged.span(boosts.starts, row)
@@ -107,7 +107,7 @@ class Index:
     def _search(self) -> Callable[..., tuple[Integers, Factors]]:
         from store_agent.ranking.topn.screen import build_screen, search
 
-        return partial(search, *build_screen(self.vectors, self._promise, self._terms))
+        return partial(search, build_screen(self.vectors, self._promise, self._terms))
 
     @cached_property
     def _largest(self) -> float:

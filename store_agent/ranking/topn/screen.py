@@ -16,10 +16,13 @@ import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
 from shared.runtime.jit import cached_njit
+from store_agent.ranking.topn.index import Boosts
 from store_agent.ranking.topn.simd import BLOCK, lowest_bit, mark_reaching
 
 GROUP = 6
 """Queries that share one pass over the items."""
+FEW_ALLOWED = 0.04
+"""If filters leave a smaller share of the items, it pays to mark the allowed ones in each block first."""
 _QUERY_STEPS = 8191  # times 127, times 1,024 factors, stays below _OUT_OF_REACH
 _OUT_OF_REACH = 2.0**30
 _ROUNDING = 1e-6  # of |p| |q|: covers the float32 steps here, and the rounding of a score
@@ -35,9 +38,9 @@ class Screen(NamedTuple):
     places: Integers
     codes: Integers
     bounds: Floats
-    """For each block: 1 / s, and the largest |q|, |e|, and |q| without the first columns."""
+    """Four rows, by block: 1 / s, and the largest |q|, |e|, and |q| without the first columns."""
     ranges: Factors
-    """For each block: the least and the greatest value of each of those columns."""
+    """For each of the first columns, two rows: its least and its greatest value in each block."""
 
 
 def build_screen(factors: Factors, promise: Floats | None, terms: int) -> Screen:
@@ -58,14 +61,14 @@ def build_screen(factors: Factors, promise: Floats | None, terms: int) -> Screen
     blocks = blocks.reshape(-1, BLOCK, blocks.shape[1])
     longest, longest_rest = _longest(blocks), _longest(blocks[:, :, terms:])
     firsts = np.arange(0, items, BLOCK)
-    ends = (end.reduceat(factors[order, :terms], firsts) for end in (np.minimum, np.maximum))
-    ranges = np.stack(list(ends), -1)
+    ends = [end.reduceat(factors[order, :terms], firsts).T for end in (np.minimum, np.maximum)]
+    ranges = np.ascontiguousarray(np.stack(ends, 1))
     steps = np.maximum(np.abs(blocks).max(axis=(1, 2), keepdims=True) / 127, 1e-15)
     codes = blocks / steps
     codes = np.rint(codes, out=codes).astype(np.int8)
     blocks -= codes * steps
     paired = codes.reshape(len(blocks), BLOCK, -1, 2).transpose(0, 2, 1, 3)
-    bounds = np.column_stack([1 / steps.ravel().astype(np.float64), longest, _longest(blocks), longest_rest])
+    bounds = np.stack([1 / steps.ravel().astype(np.float64), longest, _longest(blocks), longest_rest])
     return Screen(factors, column_scales, order, places, np.ascontiguousarray(paired), bounds, ranges)
 
 
@@ -74,8 +77,17 @@ def _longest(blocks: Factors) -> Floats:
     return np.asarray((np.sqrt(np.vecdot(blocks, blocks)).max(axis=1) + 1e-15) * (1 + 1e-4))
 
 
-@cached_njit(nogil=True)
 def search(
+    screen: Screen, queries: Factors, boosts: Boosts, allowed: Flags, count: int
+) -> tuple[Integers, Factors]:
+    """Each query's best `count` allowed items and their scores; -1 and -inf where they run out."""
+    are_few = np.count_nonzero(allowed) < FEW_ALLOWED * len(allowed)
+    few = np.flatnonzero(allowed) if are_few else np.zeros(0, np.int64)
+    return _search(*screen, queries, *boosts, allowed, few, count)
+
+
+@cached_njit(nogil=True)
+def _search(
     factors: Factors,
     column_scales: Floats,
     order: Integers,
@@ -88,55 +100,59 @@ def search(
     boost_items: Integers,
     boost_amounts: Factors,
     allowed: Flags,
+    few: Integers,
     count: int,
 ) -> tuple[Integers, Factors]:
-    """Each query's best `count` allowed items and their scores; -1 and -inf where they run out."""
     best = np.full((len(queries), count), -1, np.int32)
     scores = np.full((len(queries), count), -np.inf, np.float32)
     rounded = np.zeros((GROUP, 2 * codes.shape[1]), np.int16)
-    lengths, errors, inverse_steps, to_beat, rests = np.zeros((5, GROUP))
-    terms = ranges.shape[1]
+    lengths, errors, inverse_steps, to_beat, slacks = np.zeros((5, GROUP))
     floors, marks = np.zeros(GROUP, np.int32), np.zeros(GROUP, np.uint32)
-    products, slacks = np.zeros((GROUP, BLOCK), np.int32), np.zeros(GROUP)
+    products = np.zeros((GROUP, BLOCK), np.int32)
     added = np.zeros((min(GROUP, len(queries)), len(order)), np.float32)
-    most_added = np.zeros((len(codes), len(added)), np.float32)
+    most_added, ceilings = np.empty((2, len(added), len(codes)))
+    # A bit for each item of a block that may be allowed.
+    masks = np.full(len(codes), 0 if len(few) else 2**BLOCK - 1)
+    for item in few:
+        masks[places[item] // BLOCK] |= 1 << places[item] % BLOCK
     for first in range(0, len(queries), GROUP):
         rows = min(GROUP, len(queries) - first)
-        most_added[:] = 0
+        most_added[:], to_beat[:] = 0, -np.inf
         for row in range(rows):
             query = first + row
-            lengths[row], errors[row], inverse_steps[row] = _round(
-                queries[query], column_scales, rounded[row]
-            )
-            rests[row] = np.sqrt(np.sum((queries[query, terms:] * column_scales[terms:]) ** 2))
-            to_beat[row] = -np.inf
+            scaled = queries[query] * column_scales
+            lengths[row], errors[row], inverse_steps[row] = _round(scaled, rounded[row])
+            _bound_blocks(queries[query], scaled, bounds, ranges, ceilings[row])
             for boost in range(boost_starts[query], boost_starts[query + 1]):
                 place = places[boost_items[boost]]
                 added[row, place] += boost_amounts[boost]
-                most_added[place // BLOCK, row] = max(most_added[place // BLOCK, row], added[row, place])
+                most_added[row, place // BLOCK] = max(most_added[row, place // BLOCK], added[row, place])
         for block in range(len(codes)):
-            inverse_step, longest, error = bounds[block, 0], bounds[block, 1], bounds[block, 2]
             for row in range(rows):
-                most = rests[row] * bounds[block, 3] + _ROUNDING * lengths[row] * longest
-                for term in range(terms):
-                    weight = np.float64(queries[first + row, term])
-                    most += max(weight * ranges[block, term, 0], weight * ranges[block, term, 1])
-                if most + most_added[block, row] >= to_beat[row]:
+                if ceilings[row, block] + most_added[row, block] >= to_beat[row]:
                     break
             else:
                 continue
+            # One or two items are scored in full sooner than their block is screened.
+            mask = masks[block]
+            others = mask & (mask - 1)
+            screened = others & (others - 1) != 0
+            inverse_step, longest, error = bounds[0, block], bounds[1, block], bounds[2, block]
+            if screened:
+                for row in range(rows):
+                    slacks[row] = lengths[row] * error + errors[row] * (longest + error)
+                    needed = to_beat[row] - most_added[row, block] - slacks[row]
+                    floor = needed * inverse_step * inverse_steps[row] - 1
+                    floors[row] = min(max(floor, -_OUT_OF_REACH), _OUT_OF_REACH)
+                if rows == 1:
+                    marked = mark_reaching(codes, block, rounded, floors, marks, products, 1)
+                else:
+                    marked = mark_reaching(codes, block, rounded, floors, marks, products, GROUP)
+                if not marked:
+                    continue
             for row in range(rows):
-                slacks[row] = lengths[row] * error + errors[row] * (longest + error)
-                floor = (to_beat[row] - most_added[block, row] - slacks[row]) * inverse_step * inverse_steps[
-                    row
-                ] - 1
-                floors[row] = min(max(floor, -_OUT_OF_REACH), _OUT_OF_REACH)
-            if rows == 1:
-                marked = mark_reaching(codes, block, rounded, floors, marks, products, 1)
-            else:
-                marked = mark_reaching(codes, block, rounded, floors, marks, products, GROUP)
-            for row in range(rows if marked else 0):
-                query, mark = first + row, np.int64(marks[row])
+                query = first + row
+                mark = mask & np.int64(marks[row]) if screened else mask
                 while mark:
                     bit = lowest_bit(mark)
                     place, mark = block * BLOCK + bit, mark & (mark - 1)
@@ -144,11 +160,10 @@ def search(
                         break
                     # The floor allowed for the block's largest boost. This item's own may be far smaller.
                     needed = to_beat[row] - added[row, place] - slacks[row]
+                    if screened and products[row, bit] < needed * inverse_step * inverse_steps[row] - 1:
+                        continue
                     item = order[place]
-                    if (
-                        products[row, bit] < needed * inverse_step * inverse_steps[row] - 1
-                        or not allowed[item]
-                    ):
+                    if not allowed[item]:
                         continue
                     score = np.float32(_dot(queries, query, factors, item) + added[row, place])
                     if _beats(score, item, scores[query, 0], best[query, 0]):
@@ -168,9 +183,20 @@ def search(
 
 
 @cached_njit()
-def _round(query: Factors, column_scales: Floats, rounded: Integers) -> tuple[float, float, float]:
+def _bound_blocks(query: Factors, scaled: Floats, bounds: Floats, ranges: Factors, ceilings: Floats) -> None:
+    """Fill in the cheap bound on the dot products in each block. These loops compile to vector code."""
+    rest, rounding = np.sqrt(np.sum(scaled[len(ranges) :] ** 2)), _ROUNDING * np.sqrt(np.sum(scaled**2))
+    for block in range(len(ceilings)):
+        ceilings[block] = rest * bounds[3, block] + rounding * bounds[1, block]
+    for term in range(len(ranges)):
+        weight, ends = np.float64(query[term]), ranges[term, int(query[term] > 0)]
+        for block in range(len(ceilings)):
+            ceilings[block] += weight * ends[block]
+
+
+@cached_njit()
+def _round(scaled: Floats, rounded: Integers) -> tuple[float, float, float]:
     """Fill in d, and return |p|, |f| and 1 / t."""
-    scaled = query * column_scales
     step = max(np.abs(scaled).max() / _QUERY_STEPS, 1e-150)
     length = error = 0.0
     for column, value in enumerate(scaled):

@@ -49,7 +49,7 @@ SHAPES = {
     items=st.sampled_from([1, 31, 32, 33, 700]),
     width=st.sampled_from([1, 2, 7, 66, 258]),
     count=st.sampled_from([1, 10, 40, 300]),
-    share=st.sampled_from([0, 0.1, 1]),
+    share=st.sampled_from([0, 0.03, 0.1, 1]),
     boost=st.sampled_from([0, 1e-3, 5, 1e9]),
 )
 def test_every_path_gives_the_exact_order(path, seed, shapes, items, width, count, share, boost):
