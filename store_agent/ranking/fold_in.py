@@ -10,12 +10,13 @@ varies between customers, so bias columns and the choice of basis drop out. `met
 followed by a whitening over items, as in the inverse Gram matrix of a least-squares step.
 """
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from shared.arrays import Factors, Floats, Integers
+from store_agent.model.contents import Model
 from store_agent.ranking.signals.vectors import unit
 
 SAMPLE = 5000
@@ -33,7 +34,6 @@ class Folding:
     """The learnt map from items to a customer's row. The module's formula names its matrices."""
 
     item_factors: Factors
-    spread: Floats
     metric: Floats
     slope: Floats
     origin: Floats
@@ -67,33 +67,40 @@ class Folding:
         return measured @ self.slope / (float(np.linalg.norm(measured.sum(axis=0))) or 1)
 
 
-def learn_folding(
-    customer_factors: Factors,
-    item_factors: Factors,
-    buyers: Integers,
-    purchases_of: Callable[[int], Integers],
-) -> Folding:
-    """Fit the map on an even sample of `buyers`, the customers who have a purchase."""
-    width = item_factors.shape[1]
-    if not len(buyers):
-        same, zero = np.eye(width), np.zeros(width)
-        return Folding(item_factors, same, same, same, zero, zero, zero)
-    sample = buyers[:: -(-len(buyers) // SAMPLE)]
-    rows = customer_factors[sample].astype(np.float64)
+def learn_spread(model: Model) -> Floats:
+    """The module's `spread`, from an even sample of the customers who have a purchase."""
+    rows = model.customer_factors[_sample(model)].astype(np.float64)
+    if not len(rows):
+        return np.eye(rows.shape[1])
+    rows -= rows.mean(axis=0)
+    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+    return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))
+
+
+def learn_folding(model: Model) -> Folding:
+    """Fit the map on the same sample."""
+    item_factors, sample, spread = model.item_factors, _sample(model), learn_spread(model)
+    width = len(spread)
+    if not len(sample):
+        zero = np.zeros(width)
+        return Folding(item_factors, spread, spread, zero, zero, zero)
+    rows = model.customer_factors[sample].astype(np.float64)
     average = rows.mean(axis=0)
-    deviations = rows - average
-    variances, axes = np.linalg.eigh(deviations.T @ deviations / len(sample))
-    spread = axes * np.sqrt(np.maximum(variances, 0))
     parts = (item_factors[part].astype(np.float64) for part in _parts(len(item_factors)))
     variances, axes = np.linalg.eigh(spread.T @ sum(part.T @ part for part in parts) @ spread)
     metric = spread @ axes / np.sqrt(np.abs(variances) + (WHITENING_FLOOR * np.abs(variances).mean() or 1))
-    baskets = [purchases_of(buyer) for buyer in sample.tolist()]
+    baskets = [model.purchases_of(buyer) for buyer in sample.tolist()]
     inputs = unit(np.array([item_factors.take(basket, axis=0).sum(axis=0) for basket in baskets]) @ metric)
     centred = inputs - inputs.mean(axis=0)
-    slope = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(width), centred.T @ deviations)
+    slope = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(width), centred.T @ (rows - average))
     items, orders = np.unique(np.concatenate(baskets), return_counts=True)
     usual = _total(item_factors, metric, items, orders.astype(np.float64)) / orders.sum()
-    return Folding(item_factors, spread, metric, slope, average - inputs.mean(axis=0) @ slope, average, usual)
+    return Folding(item_factors, metric, slope, average - inputs.mean(axis=0) @ slope, average, usual)
+
+
+def _sample(model: Model) -> Integers:
+    buyers = np.flatnonzero(np.diff(model.purchase_starts))
+    return buyers[:: math.ceil(len(buyers) / SAMPLE) or 1]
 
 
 def _total(item_factors: Factors, metric: Floats, items: Integers, orders: Floats) -> Floats:

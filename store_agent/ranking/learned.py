@@ -6,14 +6,14 @@ A vector has these columns. docs/method/ranking.md gives the method.
 """
 
 import json
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
 from store_agent.model import ragged
 from store_agent.model.contents import RANKER_TERMS, Model
-from store_agent.ranking.queries import NO_ITEMS, Basis, DotProduct, Query, Shortlist, merge
+from store_agent.ranking.queries import NO_ITEMS, Basis, DotProduct, Query, Shortlist, merge, union
 from store_agent.ranking.scorer import CLICKED_WEIGHT, ONE, REJECTED_WEIGHT, Scorer
 from store_agent.ranking.signals.trends import read_clock
 from store_agent.ranking.signals.vectors import companions, traits, unit
@@ -45,7 +45,8 @@ class LearnedScorer(Scorer):
         assert model.ranker
         self._ranker = ranker = model.ranker
         weights = unflatten(json.loads(ranker.weights_json.item()))
-        self._cart, self._usual_size = weights["cart"], max(weights["first"].get("usual items", 1), 1)
+        self._cart, usual_size = weights["cart"], max(weights["first"].get("usual items", 1), 1)
+        self._traits = cache(lambda size: traits(max(size, 1) / usual_size, 0))
         self._column_weights = column_weights(ranker, weights["joined"])
         self._table_weights = table_weights(weights["first"]) * weights["joined"].get("neighbours", 0)
         self._tastes = slice(RANKER_TERMS, RANKER_TERMS + ranker.item_tastes.shape[1])
@@ -61,11 +62,10 @@ class LearnedScorer(Scorer):
         """See `Scorer`. A basket counts as the visitor's latest purchases."""
         if len(basket):
             query = self._shopper(customer, *self._pulls(customer, basket))
-        elif customer is not None and self._personal(vector := self._vectors(customer)):
+        elif customer is not None and self._knows(customer):
             bought, pulls = self._pulls(customer, basket)
-            query = DotProduct(
-                "customer", self._index, vector, bought, self._boosts(bought, pulls, self._table_weights)
-            )
+            boosts = self._boosts(bought, pulls, self._table_weights)
+            query = DotProduct("customer", self._index, self._vectors(customer), bought, boosts)
         elif referrer is not None:
             vector, boosts = self._referrer(referrer)
             return DotProduct("referrer", self._index, vector, NO_ITEMS, boosts)
@@ -86,7 +86,7 @@ class LearnedScorer(Scorer):
             return vectors[part], self._neighbours.boosts(starts, *sources, self._table_weights, -np.inf)
 
         vectors = self._vectors(customers)
-        personal = self._personal(vectors)
+        personal = np.asarray(vectors[:, CUSTOMER:].any(axis=1))
         vectors[~personal] = self._only(STRANGER)
         found = self._index.top_of_each(len(customers), count, allowed, ask)
         if repeats:
@@ -117,8 +117,10 @@ class LearnedScorer(Scorer):
         tastes = ranker.item_tastes[owned] * pulls[:, None]
         appeal = (ranker.item_vectors[item] * self._column_weights)[self._tastes]
         added = np.asarray(tastes @ appeal / (np.linalg.norm(tastes.sum(axis=0)) or 1), np.float64)
-        for weight, sums in zip(self._table_weights, self._neighbours.parts(owned, pulls, item), strict=True):
-            added += weight * np.log1p(sums.sum()) * sums / (sums.sum() or 1)
+        parts = self._neighbours.parts(owned, pulls, item)
+        for weight, part, total in zip(self._table_weights, parts, parts.sum(axis=1), strict=True):
+            if total:
+                added += weight * np.log1p(total) * part / total
         return added
 
     def similar(self, item: int) -> Query:
@@ -231,8 +233,8 @@ class LearnedScorer(Scorer):
     def _vectors(self, customers: Integers | int) -> Factors:
         return np.asarray(self._ranker.customer_vectors[customers] * self._column_weights)
 
-    def _personal(self, vectors: Factors) -> Flags:
-        return np.asarray(vectors[..., CUSTOMER:].any(axis=-1))
+    def _knows(self, customer: int | None) -> bool:
+        return customer is not None and bool(np.count_nonzero(self._vectors(customer)[CUSTOMER:]))
 
     def _boosts(self, items: Integers, pulls: Factors, weights: Floats) -> Boosts:
         return self._neighbours.boosts(np.array([0, len(items)]), items, pulls, weights, 0.0)
@@ -243,7 +245,7 @@ class LearnedScorer(Scorer):
         bought, pulls = self.model.purchase_items[own], self._ranker.purchase_pulls[own]
         if not len(basket):
             return bought, pulls
-        owned = np.union1d(bought, basket).astype(np.int32)
+        owned = union(bought, basket)
         share = max(BASKET_SHARE, len(basket) / len(owned))
         squares = np.zeros(len(owned), np.float32)
         squares[owned.searchsorted(bought)] = (1 - share) * pulls**2
@@ -253,11 +255,9 @@ class LearnedScorer(Scorer):
     def _shopper(self, customer: int | None, items: Integers, pulls: Factors) -> DotProduct:
         """The query of someone who is in the shop now. What browsing gave a customer stays."""
         vector = self._only(CUSTOMER) if customer is None else self._ranker.customer_vectors[customer].copy()
-        vector[STRANGER], vector[CUSTOMER:RANKER_TERMS] = 0, traits(max(len(items), 1) / self._usual_size, 0)
-        vector[self._tastes] = unit(pulls @ self._ranker.item_tastes[items])
-        basis: Basis = (
-            "customer" if customer is not None and self._personal(self._vectors(customer)) else "basket"
-        )
+        vector[STRANGER], vector[CUSTOMER:RANKER_TERMS] = 0, self._traits(len(items))
+        vector[self._tastes] = unit(pulls @ self._ranker.item_tastes.take(items, 0))
+        basis: Basis = "customer" if self._knows(customer) else "basket"
         boosts = self._boosts(items, pulls, self._table_weights)
         return DotProduct(basis, self._index, vector * self._column_weights, items, boosts)
 

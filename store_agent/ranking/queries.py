@@ -77,8 +77,13 @@ class Shortlist:
         """`scores`, with this list's own for those of `items` that it has."""
         if not len(self.items):
             return scores
-        places = self.items.searchsorted(items).clip(max=len(self.items) - 1)
+        places = self.items[:-1].searchsorted(items)
         return np.where(self.items[places] == items, self._scores[places], scores)
+
+
+def union(one: Integers, other: Integers) -> Integers:
+    """The sorted, distinct items of both. For a visitor's few, this is much quicker than `np.union1d`."""
+    return np.array(sorted({*one.tolist(), *other.tolist()}), np.int32)
 
 
 def merge(

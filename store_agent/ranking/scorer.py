@@ -8,7 +8,7 @@ from shared.arrays import NO_TIME, Factors, Flags, Floats, Integers
 from shared.conditions import DAY
 from store_agent.model import ragged
 from store_agent.model.contents import Model
-from store_agent.ranking.fold_in import Folding, learn_folding
+from store_agent.ranking.fold_in import Folding, learn_folding, learn_spread
 from store_agent.ranking.queries import NO_ITEMS, DotProduct, Query, Shortlist
 from store_agent.ranking.signals.trends import arrivals, rising
 from store_agent.ranking.signals.vectors import unit
@@ -162,14 +162,12 @@ class Scorer:
     @cached_property
     def directions(self) -> Factors:
         """A unit row for each item: the dot product of two is the correlation of their scores."""
-        return unit(self.model.item_factors @ self.folding.spread).astype(np.float32)
+        return unit(self.model.item_factors @ learn_spread(self.model)).astype(np.float32)
 
     @cached_property
     def folding(self) -> Folding:
         """The map from a list of items to a row of customer factors."""
-        model = self.model
-        buyers = np.flatnonzero(np.diff(model.purchase_starts))
-        return learn_folding(model.customer_factors, model.item_factors, buyers, model.purchases_of)
+        return learn_folding(self.model)
 
     @cached_property
     def _factors(self) -> Index:

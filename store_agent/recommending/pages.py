@@ -47,9 +47,10 @@ def arrange(
         top = partial(_boosted, top, selection.boosted, filters.boost_factor)
     if filters.variety:
         top = partial(varied, top, model)
+    if len(pinned):
+        pinned = pinned[(allowed if filters.repeats else without(allowed, query.owned))[pinned]]
     if not len(pinned):
         return top(count, allowed)
-    pinned = pinned[(allowed if filters.repeats else without(allowed, query.owned))[pinned]]
     items, scores = top(count, without(allowed, pinned))
     in_order = np.sort(pinned)
     their_scores = query.scores(in_order)[in_order.searchsorted(pinned)]

@@ -1,5 +1,6 @@
 """Personalised search: the results of the shop's own engine, in a better order for one visitor."""
 
+import math
 from collections.abc import Iterable
 from itertools import chain
 
@@ -70,8 +71,8 @@ def rerank(
     order: Integers = np.argsort(-scores, kind="stable")
     if options.diversity:
         order = _diversify(scores, scorer.directions[items] * known[:, None], options.diversity)
-    sunk = _among(ids, items, rejected, disliked)
-    order = order[np.argsort(sunk[order], kind="stable")]
+    if rejected:
+        order = order[np.argsort(_among(ids, items, rejected, disliked)[order], kind="stable")]
 
     # Under the engine's own IDs, so that the shop can tell two variants of one item apart.
     details = model.derived(item_details)
@@ -79,7 +80,7 @@ def rerank(
         Scored(ids[at], scores.item(at), *(details(item) if item >= 0 else ()))
         for at, item in zip(order.tolist(), items[order].tolist(), strict=True)
     ]
-    unknown = [raw for raw, is_known in zip(ids, known, strict=True) if not is_known]
+    unknown = [ids[at] for at in (~known).nonzero()[0]]
     basis: Basis = "customer" if row is not None else "engine" if matches is None else "session"
     lacking = list(dict.fromkeys(chain(unknown, *strangers)))
     return Ranking(ranked, basis, visitor.name, lacking, None, model.name, visitor.arm)
@@ -99,8 +100,10 @@ def _diversify(scores: Floats, directions: Floats, diversity: float) -> Integers
 
 
 def _standardise(values: Floats) -> Floats:
-    values = values.astype(np.float64)
-    return (values - values.mean()) / (values.std() or 1) if len(values) else values
+    # On so few values, `mean` and `std` would take several times as long.
+    values, count = values.astype(np.float64), max(len(values), 1)
+    values -= values.sum() / count
+    return values / (math.sqrt((values * values).sum() / count) or 1)
 
 
 def _among(ids: list[str], items: Integers, given_ids: Iterable[str], given_items: Integers) -> Flags:

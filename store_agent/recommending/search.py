@@ -15,7 +15,7 @@ import numpy as np
 from shared.arrays import Flags, Floats, Integers
 from shared.errors import LimitError
 from store_agent.model.contents import Model
-from store_agent.ranking.queries import NO_ITEMS, Query, Shortlist
+from store_agent.ranking.queries import NO_ITEMS, Query, Shortlist, union
 from store_agent.ranking.scoring import scorer_of
 from store_agent.recommending.answers import Ranking
 from store_agent.recommending.filtering import find_items, identify, select
@@ -106,9 +106,9 @@ def _rank(model: Model, bought: Integers, taste: Query, allowed: Flags, terms: l
     items, relevance = index_of(model).best_matches(terms, allowed)
     text, popularity = TEXT_WEIGHT * np.log(relevance), model.derived(_popularity).take(items)
     if len(items) > MAX_RESULTS:
-        kept = items.searchsorted(bought).clip(max=len(items) - 1)
+        kept: Integers = items[:-1].searchsorted(bought)
         best = np.argpartition(text + popularity, -MAX_RESULTS)[-MAX_RESULTS:]
-        kept = np.union1d(kept[items[kept] == bought], best)
+        kept = union(kept[items[kept] == bought], best)
         items, text, popularity = items[kept], text[kept], popularity[kept]
     return items, text + (popularity if taste.basis == "popular" else taste.scores(items))
 

@@ -22,7 +22,9 @@ def varied(top: Top, model: Model, count: int, allowed: Flags) -> tuple[Integers
     """Fill each place with the best item left or, if a kind of it is full, with the best of other kinds."""
     kinds = model.item_kinds
     items, scores = top(count, allowed)
-    if not _too_many(kinds[items].ravel()):
+    everywhere = Counter(kinds.take(items, 0).ravel().tolist())
+    everywhere[-1] = 0  # stands for no kind
+    if max(everywhere.values()) <= MAX_OF_A_KIND:
         return items, scores
     shown: dict[int, float] = {}
     recent: deque[set[int]] = deque()
@@ -58,20 +60,16 @@ def varied(top: Top, model: Model, count: int, allowed: Flags) -> tuple[Integers
 
 def crowded(kinds: Integers, lists: Integers) -> Flags:
     """Whether `varied` may change each of these lists, which are padded with -1."""
-    theirs = np.where(lists[..., None] < 0, -1, kinds[lists]).reshape(-1, lists.shape[1] * kinds.shape[1])
-    starts = range(0, max(lists.shape[1] - WINDOW + 1, 1) * kinds.shape[1], kinds.shape[1])
-    return np.asarray(
-        np.any([_too_many(theirs[:, at : at + WINDOW * kinds.shape[1]]) for at in starts], axis=0)
-    )
+    theirs = np.where(lists[..., None] < 0, -1, kinds[lists])
+    found = np.zeros(len(lists), bool)
+    for first in range(max(lists.shape[1] - WINDOW + 1, 1)):
+        window = theirs[:, first : first + WINDOW]
+        ordered = np.sort(window.reshape(-1, window.shape[1] * window.shape[2]))
+        later = ordered[:, MAX_OF_A_KIND:]
+        found |= ((later == ordered[:, :-MAX_OF_A_KIND]) & (later >= 0)).any(axis=1)
+    return found
 
 
 def _members(model: Model) -> Callable[[int], Integers]:
     kinds = model.item_kinds
     return cache(lambda kind: np.flatnonzero(kinds.ravel() == kind) // kinds.shape[1])
-
-
-def _too_many(kinds: Integers) -> Flags:
-    """Whether a kind comes too often along the last axis. -1 is no kind."""
-    ordered = np.sort(kinds)
-    later = ordered[..., MAX_OF_A_KIND:]
-    return np.asarray(((later == ordered[..., :-MAX_OF_A_KIND]) & (later >= 0)).any(axis=-1))

@@ -49,10 +49,15 @@ class TextIndex:
         self._stemmer = Stemmer.Stemmer(language, 0)
         self._terms: dict[str, int] = {}
         self._word_terms: dict[str, int] = {}
-        terms_of = cache(self._add_token)
+        token_terms = cache(self._add_token)
+
+        @lru_cache(4096)  # many items share a category, or have no description
+        def text_terms(text: str) -> tuple[int, ...]:
+            return tuple(chain.from_iterable(map(token_terms, text.split())))
+
         cells, frequencies = [], []
         for texts, field_weight in zip(fields, FIELD_WEIGHTS, strict=False):
-            rows = [[*chain.from_iterable(map(terms_of, text.split()))] for text in texts]
+            rows = list(map(text_terms, texts))
             lengths = np.fromiter(map(len, rows), np.int64)
             terms = np.fromiter(chain.from_iterable(rows), np.int64)
             cells.append(terms << 32 | np.repeat(np.arange(len(rows)), lengths))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shared.arrays import Factors, Floats, Integers
+from store_agent.model import ragged
 from store_agent.ranking.topn.index import PLAIN_QUESTIONS, Boosts
 
 MAX_SOURCES = 60
@@ -44,10 +45,12 @@ class Neighbours:
     def parts(self, sources: Integers, pulls: Factors, item: int) -> Floats:
         """Tables by sources: what each source adds to the sum for `item`."""
         parts = np.zeros((self.tables, len(sources)))
-        for place in np.argsort(-pulls, kind="stable")[:MAX_SOURCES].tolist():
-            bounds = self.starts[sources[place] * self.tables :][: self.tables + 1]
-            cells = bounds[0] + np.flatnonzero(self.items[bounds[0] : bounds[-1]] == item)
-            parts[bounds.searchsorted(cells, "right") - 1, place] = pulls[place] * self.strengths[cells]
+        chosen = np.argsort(-pulls, kind="stable")[:MAX_SOURCES]
+        starts, cells = ragged.take(self.starts[:: self.tables], sources[chosen])
+        (hits,) = (self.items.take(cells) == item).nonzero()
+        places, cells = chosen[starts.searchsorted(hits, "right") - 1], cells[hits]
+        tables = (self.starts.searchsorted(cells, "right") - 1) % self.tables
+        parts[tables, places] = pulls[places] * self.strengths[cells]
         return parts
 
     def leading_to(self, item: int) -> tuple[Integers, Integers, Factors]:
