@@ -108,7 +108,8 @@ def layout(text: str, order: DateOrder | None) -> str | None:
 def _match(text: str) -> re.Match[str] | None:
     text = text.strip().strip("[]'")
     matches = (re.fullmatch(pattern, text, re.IGNORECASE) for pattern in _PATTERNS)
-    return next(filter(None, matches), None) if len(text) <= _LONGEST else None
+    # Words are spared the patterns, which are slow to compile.
+    return next(filter(None, matches), None) if len(text) <= _LONGEST and re.search(r"\d", text) else None
 
 
 def _parts(found: re.Match[str], order: DateOrder | None) -> dict[str, str]:

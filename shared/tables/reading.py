@@ -9,7 +9,7 @@ import duckdb
 
 from shared.errors import InputError
 from shared.progress import Progress, silent
-from shared.tables.formats import csv, jsonl, log_lines, parquet, xlsx
+from shared.tables.formats import csv, jsonl, log_lines, parquet
 from shared.tables.formats.rows import Rows
 from shared.tables.formats.text import Text
 from shared.tables.inputs import File, Input, label_of
@@ -99,6 +99,8 @@ def _read_file(
     if magic == b"PAR1":
         return parquet.read_parquet(space, file.unpacked(), expected)
     if magic == b"PK\x03\x04":
+        from shared.tables.formats import xlsx  # slow to import
+
         return xlsx.read(file.unpacked(), expected, sheet)
     text = Text.of(file, encoding, has_option=bool(expected.flag))
     if not any(line.strip() for line in text.lines()):

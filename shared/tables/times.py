@@ -76,12 +76,13 @@ def _reader(cell: str, example: str, order: DateOrder | None) -> str:
         number = f"(floor(try_cast({cell} AS DOUBLE) / {ticks}) - {lead})"
         return f"CASE WHEN {number} BETWEEN {MIN_TIME} AND {MAX_TIME - 1} THEN {number}::BIGINT END"
     if written is None or re.fullmatch(_ISO, example):
-        guard, moment = f"regexp_full_match({cell}, '{_ISO}')", f"try_cast({cell} AS TIMESTAMPTZ)"
-        if written and example.startswith("20") and "." not in example:  # LIKE is four times as fast
-            guard = (
-                f"CASE WHEN {cell} LIKE '20{re.sub('[0-9]', '_', example[2:])}' THEN true ELSE {guard} END"
-            )
-        return f"CASE WHEN {guard} THEN epoch_us({moment}) // 1000000 END"
+        types = {f"regexp_full_match({cell}, '{_ISO}')": "TIMESTAMPTZ"}
+        if written and example.startswith("20") and "." not in example:
+            # LIKE, and a cast that knows no zones, are each three times as fast.
+            shape = f"{cell} LIKE '20{re.sub('[0-9]', '_', example[2:])}'"
+            types = {shape: "TIMESTAMPTZ" if "%z" in written else "TIMESTAMP"} | types
+        casts = (f"WHEN {guard} THEN epoch_us(try_cast({cell} AS {kind}))" for guard, kind in types.items())
+        return f"CASE {' '.join(casts)} END // 1000000"
     # %Y accepts a year of two digits, which is then implausible. A list saves parsing each cell twice.
     parsed = f"try(epoch_us(try_strptime({cell}, {literal(written)})::TIMESTAMPTZ)) // 1000000"
     return f"list_filter([{parsed}], lambda s: s BETWEEN {MIN_TIME} AND {MAX_TIME - 1})[1]"

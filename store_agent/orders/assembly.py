@@ -9,7 +9,7 @@ import numpy as np
 from shared.arrays import Flags, Floats, Integers
 from store_agent.orders.catalog.products import Products
 from store_agent.orders.catalog.texts import MAX_TITLE, one_line
-from store_agent.orders.groups import distinct, group, winners
+from store_agent.orders.groups import distinct, winners
 from store_agent.orders.history import Orders, Purchases
 from store_agent.orders.lines.ledger import Ledger
 from store_agent.orders.names import spelling
@@ -30,7 +30,7 @@ def assemble(
         items = [*map(products.product_of, skus, sku_titles)]
     customer_keys, row_of = _numbered(ledger.keys.texts, ledger.customer[used], listed)
     item_ids, column_of = _numbered(items, ledger.sku[used], products.ids)
-    bought = used | (by_guests & (column_of >= 0)[ledger.sku])
+    bought = np.flatnonzero(used | (by_guests & (column_of >= 0)[ledger.sku]))
     rows, columns, time = row_of[ledger.customer[bought]], column_of[ledger.sku[bought]], lines.time[bought]
 
     spelt = _latest(rows, len(customer_keys), time, ledger.spelt[bought], ledger.keys.spellings)
@@ -83,7 +83,10 @@ def _latest(owner: Integers, size: int, time: Integers, numbers: Integers, texts
         owner, time, numbers = owner[given], time[given], numbers[given]
     latest = np.zeros(size, numbers.dtype)
     latest[owner] = numbers
-    varying = np.isin(owner, owner[latest[owner] != numbers])  # few owners have two texts
-    lines = np.flatnonzero(varying)[winners(group(owner[varying]), time[varying])]
+    varies = np.zeros(size, bool)  # few owners have two texts
+    varies[owner[latest[owner] != numbers]] = True
+    varying = np.flatnonzero(varies[owner])
+    lines = winners(owner[varying], time[varying])
+    lines = varying[lines[lines >= 0]]
     latest[owner[lines]] = numbers[lines]
     return [texts[number] for number in latest.tolist()]

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 
 from shared.arrays import NO_TIME, Flags, Floats, Integers, Texts
 from shared.tables.tally import Tally
 from store_agent.orders.exports import Export
 from store_agent.orders.groups import group, highest, in_order
+
+if TYPE_CHECKING:  # `read_orders` imports SciPy while it waits for DuckDB
+    from scipy.sparse import csr_array
 
 _DERIVED: Any = None
 """The default of a field that `__post_init__` fills in."""
@@ -155,7 +157,7 @@ class Referrals:
     """Which items were bought after arriving from which referrer host or campaign."""
 
     names: Texts
-    counts: csr_array
+    counts: "csr_array"
     """Names by items: the number of orders."""
 
 
@@ -169,7 +171,7 @@ class Orders:
     """The same customers after `shared.identity.normalize`: distinct and sorted."""
     item_ids: Texts
     """Distinct and sorted. A product that only the catalog has is among them."""
-    purchases: csr_array
+    purchases: "csr_array"
     """Customers by items: float32 ones, sorted int32 indices. A cold customer has an empty row."""
     first_times: Integers
     last_times: Integers
@@ -243,8 +245,10 @@ class Orders:
         return replace(past, catalog=replace(catalog, available=catalog.available & known))
 
 
-def _pairs(lines: Purchases, shape: tuple[int, int]) -> tuple[csr_array, Integers, Integers]:
+def _pairs(lines: Purchases, shape: tuple[int, int]) -> tuple["csr_array", Integers, Integers]:
     """The matrix of purchases, and when each was first and last made."""
+    from scipy.sparse import csr_array
+
     # Guests get a row above the first, which is cut off. The sort is stable, so a pair's times ascend.
     keys, order = in_order((lines.customer.astype(np.int64) + 1) * shape[1] + lines.item)
     guests = keys.searchsorted(shape[1])
@@ -263,6 +267,8 @@ def _pairs(lines: Purchases, shape: tuple[int, int]) -> tuple[csr_array, Integer
 
 def _referrals(lines: Purchases, names: Texts, items: int) -> tuple[Purchases, Referrals]:
     """Count each order, even a guest's, once for each item in it. Names that no line has are dropped."""
+    from scipy.sparse import csr_array
+
     if not len(names):
         return lines, Referrals(names, csr_array((0, items), dtype=np.float32))
     arrivals = np.stack([lines.referrer, lines.campaign])

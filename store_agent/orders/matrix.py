@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
 
 from shared.errors import InputError
 from shared.tables.inputs import Frame
@@ -34,7 +33,7 @@ class Matrix:
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """One order line for each stored value."""
-        entries = coo_array(self.values)
+        entries = self._entries()
         lines = {
             "customer_id": _column(self.customer_ids).take(entries.row),
             "item_id": _column(self.item_ids).take(entries.col),
@@ -44,9 +43,14 @@ class Matrix:
 
     def cold_customers(self) -> Frame:
         """The customers whose rows are empty, as a list of customers."""
-        cold = np.setdiff1d(np.arange(len(self.customer_ids)), coo_array(self.values).row)
+        cold = np.setdiff1d(np.arange(len(self.customer_ids)), self._entries().row)
         table: Frame = pyarrow.table({"customer_id": _column(self.customer_ids).take(cold)})
         return table
+
+    def _entries(self) -> Any:
+        from scipy.sparse import coo_array
+
+        return coo_array(self.values)
 
 
 def _column(ids: Sequence[Any] | NDArray[Any]) -> Any:

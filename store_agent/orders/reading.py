@@ -1,8 +1,11 @@
 """Reads a store's exports into its purchase history."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 
@@ -61,7 +64,10 @@ def read_orders(
         files: list[tuple[Table, Lines]] = []
         for given in inputs:
             table = load_table(space, given, expected, options.encoding, options.sheet, progress)
-            with naming(table.label):
+            with naming(table.label), ThreadPoolExecutor(1) as thread:
+                # SciPy takes a tenth of a second to import. While a file is read, no other import races it.
+                if isinstance(given, Path):
+                    thread.submit(import_module, "scipy.sparse")
                 lines, export = read_lines(table, words, options, needs_times)
             files.append((table, lines))
             exports.append(export)

@@ -32,7 +32,8 @@ def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple
     skips = np.zeros(len(ledger.sku), np.int8)
 
     def skip(reason: Skip, applies: Flags) -> None:
-        skips[applies & (skips == 0)] = reason
+        if applies.any():
+            skips[applies & (skips == 0)] = reason
 
     quantity = lines.quantity - lines.taken_off if lines.taken_off.any() else lines.quantity
     is_credit = (lines.amount < 0) & (lines.quantity > 0)
@@ -70,10 +71,9 @@ def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple
 
     # Whatever the product export lists is merchandise.
     charges = np.array([*map(is_charge, skus.spellings)])[np.where(lines.title > 0, lines.title, lines.item)]
-    unlisted = [
-        products.product_of(skus.texts[sku]) not in products.ids for sku in ledger.sku[charges].tolist()
-    ]
-    charges[charges] = unlisted
+    charged, index = np.unique(ledger.sku[charges], return_inverse=True)
+    unlisted = [products.product_of(skus.texts[sku]) not in products.ids for sku in charged.tolist()]
+    charges[charges] = np.array(unlisted, bool)[index]
     skip(Skip.CHARGE, charges)
 
     is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (skips != Skip.OTHER_EVENT)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pyarrow import compute
+from pyarrow._compute import call_function  # `pyarrow.compute` adds 30 ms of wrappers to every start
 
 from shared.arrays import NO_TIME, Integers
 from shared.placeholders import BLANKS
@@ -97,13 +97,14 @@ class Columns:
 
 def _distinct(cells: Any) -> tuple[list[str], Integers]:
     """A column's texts, sorted since Arrow does that faster than Python, and each line's place among them."""
-    if not (chunks := cells.dictionary_encode().chunks):
+    if not (chunks := call_function("dictionary_encode", [cells]).chunks):
         return [""], np.zeros(0, np.int32)
     texts = chunks[-1].dictionary
-    order = compute.sort_indices(texts)
+    order = call_function("sort_indices", [texts])
     places = np.empty(len(texts), np.int32)
     places[_joined([order], np.uint64)] = np.arange(len(texts))
-    return texts.take(order).to_pylist(), places[_joined([chunk.indices for chunk in chunks], np.int32)]
+    in_order = call_function("take", [texts, order]).to_pylist()
+    return in_order, places[_joined([chunk.indices for chunk in chunks], np.int32)]
 
 
 def _joined(chunks: Sequence[Any], dtype: type) -> Integers:
@@ -118,7 +119,9 @@ def _order_number(time: str) -> str:
         f"CASE WHEN {cell} LIKE '%.0' THEN {cell}[:-3] "
         f"WHEN contains({cell}, 'E+') THEN {cell} || {time} ELSE {cell} END"
     )
-    return f"CASE WHEN {_says_something(number)} THEN (hash({number}) >> 1)::BIGINT END"
+    cleaned = f"CASE WHEN {_says_something(number)} THEN hash({number}) END"
+    is_clean = """regexp_full_match("order", '[#A-Z]?[1-9][0-9]*')"""  # most are, and trimming is slow
+    return f"""(CASE WHEN {is_clean} THEN hash("order") ELSE {cleaned} END >> 1)"""
 
 
 def _says_something(cell: str) -> str:

@@ -150,14 +150,18 @@ def _copies(order: Integers, heads: tuple[Integers, Integers], cells: Sequence[A
     """
     once = np.broadcast_to(0, len(order))
     starts = np.flatnonzero(np.diff(order, prepend=-1))
-    if len(starts) < 2:
+    if np.diff(np.sort(order[starts])).all():
         return once
     time, customer = (head[starts] for head in heads)
     orders = group(or_alone(order[starts]), group(time), customer)
-    if not (repeats := len(starts) - 1 - orders.max()):
-        return once
-    runs = group(orders, *(group(np.add.reduceat(np.nan_to_num(c * 1e3), starts)) for c in cells))
-    if len(starts) - 1 - runs.max() <= repeats / 2:
+    runs = group(
+        orders,
+        *(
+            group(np.nan_to_num(1e3 * np.add.reduceat(c, starts, dtype=float)).clip(-1e18, 1e18))
+            for c in cells
+        ),
+    )
+    if len(starts) - 1 - runs.max() <= (len(starts) - 1 - orders.max()) / 2:
         return once
     ranked = np.argsort(runs, kind="stable")
     earlier = np.empty(len(runs), np.int64)
