@@ -56,7 +56,7 @@ _LONGEST = 80
 
 def parse(text: str, order: DateOrder | None = None) -> int | None:
     """Seconds since 1970; None for what is no time, or has a day and month that could be either way round."""
-    if found := _match(_AFTER_OFFSET.sub("", text[: 2 * _LONGEST])):
+    if found := _match(text):
         return _from_parts(_parts(found, order))
     try:
         number = float(text.replace(",", "."))
@@ -81,17 +81,12 @@ def is_time(text: str) -> bool:
 
 def is_date(text: str) -> bool:
     """Whether a cell is written as a date, plausible or not. A bare number is not."""
-    return not text.isdigit() and _match(_AFTER_OFFSET.sub("", text)) is not None
+    return not text.isdigit() and _match(text) is not None
 
 
 def layout(text: str, order: DateOrder | None) -> str | None:
     """The strptime format in which `text` is written, if it has one."""
-    if not (found := _match(_AFTER_OFFSET.sub("", text))) or found.groupdict().get("Z") not in (
-        None,
-        "Z",
-        "UTC",
-        "GMT",
-    ):
+    if not (found := _match(text)) or found.groupdict().get("Z") not in (None, "Z", "UTC", "GMT"):
         return None
     day, month = ("first", "second") if order == DateOrder.DAY_FIRST else ("second", "first")
     groups = {name: value for name, value in found.groupdict().items() if value and name != "Z"}
@@ -106,7 +101,7 @@ def layout(text: str, order: DateOrder | None) -> str | None:
 
 
 def _match(text: str) -> re.Match[str] | None:
-    text = text.strip().strip("[]'")
+    text = _AFTER_OFFSET.sub("", text[: 2 * _LONGEST]).strip().strip("[]'")
     matches = (re.fullmatch(pattern, text, re.IGNORECASE) for pattern in _PATTERNS)
     # Words are spared the patterns, which are slow to compile.
     return next(filter(None, matches), None) if len(text) <= _LONGEST and re.search(r"\d", text) else None

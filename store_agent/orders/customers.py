@@ -11,7 +11,7 @@ from shared.tables.sources import Expected, Headerless, Source
 from shared.tables.tally import Tally
 from shared.tables.workspace import Workspace
 from store_agent.orders.lines.ledger import Ledger
-from store_agent.orders.lines.skips import REASONS, Erased, customer_fault
+from store_agent.orders.lines.skips import Erased, customer_fault
 from store_agent.orders.lines.sources import CUSTOMER_COLUMNS, EMAIL_COLUMNS, NUMBER_COLUMNS, PHONE_COLUMNS
 from store_agent.orders.names import spelling
 
@@ -56,8 +56,8 @@ def read_customers(
                 except InputError as error:
                     raise InputError(f"See {table.places([record], len(rows))[0]}. {error}") from None
                 if reason := customer_fault(raw, key, erased):
-                    skipped[REASONS[reason]] += 1
-                    first.setdefault(REASONS[reason], record)
+                    skipped[reason.value] += 1
+                    first.setdefault(reason.value, record)
                 else:
                     spellings[key] = spelling(raw, key)
         tally.add(table, used=len(rows) - skipped.total(), skipped=skipped, first=first)

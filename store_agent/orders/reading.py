@@ -28,7 +28,7 @@ from store_agent.orders.lines.classify import classify
 from store_agent.orders.lines.ledger import Ledger
 from store_agent.orders.lines.read import Lines, Words, read_lines
 from store_agent.orders.lines.roles import confirm_roles
-from store_agent.orders.lines.skips import REASONS, Erased, Skip
+from store_agent.orders.lines.skips import Erased, Skip
 from store_agent.orders.lines.sources import SOURCES
 from store_agent.orders.matrix import Matrix
 from store_agent.orders.options import OrderOptions, listed
@@ -105,6 +105,6 @@ def _no_purchases(tally: Tally) -> NoPurchasesError:
         return NoPurchasesError("The orders hold no purchases: the files have no rows. Export them again.")
     causes = ", ".join(line.strip() for line in tally.lines()[1:])
     message = f"The orders hold no purchases. Every row was skipped: {causes}."
-    if REASONS[Skip.OTHER_EVENT] in tally.skipped:
+    if Skip.OTHER_EVENT in tally.skipped:
         message += " If one of the events is a purchase, name it with --purchase-words."
     return NoPurchasesError(message)

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 
 from shared.errors import InputError
 from shared.tables.formats.text import Text
-from shared.tables.inputs import File
 from shared.tables.limits import MAX_TITLE_ROWS
 
 _SYSLOG = re.compile(
@@ -37,10 +36,7 @@ def unwrapped(text: Text, report: Callable[[float], None]) -> Text:
         blocks = (_SYSLOG.sub("", block) for block in blocks)
     if has_fields:
         blocks = _as_tsv(blocks, has_tabs=any("\t" in line for line in head))
-    path = text.file.path.with_suffix(".unwrapped")
-    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as copy:
-        copy.writelines(blocks)
-    return Text(File(path, gzipped=False), "utf-8", guessed=False)
+    return Text.written(text.file.path.with_suffix(".unwrapped"), blocks)
 
 
 def _as_tsv(blocks: Iterator[str], has_tabs: bool) -> Iterator[str]:

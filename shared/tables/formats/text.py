@@ -43,8 +43,8 @@ class Text:
 
     @classmethod
     def written(cls, path: Path, texts: Iterable[str]) -> "Text":
-        """Write a new file in UTF-8."""
-        with path.open("w", encoding="utf-8", newline="") as file:
+        """Write a new file in UTF-8. Bytes that were no text stay as they were."""
+        with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             file.writelines(texts)
         return cls(File(path, gzipped=False), "utf-8", guessed=False)
 
@@ -108,11 +108,7 @@ class Text:
         return replace(self, encoding=codecs.lookup(name).name)
 
     def _unreadable(self) -> InputError:
-        advice = (
-            "save it as UTF-8, or name its encoding with --encoding"
-            if self.has_option
-            else "save it as UTF-8"
-        )
+        advice = "save it as UTF-8" + (", or name its encoding with --encoding" if self.has_option else "")
         names = "UTF-8, UTF-16 or Windows-1252" if self.guessed else self.encoding
         return InputError(f"It is not text in {names}, nor Parquet or xlsx. Check the file, and {advice}.")
 

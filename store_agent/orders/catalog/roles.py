@@ -6,7 +6,7 @@ from dataclasses import replace
 from shared.errors import InputError
 from shared.tables.sources import Expected, Match
 from store_agent.orders.catalog.sources import PLAIN, SHOPIFY, SHOPIFY_INVENTORY, WOOCOMMERCE
-from store_agent.orders.catalog.stock import is_known
+from store_agent.orders.catalog.stock import sign_of
 from store_agent.orders.values import words_of
 
 _WOOCOMMERCE_TYPE = re.compile(r"(simple|variable|variation|grouped|external)(, ?(downloadable|virtual))*")
@@ -78,7 +78,7 @@ def _plain(match: Match, only_stock: bool = False) -> Match:
     for position, name in enumerate(map(words_of, match.header)):
         if position in match.positions.values():
             continue
-        if name in ("state", "estado", "stato") and not any(map(is_known, match.sample.of(position))):
+        if name in ("state", "estado", "stato") and not any(map(sign_of, match.sample.of(position))):
             continue  # a region, or the condition of used goods
         name = re.sub(r"^(?:is|product|item) ", "", name)
         if re.fullmatch(_WITHDRAWN, name) and not only_stock:

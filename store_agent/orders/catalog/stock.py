@@ -29,13 +29,16 @@ _YES = re.compile(
     r"|vorratig|verfugbar|(?:sofort)?lieferbar|auflager|aktiv|opvoorraad|beschikbaar|leverbaar|actief"
     r"|e[nm](?:stock|estoque)|disponi[bv]\w+|actif|ac?tivo|attivo|publicado"
 )
+_SOME_LEFT = re.compile(r"[1-9]\d* (in stock|left)")
 _NAMES = {1: "available", -1: "not available", None: UNKNOWN}
 
 
-def is_known(cell: str) -> bool:
-    """Whether a cell has a known word for a product that is or is not offered."""
+def sign_of(cell: str) -> int | None:
+    """1 for a word that offers a product, -1 for one that does not, and None for any other."""
     words = words_of(cell)
-    return words in YES | NO or any(known.fullmatch(words.replace(" ", "")) for known in (_YES, _NO))
+    if words in NO or _NO.fullmatch(joined := words.replace(" ", "")):
+        return -1
+    return 1 if words in YES or _YES.fullmatch(joined) or _SOME_LEFT.search(words) else None
 
 
 def read_stock(
@@ -59,13 +62,7 @@ def read_stock(
         if not np.isnan(number):
             # WooCommerce's 2 awaits review, and Magento's is disabled.
             return 1 if (number > 0 if role.startswith("in_stock") else number == 1) else -1
-        if words in NO or _NO.fullmatch(joined := words.replace(" ", "")):
-            return -1
-        return (
-            1
-            if words in YES or _YES.fullmatch(joined) or re.search(r"[1-9]\d* (in stock|left)", words)
-            else None
-        )
+        return sign_of(cell)
 
     counts = Counter(cells.tolist())
     meanings = {cell: meaning(cell) for cell in counts}

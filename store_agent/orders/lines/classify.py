@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from shared.arrays import NO_TIME, Flags, Floats, Integers
+from shared.arrays import NO_TIME, Flags, Floats, Integers, Texts
 from store_agent.orders.catalog.products import Products
 from store_agent.orders.groups import group, or_alone, winners
 from store_agent.orders.lines.ledger import Ledger
 from store_agent.orders.lines.money import NEARLY_ALL
-from store_agent.orders.lines.skips import Erased, Skip, customer_fault
+from store_agent.orders.lines.skips import CODES, Erased, Skip, customer_fault
 from store_agent.orders.lines.words import Event, Status
 from store_agent.orders.names import MAX_ID
 from store_agent.orders.values import is_charge
@@ -24,7 +24,7 @@ _NEGLIGIBLE = 1e-9
 
 
 def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple[Integers, Flags, Floats]:
-    """For each line the first `Skip` that applies, or 0; whether a guest bought it; and the units kept.
+    """For each line the code of its first `Skip`, or 0; whether a guest bought it; and the units kept.
 
     Units that came back on a line of their own are shared out among the customer's purchases of that SKU.
     """
@@ -33,7 +33,7 @@ def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple
 
     def skip(reason: Skip, applies: Flags) -> None:
         if applies.any():
-            skips[applies & (skips == 0)] = reason
+            skips[applies & (skips == 0)] = CODES[reason]
 
     quantity = lines.quantity - lines.taken_off if lines.taken_off.any() else lines.quantity
     is_credit = (lines.amount < 0) & (lines.quantity > 0)
@@ -76,17 +76,17 @@ def classify(ledger: Ledger, products: Products, erased: Erased | None) -> tuple
     charges[charges] = np.array(unlisted, bool)[index]
     skip(Skip.CHARGE, charges)
 
-    is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (skips != Skip.OTHER_EVENT)
-    return np.where(is_guest, np.int8(Skip.NO_CUSTOMER), skips), is_guest & (skips == 0), quantity
+    is_guest = (unfit == Skip.NO_CUSTOMER)[ledger.spelt] & (lines.event != Event.OTHER)
+    return np.where(is_guest, CODES[Skip.NO_CUSTOMER], skips), is_guest & (skips == 0), quantity
 
 
-def _customer_faults(ledger: Ledger, erased: Erased | None) -> Integers:
-    """For each spelling of a customer, the `Skip` that applies to it, or 0."""
+def _customer_faults(ledger: Ledger, erased: Erased | None) -> Texts:
+    """For each spelling of a customer, the `Skip` that applies to it, or None."""
     spellings, keys = ledger.keys.spellings, ledger.keys.numbers
-    faults = np.zeros(len(keys), np.int8)
+    faults = np.full(len(keys), None)
     is_long = np.fromiter(map(len, spellings), int, len(keys)) > MAX_ID
     for number in np.flatnonzero(is_long | (keys == 0) | (erased is not None)).tolist():
-        faults[number] = customer_fault(spellings[number], ledger.keys.texts[keys[number]], erased) or 0
+        faults[number] = customer_fault(spellings[number], ledger.keys.texts[keys[number]], erased)
     return faults
 
 

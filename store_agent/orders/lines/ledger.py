@@ -12,7 +12,7 @@ from shared.tables.table import Table
 from shared.tables.tally import Tally
 from store_agent.orders.groups import filled, group, highest, or_alone
 from store_agent.orders.lines.read import Lines, Words
-from store_agent.orders.lines.skips import REASONS, Skip
+from store_agent.orders.lines.skips import CODES
 from store_agent.orders.lines.vocabulary import Names
 from store_agent.orders.lines.words import Event
 from store_agent.orders.names import item_name
@@ -45,10 +45,10 @@ class Ledger:
         """Count the lines of each file by the reason for which they were skipped."""
         tally = Tally()
         for table, records, part in self._by_file(skips):
-            counts = np.bincount(part, minlength=len(Skip) + 1).tolist()
-            reasons = [reason for reason in Skip if counts[reason]]
-            first = {REASONS[reason]: int(records[part == reason].min()) for reason in reasons}
-            tally.add(table, used=counts[0], skipped={REASONS[r]: counts[r] for r in reasons}, first=first)
+            counts = np.bincount(part, minlength=len(CODES) + 1).tolist()
+            codes = {reason.value: code for reason, code in CODES.items() if counts[code]}
+            first = {reason: int(records[part == code].min()) for reason, code in codes.items()}
+            tally.add(table, used=counts[0], skipped={r: counts[c] for r, c in codes.items()}, first=first)
         return tally
 
     def _place(self, lines: Flags) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from shared.arrays import Integers
 from shared.placeholders import is_blank
 from shared.tables.table import Table
-from store_agent.orders.exports import UNKNOWN, Word, count_words
+from store_agent.orders.exports import Word, count_words
 from store_agent.orders.groups import distinct
 from store_agent.orders.lines import words
 from store_agent.orders.lines.columns import Columns
@@ -18,18 +18,9 @@ from store_agent.orders.lines.words import Event, Status
 from store_agent.orders.values import words_of
 
 _RECENT_DATE = re.compile(r"20[0-8]\d-\d\d-\d\d|\d\d?[./-]\d\d?[./-]20[0-8]\d")
-_STATUS_NAMES = {
-    Status.NONE: "purchase",
-    Status.PENDING: "purchase (pending)",
-    Status.FAILED: "payment failed",
-    Status.UNKNOWN: UNKNOWN,
-    Status.PAID: "purchase",
-    Status.SKIPPED: "skipped",
-    Status.CANCELLED: "cancelled",
-    Status.RETURNED: "returned",
-    Status.REFUNDED: "refunded",
-}
-_EVENT_NAMES = {Event.PURCHASE: "purchase", Event.REFUND: "refund", Event.OTHER: "no purchase"}
+_NAMES = {"none": "purchase", "paid": "purchase", "pending": "purchase (pending)"}
+_NAMES |= {"failed": "payment failed", "other": "no purchase"}
+"""What `inspect` calls a `Status` or an `Event`, where that is not its own name."""
 
 # Where a line's columns disagree, anything that undoes the sale wins, and then an unknown word.
 _SEVERITY = np.array([*Status], np.int8)
@@ -65,7 +56,7 @@ class Meanings:
         # A column such as 'Cancelled at' has thousands of dates, and one can speak for them all.
         texts, index = distinct(["2020-01-01" if _RECENT_DATE.match(cell) else cell for cell in cells])
         found, rows = meanings(texts), np.bincount(index, counts).astype(int).tolist()
-        names = (_STATUS_NAMES[m] if isinstance(m, Status) else _EVENT_NAMES.get(m, UNKNOWN) for m in found)
+        names = (_NAMES.get(name, name) for name in (meaning.name.lower() for meaning in found))
         said = (word for word in zip(texts, rows, names, strict=True) if not is_blank(word[0]))
         self.words += count_words(self._table.columns.get(role, role), said)
         return self._columns.spread(role, np.array(found, np.int8)[index])

@@ -1,7 +1,7 @@
 """The reasons for which a line is no purchase."""
 
 from collections.abc import Callable
-from enum import IntEnum, auto
+from enum import StrEnum
 
 from shared import identity
 from store_agent.orders.names import MAX_ID, spelling
@@ -10,47 +10,30 @@ Erased = Callable[[str], bool]
 """Tells from a customer's key whether they have been erased."""
 
 
-class Skip(IntEnum):
-    """Why a line is skipped. A purchase has 0."""
+class Skip(StrEnum):
+    """Why a line is skipped, as the operator reads it."""
 
-    OTHER_EVENT = auto()
-    NO_CUSTOMER = auto()
-    ERASED = auto()
-    LONG_ID = auto()
-    PART = auto()
-    NO_ITEM = auto()
-    BAD_QUANTITY = auto()
-    CANCELLED = auto()
-    REFUNDED = auto()
-    NOT_PAID = auto()
-    SKIP_WORD = auto()
-    UNKNOWN_WORD = auto()
-    REPEATED = auto()
-    RETURNED = auto()
-    RETURN = auto()
-    NO_QUANTITY = auto()
-    CHARGE = auto()
+    OTHER_EVENT = "not a purchase event"
+    NO_CUSTOMER = "no customer"
+    ERASED = "erased customer"
+    LONG_ID = "ID too long"
+    PART = "part of another line"
+    NO_ITEM = "no item"
+    BAD_QUANTITY = "unreadable quantity"
+    CANCELLED = "cancelled"
+    REFUNDED = "refunded"
+    NOT_PAID = "payment failed"
+    SKIP_WORD = "in --skip-words"
+    UNKNOWN_WORD = "unknown word"
+    REPEATED = "repeated in another export"
+    RETURNED = "returned"
+    RETURN = "negative quantity"
+    NO_QUANTITY = "zero quantity"
+    CHARGE = "postage or fee"
 
 
-REASONS = {
-    Skip.OTHER_EVENT: "not a purchase event",
-    Skip.NO_CUSTOMER: "no customer",
-    Skip.ERASED: "erased customer",
-    Skip.PART: "part of another line",
-    Skip.NO_ITEM: "no item",
-    Skip.LONG_ID: "ID too long",
-    Skip.BAD_QUANTITY: "unreadable quantity",
-    Skip.CANCELLED: "cancelled",
-    Skip.REFUNDED: "refunded",
-    Skip.NOT_PAID: "payment failed",
-    Skip.SKIP_WORD: "in --skip-words",
-    Skip.UNKNOWN_WORD: "unknown word",
-    Skip.REPEATED: "repeated in another export",
-    Skip.RETURN: "negative quantity",
-    Skip.NO_QUANTITY: "zero quantity",
-    Skip.RETURNED: "returned",
-    Skip.CHARGE: "postage or fee",
-}
+CODES = {reason: code for code, reason in enumerate(Skip, 1)}
+"""How an array holds each reason. A purchase has 0."""
 
 
 def customer_fault(raw: str, key: str | None, erased: Erased | None) -> Skip | None:

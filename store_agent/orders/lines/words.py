@@ -184,13 +184,9 @@ def event(text: str) -> Event:
 
 
 def _sale(words: str) -> Status:
-    meanings = {
-        Status.PENDING
-        if _PENDING.fullmatch(word)
-        else Status.PAID
-        if _PAID.fullmatch(word)
-        else Status.UNKNOWN
-        for word in _NOT_YET.sub("pending", words).split()
-        if word in ("no", "ok") or not _FILLER.fullmatch(word)
-    }
-    return Status.UNKNOWN if Status.UNKNOWN in meanings else min(meanings, default=Status.UNKNOWN)
+    said = [
+        w for w in _NOT_YET.sub("pending", words).split() if w in ("no", "ok") or not _FILLER.fullmatch(w)
+    ]
+    if not said or not all(_PENDING.fullmatch(word) or _PAID.fullmatch(word) for word in said):
+        return Status.UNKNOWN
+    return Status.PENDING if any(map(_PENDING.fullmatch, said)) else Status.PAID
