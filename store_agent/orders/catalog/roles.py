@@ -14,13 +14,14 @@ _COUNT = re.compile(r"-?\d+|not stocked|")
 
 # Patterns for columns' names, as `words_of` spells them.
 _WITHDRAWN = r"sold out|out of stock|unavailable|discontinued|archived|deleted|hidden|disabled|inactive|draft"
+_WITHDRAWN += r"|(?:archived|deleted) (?:at|on)"
 _OFFERED = (
-    r"active|enabled|visible|visibility|published|online|status|state|sellable|for sale|allow purchases"
-    r"|aktiv|actief|actif|activo|ativo|attivo|estado|statut|stato"
+    r"active|enabled|visible|visibility|published|online|status|state|sellable|sale?able|purchasable"
+    r"|for sale|allow purchases|aktiv|actief|actif|activo|ativo|attivo|estado|statut|stato"
 )
 _STOCK = (
     r"stock|inventory|availab|\bqty\b|quanti|on hand|bestand|\blager|verfugbar|vorratig|voorraad|disponib"
-    r"|existencias|estoque|giacenza|cantidad"
+    r"|existencias|estoque|giacenza|magazzino|cantidad"
 )
 _ONLY_ABOUT_STOCK = (
     r"code|\bid\b|\bno\b|number|keeping|low|min|max|reorder|safety|threshold|track|manage|polic|date|from|until"
@@ -80,7 +81,7 @@ def _plain(match: Match, only_stock: bool = False) -> Match:
             continue
         if name in ("state", "estado", "stato") and not any(map(sign_of, match.sample.of(position))):
             continue  # a region, or the condition of used goods
-        name = re.sub(r"^(?:is|product|item) ", "", name)
+        name = re.sub(r"^(?:is|product|item|listing) | 0 1$", "", name)
         if re.fullmatch(_WITHDRAWN, name) and not only_stock:
             roles[f"withdrawn_{position + 1}"] = position
         elif re.fullmatch(_OFFERED, name) and not only_stock:

@@ -202,7 +202,7 @@ PLAIN = Source(
             "type",
             "categories (x,y,z...)",
         ),
-        "state": ("status", "active", "active (0/1)"),
+        "state": ("status", "active"),
         "published": ("published", "available for order", "available for order (0 = no, 1 = yes)"),
         "option": ("option values", "option value 1"),
         "in_stock": (

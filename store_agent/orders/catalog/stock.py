@@ -8,6 +8,7 @@ import numpy as np
 
 from shared.arrays import Integers, Texts
 from shared.placeholders import is_blank
+from shared.tables.dates import is_time
 from store_agent.orders.exports import UNKNOWN, Word, count_words
 from store_agent.orders.values import NO, YES, quantity, words_of
 
@@ -24,7 +25,7 @@ _NO = re.compile(
 )
 _YES = re.compile(
     r"instock|available\w*|(?:on)?backorder|preorder|presale|buildtoorder|madetoorder|lowstock|low|limited\w*"
-    r"|unlimited|instoreonly|onlineonly|active|enabled|published?|visible|catalog|search|catalogsearch|both|public"
+    r"|unlimited|instoreonly|onlineonly|active|enabled|publish(?:ed)?|visible|catalog|search|catalogsearch|both|public"
     r"|live|online|listed|new|onsale"
     r"|vorratig|verfugbar|(?:sofort)?lieferbar|auflager|aktiv|opvoorraad|beschikbaar|leverbaar|actief"
     r"|e[nm](?:stock|estoque)|disponi[bv]\w+|actif|ac?tivo|attivo|publicado"
@@ -35,7 +36,7 @@ _NAMES = {1: "available", -1: "not available", None: UNKNOWN}
 
 def sign_of(cell: str) -> int | None:
     """1 for a word that offers a product, -1 for one that does not, and None for any other."""
-    words = words_of(cell)
+    words = words_of(cell.rpartition("schema.org/")[2])
     if words in NO or _NO.fullmatch(joined := words.replace(" ", "")):
         return -1
     return 1 if words in YES or _YES.fullmatch(joined) or _SOME_LEFT.search(words) else None
@@ -58,7 +59,7 @@ def read_stock(
         if is_blank(cell):
             return 0
         if role.startswith("withdrawn"):
-            return -1 if number > 0 or words in YES else 0 if words in NO else None
+            return -1 if number > 0 or words in YES or is_time(cell) else 0 if words in NO else None
         if not np.isnan(number):
             # WooCommerce's 2 awaits review, and Magento's is disabled.
             return 1 if (number > 0 if role.startswith("in_stock") else number == 1) else -1

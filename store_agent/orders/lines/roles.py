@@ -47,6 +47,8 @@ _ELSEWHERE = (
     r"customer|\buser|member|account|loyalty|marital|subscri|marketing|mail|sms|consent|employ|stock|invent"
     r"|product|\btax|review|sync|campaign|coupon|promo|warranty|ticket|kunde|client"
 )
+_DESCRIBES = r"item|product|title|condition|categor|description"
+_VIEW, _BASKET = r"view|click|detail|\bpv\b|ansicht|angesehen", r"cart|basket|warenkorb"
 _STATUS = r"status|statut|situacao"
 _STATE = r"\b(?:state|stage|estado|stato|etat|zustand)\b"
 _EVENT = r"(?:user )?(?:event|action|behaviou?r|interaction|activity|metric|evento)(?: ?(?:name|type))?"
@@ -115,10 +117,13 @@ class _Columns:
                 self.roles["event"] = position
             elif Event.REFUND in kinds or is_about_sales:
                 self._add("kind", position)
+        for position in self._free(".", _DESCRIBES):
+            if "event" not in self.roles and self._is_browsing(position):
+                self.roles["event"] = position
 
     def find_undoings(self) -> None:
         """Columns such as 'Returned', 'Cancelled at', 'Qty refunded', 'Refund amount' and 'Is paid'."""
-        found = self._free(_UNDONE, _ONLY_ABOUT_IT)
+        found = self._free(f"{_UNDONE}|^deleted (?:at|on)$", _ONLY_ABOUT_IT)
         reasons = [position for position in found if "reason" in self._names[position]]
         for position in [position for position in found if position not in reasons] or reasons:
             name, cells = self._names[position], self._match.sample.of(position)
@@ -150,12 +155,14 @@ class _Columns:
             is_code = in_words and self._share(position, str.isdigit) > _MOST
             if is_code or (not re.search(f"{_STATUS}|^current state$", name) and known < _SOME):
                 continue  # a number beside the status in words, or an address's state
-            is_bare = re.fullmatch(rf"(?:(?:line|item|current|final|post) ?)*(?:{_STATUS}|{_STATE})\w*", name)
+            is_bare = re.fullmatch(
+                rf"(?:(?:line|item|current|final|post) ?)*(?:{_STATUS}|{_STATE})\w*(?: id| code)?", name
+            )
             if re.search(_SHIPPING, name) or not (is_whole or (is_first and (is_bare or known > _MOST))):
                 self._add("other_status", position)
             else:
                 self._add("order_status" if is_whole else "status", position)
-        for position in self._free(".", f"{_ELSEWHERE}|item|name|title|condition|categor"):
+        for position in self._free(".", f"{_ELSEWHERE}|{_DESCRIBES}"):
             cells = {*self._cells(position)}
             is_status = len(cells) < _FEW_WORDS and self._share(position, _is_status) > 1 - _SOME
             is_outcome = self._names[position] in ("payment", "result", "outcome")
@@ -237,6 +244,15 @@ class _Columns:
         cells = self._cells(position)
         passed = {cell for cell in set(cells) if test(cell)}
         return sum(cell in passed for cell in cells) / max(len(cells), 1)
+
+    def _is_browsing(self, position: int) -> bool:
+        """Whether a column of any name tells views from purchases, or from baskets while no sale is seen."""
+        cells = {*self._match.sample.of(position)} - {""}
+        if len(cells) > _FEW_WORDS or self._share(position, _is_event) <= _MOST:
+            return False
+        said = " ".join(map(values.words_of, cells))
+        has_sale = Event.PURCHASE in map(words.event, cells)
+        return bool(re.search(_VIEW, said)) + bool(re.search(_BASKET, said)) + has_sale > 1
 
     def _is_text(self, position: int) -> bool:
         return self._share(position, lambda cell: not _is_number(cell)) > _MOST

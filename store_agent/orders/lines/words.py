@@ -37,7 +37,7 @@ class Event(IntEnum):
 
 
 REFUND = r"refund|charge ?back|erstatt|terugbeta|rembours|reembols|estorn|rimbors"
-RETURN = r"return(?!ing)|retour|rucksend|ruckgabe|devol|devuel|\breso\b"
+RETURN = r"return(?!ing)|retour|rucksend|ruckgabe|devol|devuel|\b(?:reso|rma)\b"
 CANCEL = r"cancel|\bvoid|storn|annul|anula"
 _UNDOING = f"{REFUND}|{RETURN}|{CANCEL}"
 _NOT = r"\b(?:no|not|non|nicht|keine?|niet|geen|pas|sans|sin|nao|sem|nessun)"
@@ -85,7 +85,7 @@ _PAID = re.compile(
     r"|ok|sent|received|transit|out|ready|picked|picking|packed|packing|collected"
     r"|prepar(?:ation|ing)|sold|sales?"
     r"|purchased?|bought|ordered|finished|archived|active|valid(?:ated)?|posted|booked|cleared|exchanged"
-    r"|pick|packaged|resolved|exchange|d[ie]spatch|arrived|finali[sz]ed|released"
+    r"|pick|packaged|resolved|exchange|d[ie]spatch|arrived|finali[sz]ed|released|kept"
     r"|bezahlt|abgeschlossen|fertiggestellt|bearbeitung|versandt|versendet|verschickt|(?:aus)?geliefert"
     r"|zugestellt|eingegangen|erhalten|akzeptiert|bestatigt|erledigt|erfolgreich|vollstandig"
     r"|komplett|verarbeitung|bearbeitet|bestellt"
@@ -118,12 +118,12 @@ _CASH_ON_DELIVERY = re.compile(
 )
 _GRANTED = re.compile(r"approved|accepted|completed?|received|processed|issued|succe\w+|full|closed")
 _FLAGS = {
-    Status.REFUNDED: REFUND,
+    Status.REFUNDED: f"{REFUND}|disputed",
     Status.RETURNED: RETURN,
     Status.CANCELLED: f"{CANCEL}|deleted",
     Status.FAILED: r"\b(?:test|fraud|fraudulent|failed|declined|abandoned)\b",
     Status.PAID: r"\b(?:paid|purchased?|bought|ordered|completed?|success(?:ful)?|converted|bezahlt)\b"
-    r"|^is book(?:ed|ing)$|^(?:is )?valid$",
+    r"|^is book(?:ed|ing)$|^(?:is )?(?:valid|captured|kept)$",
 }
 
 PRESTASHOP_STATES = dict.fromkeys(map(str, range(1, 14)), Status.PAID)
@@ -134,7 +134,7 @@ _SALE = r"(?:order|checkout|purchase|payment|transaction)"
 _THING = r"(?:ecommerce|in app|order|product|item|sales?|full|payment)"
 _EVENTS = {
     Event.PURCHASE: rf"^(?:(?:{_THING} )?(?:purchased?|bought|buy|sales?|sold|transaction|pay(?:ment)?|paid"
-    r"|invoice|order(?:ed)?)(?: product| item)?"
+    r"|invoice|order(?:ed|s)?)(?: product| item)?"
     rf"|{_SALE} (?:completed?|placed|created|confirmed|paid|succe\w+)|(?:placed?|completed?) {_SALE}"
     r"|(?:ver)?kauf|gekauft|bestell(?:ung|ing)|rechnung|(?:aan|ver)koop|factuur|achat|commande|vente|facture"
     r"|compra|pedido|ven[td]a|fac?tura|acquisto|ordine|vendita|fattura)$",

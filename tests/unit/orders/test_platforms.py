@@ -200,3 +200,19 @@ def test_etsy_orders_find_their_listing_by_its_title(save):
     available = dict(zip(orders.item_ids, orders.catalog.available, strict=True))
     assert available == {"Owl": True, "Fox": False, "72": False}
     assert orders.catalog.variants == {"71": "Owl"}
+
+
+@pytest.mark.parametrize(
+    ("column", "offered", "withdrawn"),
+    [
+        ("status", "publish", "draft"),
+        ("availability", "https://schema.org/InStock", "https://schema.org/OutOfStock"),
+        ("deleted_at", "", "2025-03-14"),
+        ("is_salable", "1", "0"),
+        ("listing_status", "active", "sold_out"),
+        ("Actif (0/1)", "1", "0"),
+    ],
+)
+def test_what_withdraws_a_product(save, column, offered, withdrawn):
+    _, catalog = read_catalog(save(f"sku,{column}\nA,{offered}\nB,{withdrawn}\n"))
+    assert catalog.available.tolist() == [True, False]
