@@ -86,8 +86,9 @@ def require_item(model: Model, raw_id: str) -> int:
 def select(model: Model, filters: Filters) -> Selection:
     """Work out which items may be shown, and which are pinned or boosted."""
     pinned = dict.fromkeys(row for row in map(model.find_item, filters.pin) if row is not None)
-    boosted = set(find_items(model, filters.boost)[0].tolist())
-    return Selection(filters, _allowed(model, filters), np.fromiter(pinned, np.int32), boosted)
+    allowed = _allowed(model, filters)
+    boosted = {item for item in find_items(model, filters.boost)[0].tolist() if allowed[item]}
+    return Selection(filters, allowed, np.fromiter(pinned, np.int32), boosted)
 
 
 def without(allowed: Flags, items: Integers) -> Flags:

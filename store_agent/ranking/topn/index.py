@@ -72,7 +72,10 @@ class Index:
 
     def scores(self, vector: Floats, items: Integers, boosts: Boosts) -> Factors:
         """The scores of these items."""
-        return self._exactly(vector, items, self._added(boosts)[items] if len(boosts.items) else 0.0)
+        wanted = np.zeros(len(self.vectors), bool)
+        wanted[items] = True
+        (theirs,) = wanted.take(boosts.items).nonzero()
+        return self._exactly(vector, items, self._added(boosts.items[theirs], boosts.amounts[theirs])[items])
 
     def top_of_each(
         self, queries: int, count: int, allowed: Flags, ask: Callable[[slice], tuple[Factors, Boosts]]
@@ -113,9 +116,9 @@ class Index:
     def _largest(self) -> float:
         return float(max(self.vectors.max(), -self.vectors.min()))
 
-    def _added(self, boosts: Boosts) -> Factors:
+    def _added(self, items: Integers, amounts: Factors) -> Factors:
         added = np.zeros(len(self.vectors), np.float32)
-        np.add.at(added, boosts.items, boosts.amounts)
+        np.add.at(added, items, amounts)
         return added
 
     def _exactly(self, vector: Floats, items: Integers, added: Floats | float) -> Factors:
@@ -125,7 +128,7 @@ class Index:
     def _top_plainly(
         self, vector: Factors, count: int, allowed: Flags, boosts: Boosts
     ) -> tuple[Integers, Factors]:
-        added = self._added(boosts)
+        added = self._added(boosts.items, boosts.amounts)
         items = np.flatnonzero(allowed & (added > -np.inf))
         if len(items) > count:
             rough = (self.vectors @ vector + added)[items]
