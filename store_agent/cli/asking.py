@@ -1,13 +1,16 @@
 """What the commands that read a model have in common: their flags, and how they print items."""
 
+import inspect
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import update_wrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shared.cli.console import print_json, say
+from shared.cli.console import JsonFlag, expands_options, print_json, say
 from shared.cli.id_lists import read_ids
 from shared.options import option
 from store_agent.recommending.options import Filters
@@ -19,9 +22,8 @@ if TYPE_CHECKING:
 ModelOption = Annotated[Path, typer.Option("--model", metavar="FILE", help="The file that `train` wrote.")]
 CountOption = Annotated[int, typer.Option("-n", min=1, help="How many items.")]
 OffsetOption = Annotated[int, typer.Option(min=0, help="Skip this many items, for a later page.")]
-BasketOption = Annotated[
-    list[str] | None, typer.Option(metavar="ITEM", help="An item chosen since training. Repeat for several.")
-]
+CustomerOption = Annotated[str | None, typer.Option(metavar="ID", help="The store's ID of a customer.")]
+SessionOption = Annotated[list[str] | None, typer.Option(help="An item seen in this visit.")]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,31 @@ class FilterFlags(Filters):
             if model.categories and spell(name) not in model.categories:
                 say(f"No item is in the category {name!r}.")
         return replace(self, allow=allow, deny=deny)
+
+
+def lists_items(ask: Callable[..., "Ranking"]) -> Callable[..., None]:
+    """Make a command that prints `ask(model, ..., **page)`, where `page` holds `n`, `offset` and `filters`.
+
+    The command takes the arguments that `ask` declares between those two, and the flags that all lists have.
+    """
+
+    def command(
+        model: ModelOption,
+        *,
+        n: CountOption = 10,
+        offset: OffsetOption = 0,
+        filters: FilterFlags,
+        as_json: JsonFlag = False,
+        **given: Any,
+    ) -> None:
+        loaded = open_model(model)
+        answer = ask(loaded, **given, n=n, offset=offset, filters=filters.read(loaded))
+        show(answer, answer.items, as_json, given.get("customer"))
+
+    model, *common, _ = inspect.signature(command).parameters.values()
+    _, *own, _ = inspect.signature(ask).parameters.values()
+    command.__signature__ = inspect.Signature([model, *own, *common])  # type: ignore[attr-defined]
+    return expands_options(update_wrapper(command, ask))
 
 
 def open_model(path: Path) -> "Model":

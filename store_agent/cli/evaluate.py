@@ -14,6 +14,7 @@ from store_agent.evaluation.options import EvaluationOptions, Hide
 from store_agent.orders.options import OrderOptions
 
 commands = typer.Typer()
+DEFAULT_PAGE = Path("report.html")
 
 
 @commands.command()
@@ -23,9 +24,7 @@ def evaluate(
     evaluation: EvaluationOptions,
     training: TrainOptions,
     reading: OrderOptions,
-    out: Annotated[Path, typer.Option(help="The page to write. The JSON goes beside it.")] = Path(
-        "report.html"
-    ),
+    out: Annotated[Path, typer.Option(help="The page to write. The JSON goes beside it.")] = DEFAULT_PAGE,
     state: OptionalState = None,
     alone: Annotated[
         bool, typer.Option("--alone", help="Use no collator, and compare with simple methods.")

@@ -63,8 +63,6 @@ def report(
             print(f"    {measure:8}{each.value:10,.3f}  ({each.low:,.3f} to {each.high:,.3f})")
     print("\nDifferences per customer:")
     for difference in found.differences:
-        each, label = (
-            difference.per_customer,
-            f"{difference.arm} - {difference.against}, {difference.measure}",
-        )
+        label = f"{difference.arm} - {difference.against}, {difference.measure}"
+        each = difference.per_customer
         print(f"  {label:32}{each.value:+10,.3f}  ({each.low:+,.3f} to {each.high:+,.3f})")

@@ -2,16 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import store_agent as api
 from shared.cli.console import application, expands_options, say, showing_progress
 from store_agent.cli.asking import CountOption, FilterFlags, ModelOption, ids_in
 from store_agent.recommending.options import Side
-
-if TYPE_CHECKING:
-    from store_agent.model.contents import Model
 
 commands = typer.Typer()
 export = application("Write everyone's recommendations, or the factors, to a file.")
@@ -40,14 +38,11 @@ def recommendations(
     ] = False,
 ) -> None:
     """Write the recommendations of every customer, or of a list of them, to a .csv or .parquet file."""
-    from store_agent.model.file import load_model
-    from store_agent.recommending.everyone import recommend_all
-
-    loaded = load_model(model)
+    loaded = api.load_model(model)
     wanted = filters.read(loaded)
     recipients = _read_recipients(loaded, customers) if customers else None
     with showing_progress() as progress:
-        written = recommend_all(
+        written = api.recommend_all(
             loaded,
             out,
             n,
@@ -66,7 +61,7 @@ def recommendations(
         )
 
 
-def _read_recipients(model: "Model", path: Path) -> list[str]:
+def _read_recipients(model: "api.Model", path: Path) -> list[str]:
     ids = ids_in(path)
     if ids and not re.search(r"[@0-9]", ids[0]) and model.find_customer(ids[0]) is None:
         say(f"The first line of {path} is taken for a header.")
@@ -81,17 +76,11 @@ def factors(
     model: ModelOption, out: Out, side: Annotated[Side, typer.Option(help="Whose vectors.")] = Side.ITEMS
 ) -> None:
     """Write IDs and vectors to a .parquet file, for a vector database."""
-    from store_agent.model.file import load_model
-    from store_agent.recommending.exporting import export_factors
-
-    say(f"Wrote {export_factors(load_model(model), out, side).rows:,} vectors to {out}.")
+    say(f"Wrote {api.export_factors(api.load_model(model), out, side).rows:,} vectors to {out}.")
 
 
 @export.command()
 def implicit(model: ModelOption, out: Out) -> None:
     """Write a .npz file that the `implicit` library loads as an ALS model."""
-    from store_agent.model.file import load_model
-    from store_agent.recommending.exporting import export_implicit
-
-    export_implicit(load_model(model), out)
+    api.export_implicit(api.load_model(model), out)
     say(f"Wrote {out}.")

@@ -96,9 +96,8 @@ def rotate_key(state: StateOption) -> None:
 @commands.command()
 def token(state: StateOption, customers: IdArguments, phone_region: PhoneRegionOption = None) -> None:
     """Print each customer's sl_id token, for the link join."""
-    print(
-        "\n".join(api.Agent(state).link_tokens(list(read_ids(customers).values()), phone_region=phone_region))
-    )
+    given = list(read_ids(customers).values())
+    print("\n".join(api.Agent(state).link_tokens(given, phone_region=phone_region)))
 
 
 def show(held: "AgentStatus") -> None:

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-import store_agent as api
 from shared.cli.console import JsonFlag, print_json, say
-from store_agent.cli.asking import ModelOption, open_model
+from store_agent.cli.asking import ModelOption, open_model, print_row
 
 commands = typer.Typer()
 
@@ -20,13 +19,15 @@ def predict_ratings(
 ) -> None:
     """Predict the rating that a customer would give each item."""
     opened = open_model(model)
-    ratings = api.predict_ratings(opened, [customer] * len(items), items).round(3).tolist()
+    from store_agent.ratings.predicting import rate_items
+
+    answer = rate_items(opened, customer, items)
     if opened.find_customer(customer) is None:
         say("The model does not know this customer, and takes them for an average one.")
     if unknown := sum(opened.find_item(item) is None for item in items):
         say(f"The model lacks {unknown} of the given items, and takes them for average ones.")
-    pairs = zip(items, ratings, strict=True)
     if as_json:
-        print_json({"ratings": [{"item": item, "rating": rating} for item, rating in pairs]})
+        print_json(answer)
     else:
-        print("\n".join(f"{item}\t{rating:.2f}" for item, rating in pairs))
+        for rated in answer.ratings:
+            print_row(rated.item, f"{rated.rating:.2f}")

@@ -1,151 +1,89 @@
 """The commands that ask a model one question."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import store_agent as api
 from shared.cli.console import JsonFlag, expands_options, print_json, say
 from store_agent.cli.asking import (
-    BasketOption,
     CountOption,
-    FilterFlags,
+    CustomerOption,
     ModelOption,
     OffsetOption,
+    SessionOption,
     ids_in,
+    lists_items,
     open_model,
     print_row,
     show,
 )
 from store_agent.recommending.options import SearchOptions
 
+if TYPE_CHECKING:
+    from store_agent.recommending.answers import Ranking
+
 commands = typer.Typer()
 
 Item = Annotated[str, typer.Argument(metavar="ITEM", help="The store's ID of an item.")]
-Customer = Annotated[str | None, typer.Option(metavar="ID", help="The store's ID of a customer.")]
+Cart = Annotated[list[str], typer.Argument(metavar="ITEM...", help="The items in the cart.")]
+Results = Annotated[list[str] | None, typer.Argument(metavar="ITEM...", help="In the engine's order.")]
+BasketOption = Annotated[
+    list[str] | None, typer.Option(metavar="ITEM", help="An item chosen since training. Repeat for several.")
+]
 
 
 @commands.command()
-@expands_options
+@lists_items
 def recommend(
-    model: ModelOption,
+    model: "api.Model",
     customer: Annotated[str | None, typer.Argument(metavar="CUSTOMER", help="The store's own ID.")] = None,
-    *,
-    n: CountOption = 10,
-    offset: OffsetOption = 0,
     basket: BasketOption = None,
     referrer: Annotated[str | None, typer.Option(help="The URL, host or campaign of a visitor.")] = None,
-    filters: FilterFlags,
-    as_json: JsonFlag = False,
-) -> None:
+    **page: Any,
+) -> "Ranking":
     """Recommend items to a customer, for a basket, or to an anonymous visitor."""
-    loaded = open_model(model)
-    from store_agent.recommending.recommend import recommend
-
-    answer = recommend(
-        loaded,
-        customer,
-        n,
-        offset=offset,
-        basket=basket or (),
-        referrer=referrer,
-        filters=filters.read(loaded),
-    )
-    show(answer, answer.items, as_json, customer)
+    return api.recommend(model, customer, basket=basket or (), referrer=referrer, **page)
 
 
 @commands.command()
-@expands_options
-def similar(
-    model: ModelOption,
-    item: Item,
-    *,
-    n: CountOption = 10,
-    offset: OffsetOption = 0,
-    filters: FilterFlags,
-    as_json: JsonFlag = False,
-) -> None:
+@lists_items
+def similar(model: "api.Model", item: Item, **page: Any) -> "Ranking":
     """List the items most like a given one."""
-    loaded = open_model(model)
-    from store_agent.recommending.recommend import similar_items
-
-    answer = similar_items(loaded, item, n, offset=offset, filters=filters.read(loaded))
-    show(answer, answer.items, as_json)
+    return api.similar_items(model, item, **page)
 
 
 @commands.command()
-@expands_options
-def together(
-    model: ModelOption,
-    items: Annotated[list[str], typer.Argument(metavar="ITEM...", help="The items in the cart.")],
-    *,
-    customer: Customer = None,
-    n: CountOption = 10,
-    offset: OffsetOption = 0,
-    filters: FilterFlags,
-    as_json: JsonFlag = False,
-) -> None:
+@lists_items
+def together(model: "api.Model", items: Cart, customer: CustomerOption = None, **page: Any) -> "Ranking":
     """List what goes with the items of a cart."""
-    loaded = open_model(model)
-    from store_agent.recommending.recommend import bought_together
-
-    answer = bought_together(loaded, items, n, customer=customer, offset=offset, filters=filters.read(loaded))
-    show(answer, answer.items, as_json, customer)
+    return api.bought_together(model, items, customer=customer, **page)
 
 
 @commands.command()
-@expands_options
+@lists_items
 def again(
-    model: ModelOption,
+    model: "api.Model",
     customer: Annotated[str, typer.Argument(metavar="CUSTOMER", help="The store's own ID.")],
-    *,
-    n: CountOption = 10,
-    offset: OffsetOption = 0,
-    filters: FilterFlags,
-    as_json: JsonFlag = False,
-) -> None:
+    **page: Any,
+) -> "Ranking":
     """List a customer's own purchases, from the likeliest to be bought again."""
-    loaded = open_model(model)
-    from store_agent.recommending.recommend import buy_again
-
-    answer = buy_again(loaded, customer, n, offset=offset, filters=filters.read(loaded))
-    show(answer, answer.items, as_json, customer)
+    return api.buy_again(model, customer, **page)
 
 
 @commands.command()
-@expands_options
-def trending(
-    model: ModelOption,
-    *,
-    n: CountOption = 10,
-    offset: OffsetOption = 0,
-    filters: FilterFlags,
-    as_json: JsonFlag = False,
-) -> None:
+@lists_items
+def trending(model: "api.Model", **page: Any) -> "Ranking":
     """List the items whose share of sales has risen most."""
-    loaded = open_model(model)
-    from store_agent.recommending.recommend import trending
-
-    answer = trending(loaded, n, offset=offset, filters=filters.read(loaded))
-    show(answer, answer.items, as_json)
+    return api.trending(model, **page)
 
 
 @commands.command()
-@expands_options
-def new(
-    model: ModelOption,
-    *,
-    n: CountOption = 10,
-    offset: OffsetOption = 0,
-    filters: FilterFlags,
-    as_json: JsonFlag = False,
-) -> None:
+@lists_items
+def new(model: "api.Model", **page: Any) -> "Ranking":
     """List the newest items."""
-    loaded = open_model(model)
-    from store_agent.recommending.recommend import new_items
-
-    answer = new_items(loaded, n, offset=offset, filters=filters.read(loaded))
-    show(answer, answer.items, as_json)
+    return api.new_items(model, **page)
 
 
 @commands.command()
@@ -159,9 +97,7 @@ def audience(
 ) -> None:
     """List the customers most likely to buy an item."""
     loaded = open_model(model)
-    from store_agent.recommending.audiences import audience
-
-    answer = audience(loaded, item, n, offset=offset, repeats=repeats)
+    answer = api.audience(loaded, item, n, offset=offset, repeats=repeats)
     if as_json:
         print_json(answer)
     else:
@@ -173,16 +109,14 @@ def audience(
 def why(
     model: ModelOption,
     item: Item,
-    customer: Customer = None,
+    customer: CustomerOption = None,
     n: CountOption = 3,
     basket: BasketOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List the customer's purchases that add most to an item's score."""
     loaded = open_model(model)
-    from store_agent.recommending.why import explain
-
-    answer = explain(loaded, customer, item, n, basket=basket or ())
+    answer = api.explain(loaded, customer, item, n, basket=basket or ())
     say(f"The score is {answer.score:.4f}, of which purchases give {answer.from_purchases:.4f}.")
     if answer.terms:
         say(f"Nobody has bought it. Its words match what the customer buys: {', '.join(answer.terms)}.")
@@ -193,13 +127,11 @@ def why(
 @expands_options
 def rerank(
     model: ModelOption,
-    results: Annotated[
-        list[str] | None, typer.Argument(metavar="ITEM...", help="In the engine's order.")
-    ] = None,
+    results: Results = None,
     *,
     results_file: Annotated[Path | None, typer.Option(help="More results, one ID a line.")] = None,
-    customer: Customer = None,
-    session: Annotated[list[str] | None, typer.Option(help="An item seen in this visit.")] = None,
+    customer: CustomerOption = None,
+    session: SessionOption = None,
     clicked: Annotated[list[str] | None, typer.Option(help="A result that was clicked.")] = None,
     rejected: Annotated[list[str] | None, typer.Option(help="A result that was rejected.")] = None,
     chosen: Annotated[list[str] | None, typer.Option(help="An item picked in an earlier search.")] = None,
@@ -208,9 +140,7 @@ def rerank(
 ) -> None:
     """Reorder the results of the shop's search engine for one visitor."""
     loaded = open_model(model)
-    from store_agent.recommending.rerank import rerank
-
-    answer = rerank(
+    answer = api.rerank(
         loaded,
         [*(results or ()), *ids_in(results_file)],
         customer,

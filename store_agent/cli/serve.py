@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import store_agent as api
 from shared.cli.console import INTERRUPTED, expands_options
 from shared.runtime import events
 from store_agent.cli.asking import ModelOption
@@ -29,11 +30,9 @@ def serve(
     ] = None,
 ) -> None:
     """Answer over HTTP, and follow the model file as it is replaced."""
-    from store_agent.http.server import serve
-
     token = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get("SIDELIGHT_TOKEN")
     events.log_to_stderr("uvicorn")
     # uvicorn raises the signal again once it has stopped. An abandoned export's thread must not delay that.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
-    serve(model, options, token=token and token.strip(), state=state)
+    api.serve(model, options, token=token and token.strip(), state=state)

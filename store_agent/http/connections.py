@@ -25,10 +25,10 @@ _TOO_LARGE_REPLY = (
 
 
 class BoundedConnection(asyncio.Protocol):
-    """Wraps the protocol that `speak_http` makes. The application must be wrapped by `reporting`."""
+    """Wraps uvicorn's `protocol_class`. The application must be wrapped by `reporting`."""
 
-    def __init__(self, speak_http: Any, *, app_state: dict[str, Any], **arguments: Any) -> None:
-        self._http: asyncio.Protocol = speak_http(app_state=app_state | {"connection": self}, **arguments)
+    def __init__(self, protocol_class: Any, *, app_state: dict[str, Any], **arguments: Any) -> None:
+        self._http: asyncio.Protocol = protocol_class(app_state=app_state | {"connection": self}, **arguments)
         self._parser = httptools.HttpRequestParser(self)  # only to see where heads end
         self._held = bytearray()
         self._head_bytes = self._unanswered = 0
@@ -113,7 +113,7 @@ class BoundedConnection(asyncio.Protocol):
 
 
 def reporting(app: ASGIApp) -> ASGIApp:
-    """Make `app` tell each `BoundedConnection` whose turn it is."""
+    """Make `app` tell each `BoundedConnection` whether it now waits for the server or for the client."""
 
     async def reported(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -23,7 +23,7 @@ RETRY_SECONDS = 30
 
 
 class LiveModel:
-    """A request reads `model` once and keeps it, so a swap drops nothing and mixes nothing."""
+    """Holds the current model. A request reads `model` once, so a reload cannot change it half way."""
 
     model: Model
     loaded_at: float

@@ -28,13 +28,9 @@ def document(*, needs_token: bool) -> dict[str, Any]:
         for path, operation in asked.items()
     }
     paths["/v1/forget"] = {"post": _post(FORGET.body, _json(Forgotten))}
-    paths["/health"] = {
-        "get": _operation("health", "Whether the server is up.", _json(Health)) | {"security": []}
-    }
-    paths["/health"]["get"]["responses"]["503"] = {
-        "description": "No item is available.",
-        "content": _json(Health),
-    }
+    health = _operation("health", "Whether the server is up.", _json(Health))
+    health["responses"]["503"] = {"description": "No item is available.", "content": _json(Health)}
+    paths["/health"] = {"get": health | {"security": []}}
     paths["/metrics"] = {"get": _operation("metrics", "Prometheus metrics.", {"text/plain": {}})}
     return {
         "openapi": "3.1.0",

@@ -8,12 +8,12 @@ from shared.options import option
 MAX_HEAD_BYTES = 65_536
 MAX_BODY_BYTES = 4 * 2**20
 MAX_AHEAD_BYTES = 2**20
-"""Of pipelined requests that wait for their turn."""
+"""The most that a client may send ahead, as pipelined requests that wait for their turn."""
 MAX_CONNECTIONS = 512
 MAX_REQUEST_SECONDS = 10
-"""To send a request's line and headers; again for its body; and again to take each part of a reply."""
+"""A client has this long for a request's head, again for its body, and again for each part of a reply."""
 MAX_ITEMS = 1000
-"""In a page, a basket or any list of feedback."""
+"""The most items in a page, a basket or any list of feedback."""
 MAX_OFFSET = 10_000
 MAX_FILTER_IDS = 200_000
 MAX_ID_LENGTH = 4096

@@ -48,21 +48,6 @@ class Forgotten:
     erased: int
 
 
-@dataclass
-class Rating:
-    """A predicted rating, on the store's own scale."""
-
-    item: str
-    rating: float
-
-
-@dataclass
-class Ratings:
-    """A rating for each item, in the order given."""
-
-    ratings: list[Rating]
-
-
 def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """A JSON reply that no cache keeps. Bytes are taken to be JSON already."""
     body = content if isinstance(content, bytes) else to_json(content)

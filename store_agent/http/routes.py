@@ -6,48 +6,32 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+import store_agent as api
 from store_agent.forget import forget
 from store_agent.http.live import LiveModel
 from store_agent.http.parameters import Id, Ids, ManyIds, Operation, count, offset
-from store_agent.http.replies import Forgotten, Rating, Ratings
+from store_agent.http.replies import Forgotten
 from store_agent.model.contents import Model
-from store_agent.ratings.predicting import predict_ratings
-from store_agent.recommending.audiences import audience
+from store_agent.ratings.predicting import rate_items
 from store_agent.recommending.everyone import recommend_all
 from store_agent.recommending.exporting import export_factors, export_implicit
 from store_agent.recommending.options import NO_FILTERS, Filters, Side
-from store_agent.recommending.recommend import (
-    bought_together,
-    buy_again,
-    new_items,
-    recommend,
-    similar_items,
-    trending,
-)
-from store_agent.recommending.rerank import rerank
-from store_agent.recommending.search import search
-from store_agent.recommending.why import explain
-
-
-def _ratings(model: Model, customer: str | None, items: Sequence[str]) -> Ratings:
-    """Predict the rating that a customer would give each item."""
-    ratings = predict_ratings(model, [customer or ""] * len(items), items)
-    return Ratings(list(map(Rating, items, ratings.round(3).tolist())))
-
 
 QUESTIONS = {
-    "/v1/recommendations": Operation("Recommend", recommend),
-    "/v1/similar": Operation("Similar", similar_items),
-    "/v1/together": Operation("Together", bought_together),
-    "/v1/again": Operation("Again", buy_again),
-    "/v1/trending": Operation("Trending", trending),
-    "/v1/new": Operation("New", new_items),
-    "/v1/search": Operation("Search", search, query=Id),
-    "/v1/ratings": Operation("PredictRatings", _ratings),
-    "/v1/why": Operation("Why", explain),
-    "/v1/rerank": Operation("Rerank", rerank),
+    "/v1/recommendations": Operation("Recommend", api.recommend),
+    "/v1/similar": Operation("Similar", api.similar_items),
+    "/v1/together": Operation("Together", api.bought_together),
+    "/v1/again": Operation("Again", api.buy_again),
+    "/v1/trending": Operation("Trending", api.trending),
+    "/v1/new": Operation("New", api.new_items),
+    "/v1/search": Operation("Search", api.search, query=Id),
+    "/v1/ratings": Operation("PredictRatings", rate_items),
+    "/v1/why": Operation("Why", api.explain),
+    "/v1/rerank": Operation("Rerank", api.rerank),
 }
-CUSTOMER_LISTS = {"/v1/audience": Operation("FindAudience", audience, n=count(10_000), offset=offset(2**31))}
+CUSTOMER_LISTS = {
+    "/v1/audience": Operation("FindAudience", api.audience, n=count(10_000), offset=offset(2**31))
+}
 """These name customers, so they need a token, as exports do."""
 
 

@@ -1,7 +1,8 @@
 """Predicts ratings from what `fit_ratings` learnt, and from the customer's ratings of similar items."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +15,21 @@ SHRINKAGE = 5.0
 """The summed similarity at which neighbours move a prediction by half of their mean error."""
 MAX_NEIGHBOURS = 1000
 """So many of a customer's latest ratings are compared with an item."""
+
+
+@dataclass
+class Rating:
+    """A predicted rating, on the store's own scale."""
+
+    item: str
+    rating: float
+
+
+@dataclass
+class Ratings:
+    """A rating for each item, in the order given."""
+
+    ratings: list[Rating]
 
 
 class RatingModel:
@@ -74,3 +90,9 @@ def predict_ratings(model: Model, customers: Collection[str], items: Collection[
         row = model.find_customer(customer)
         predicted[own] = ratings.predict(-1 if row is None else row, rows[own])
     return predicted
+
+
+def rate_items(model: Model, customer: str | None, items: Sequence[str]) -> Ratings:
+    """Predict the rating that a customer would give each item."""
+    ratings = predict_ratings(model, [customer or ""] * len(items), items)
+    return Ratings(list(map(Rating, items, ratings.round(3).tolist())))
