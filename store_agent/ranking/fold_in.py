@@ -43,9 +43,9 @@ class Folding:
     usual: Floats
     """The mean x of a single purchase."""
 
-    def row(self, items: Integers, weights: Floats | None = None) -> Floats:
+    def row(self, items: Integers) -> Floats:
         """The row of someone who bought these items."""
-        return self.origin + self.taste(items, weights)
+        return self.origin + self.taste(items)
 
     def taste(self, items: Integers, weights: Floats | None = None) -> Floats:
         """What the items add to `origin`."""

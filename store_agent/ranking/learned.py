@@ -3,6 +3,8 @@
 A vector has these columns. docs/method/ranking.md gives the method.
 
     best sellers | stranger | customer, by activity, by presence | tastes | the joined factors
+
+The *pull* of a visitor's item is its weight in their taste. A *table* holds one kind of neighbours.
 """
 
 import json
@@ -14,7 +16,7 @@ from shared.arrays import Factors, Flags, Floats, Integers
 from store_agent.model import ragged
 from store_agent.model.contents import RANKER_TERMS, Model
 from store_agent.ranking.queries import NO_ITEMS, Basis, DotProduct, Query, Shortlist, merge, union
-from store_agent.ranking.scorer import CLICKED_WEIGHT, ONE, REJECTED_WEIGHT, Scorer
+from store_agent.ranking.scorer import ONE, Scorer
 from store_agent.ranking.signals.trends import read_clock
 from store_agent.ranking.signals.vectors import companions, traits, unit
 from store_agent.ranking.signals.weights import (
@@ -61,18 +63,15 @@ class LearnedScorer(Scorer):
     ) -> Query:
         """See `Scorer`. A basket counts as the visitor's latest purchases."""
         if len(basket):
-            query = self._shopper(customer, *self._pulls(customer, basket))
-        elif customer is not None and self._knows(customer):
-            bought, pulls = self._pulls(customer, basket)
+            return self._shopper(customer, *self._pulls(customer, basket))
+        if customer is not None and self._knows(customer):
+            vector, (bought, pulls) = self._vectors(customer), self._pulls(customer, NO_ITEMS)
             boosts = self._boosts(bought, pulls, self._table_weights)
-            query = DotProduct("customer", self._index, self._vectors(customer), bought, boosts)
-        elif referrer is not None:
+            return DotProduct("customer", self._index, vector, bought, boosts, self._repeats(customer))
+        if referrer is not None:
             vector, boosts = self._referrer(referrer)
             return DotProduct("referrer", self._index, vector, NO_ITEMS, boosts)
-        else:
-            return DotProduct("popular", self._index, self._only(STRANGER), NO_ITEMS)
-        query.repeats = self._repeats(customer)
-        return query
+        return DotProduct("popular", self._index, self._one_hot(STRANGER), NO_ITEMS)
 
     def top_of_each(
         self, customers: Integers, count: int, allowed: Flags, repeats: bool = False
@@ -87,25 +86,10 @@ class LearnedScorer(Scorer):
 
         vectors = self._vectors(customers)
         personal = np.asarray(vectors[:, CUSTOMER:].any(axis=1))
-        vectors[~personal] = self._only(STRANGER)
+        vectors[~personal] = self._one_hot(STRANGER)
         found = self._index.top_of_each(len(customers), count, allowed, ask)
         if repeats:
-            starts, purchases = ragged.take(model.purchase_starts, customers)
-            scores = np.where(
-                allowed[model.purchase_items[purchases]], ranker.purchase_repeats[purchases], -np.inf
-            )
-            best = ragged.best_of_each(starts, scores, count)
-            scores = np.append(scores, np.float32(-np.inf))[best]
-            found = merge(
-                found,
-                (
-                    np.where(
-                        scores > -np.inf, np.append(model.purchase_items[purchases], np.int32(-1))[best], -1
-                    ),
-                    scores,
-                ),
-                count,
-            )
+            found = merge(found, self._top_repeats(customers, count, allowed), count)
         return *found, personal
 
     def contributions(self, customer: int | None, basket: Integers, item: int) -> Floats:
@@ -133,13 +117,13 @@ class LearnedScorer(Scorer):
 
     def together(self, cart: Integers, customer: int | None = None) -> Query:
         """See `Scorer`."""
+        if not len(cart):
+            return self.visitor(None)
         ranker, weight = self._ranker, self._cart.get
         pulls = unit(np.ones(len(cart), np.float32))
-        vector = weight("sales", 0) * self._only(SALES) + weight("item", 0) * self._only(CUSTOMER)
+        vector = weight("sales", 0) * self._one_hot(SALES) + weight("item", 0) * self._one_hot(CUSTOMER)
         vector[self._tastes] = weight("cart's taste", 0) * unit(pulls @ ranker.item_tastes[cart])
         boosts = self._boosts(cart, pulls, table_weights(self._cart))
-        if not len(cart):
-            return DotProduct("popular", self._index, self._only(STRANGER), cart)
         if customer is not None:
             own = ragged.span(self.model.purchase_starts, customer)
             bought = self.model.purchase_items[own]
@@ -165,67 +149,32 @@ class LearnedScorer(Scorer):
         sources, tables, strengths = self._neighbours.leading_to(item)
         columns = np.zeros((len(model.item_ids), len(TABLES)), np.float32)
         columns[sources, tables] = strengths
-        telling = np.zeros(len(columns), bool)
-        telling[sources] = telling[item] = True
-        purchases = np.flatnonzero(telling[model.purchase_items])
-        buyers, items = (
-            model.purchase_starts.searchsorted(purchases, "right") - 1,
-            model.purchase_items[purchases],
-        )
+        related = np.zeros(len(columns), bool)
+        related[sources] = related[item] = True
+        purchases = np.flatnonzero(related[model.purchase_items])
+        buyers, items = self.buyers_of(purchases), model.purchase_items[purchases]
         for table in np.flatnonzero(self._table_weights):
             sums = np.bincount(buyers, ranker.purchase_pulls[purchases] * columns[items, table], len(scores))
             scores += self._table_weights[table] * np.log1p(sums)
         scores[buyers[items == item]] = ranker.purchase_repeats[purchases[items == item]]
-        return np.asarray(scores + self._appetites)
-
-    def search_scores(
-        self,
-        items: Integers,
-        customer: int | None,
-        seen: Integers = NO_ITEMS,
-        clicked: Integers = NO_ITEMS,
-        rejected: Integers = NO_ITEMS,
-        *,
-        recency: float,
-        half_life_days: float,
-    ) -> Floats | None:
-        """See `Scorer`. Rocchio's formula mixes scores here, and the session is scored as a cart."""
-        if customer is None and not (len(seen) or len(clicked) or len(rejected)):
-            return None
-
-        def of_basket(basket: Integers) -> Floats:
-            return self._shopper(None, *self._pulls(None, basket)).scores(items)
-
-        share = 1 if customer is None else recency if len(seen) else 0
-        scores = share * self.together(seen, customer).scores(items) if share else np.zeros(len(items))
-        if customer is not None:
-            bought, pulls = self._pulls(customer, NO_ITEMS)
-            pulls = unit(pulls * self._fading(customer, half_life_days)).astype(np.float32)
-            history = self._shopper(customer, bought, pulls)
-            history.repeats = self._repeats(customer)
-            scores = scores + (1 - share) * history.scores(items)
-        for basket, weight in ((clicked, CLICKED_WEIGHT), (rejected, -REJECTED_WEIGHT)):
-            if len(basket):
-                scores = scores + weight * (of_basket(basket) - of_basket(NO_ITEMS))
-        return scores
+        return np.asarray(scores + self._activity)
 
     def warm(self) -> None:
         """See `Scorer`."""
         for part in (self._index, self._likeness, self._neighbours):
             part.warm()
         self._boosts(NO_ITEMS, np.zeros(0, np.float32), self._table_weights)
-        _ = self._trending, self._newest, self._appetites, self._buyers, self.model.disliked
+        _ = self._trending, self._newest, self._activity, self._buyer_counts, self.model.disliked
 
     @cached_property
-    def _appetites(self) -> Floats:
+    def _activity(self) -> Floats:
         """The logarithm of each customer's recent number of lines."""
         lines, known = self.model.history, self.model.line_starts[-2]
         recent = np.exp2(-read_clock(lines.time).ages(lines.time[:known]).clip(max=100) / 2)
-        return np.asarray(
-            np.log(np.bincount(lines.customer[:known], recent, len(self.model.customer_ids)) + 0.3)
-        )
+        totals = np.bincount(lines.customer[:known], recent, len(self.model.customer_ids))
+        return np.asarray(np.log(totals + 0.3))
 
-    def _only(self, column: int) -> Factors:
+    def _one_hot(self, column: int) -> Factors:
         vector = np.zeros(len(self._column_weights), np.float32)
         vector[column] = 1
         return vector
@@ -254,18 +203,41 @@ class LearnedScorer(Scorer):
 
     def _shopper(self, customer: int | None, items: Integers, pulls: Factors) -> DotProduct:
         """The query of someone who is in the shop now. What browsing gave a customer stays."""
-        vector = self._only(CUSTOMER) if customer is None else self._ranker.customer_vectors[customer].copy()
+        vector = (
+            self._one_hot(CUSTOMER) if customer is None else self._ranker.customer_vectors[customer].copy()
+        )
         vector[STRANGER], vector[CUSTOMER:RANKER_TERMS] = 0, self._traits(len(items))
         vector[self._tastes] = unit(pulls @ self._ranker.item_tastes.take(items, 0))
+        vector *= self._column_weights
         basis: Basis = "customer" if self._knows(customer) else "basket"
         boosts = self._boosts(items, pulls, self._table_weights)
-        return DotProduct(basis, self._index, vector * self._column_weights, items, boosts)
+        return DotProduct(basis, self._index, vector, items, boosts, self._repeats(customer))
 
     def _repeats(self, customer: int | None) -> Shortlist | None:
         if customer is None:
             return None
         own = ragged.span(self.model.purchase_starts, customer)
         return Shortlist("again", self.model.purchase_items[own], self._ranker.purchase_repeats[own])
+
+    def _top_repeats(self, customers: Integers, count: int, allowed: Flags) -> tuple[Integers, Factors]:
+        """The best allowed purchases of each customer, padded with -1 and -inf."""
+        starts, purchases = ragged.take(self.model.purchase_starts, customers)
+        items = self.model.purchase_items[purchases]
+        scores = np.where(allowed[items], self._ranker.purchase_repeats[purchases], -np.inf)
+        best = ragged.best_of_each(starts, scores, count)
+        items, scores = np.append(items, np.int32(-1))[best], np.append(scores, np.float32(-np.inf))[best]
+        return np.where(scores > -np.inf, items, -1), scores
+
+    def _basket_scores(self, items: Integers, basket: Integers) -> Floats:
+        return self._shopper(None, *self._pulls(None, basket)).scores(items)
+
+    def _session_scores(self, items: Integers, seen: Integers, customer: int | None) -> Floats:
+        return self.together(seen, customer).scores(items)
+
+    def _history_scores(self, items: Integers, customer: int, half_life_days: float) -> Floats:
+        bought, pulls = self._pulls(customer, NO_ITEMS)
+        pulls = unit(pulls * self._fading(customer, half_life_days)).astype(np.float32)
+        return self._shopper(customer, bought, pulls).scores(items)
 
     def _referrer(self, referrer: int) -> tuple[Floats, Boosts]:
         """A stranger's vector, moved towards the site's visitors or towards what was ordered from there."""
@@ -275,15 +247,13 @@ class LearnedScorer(Scorer):
         if referrer not in self._referrers:
             orders = ragged.span(model.referral_starts, referrer)
             items, counts = model.referral_items[orders], model.referral_counts[orders]
-            vector = self._only(STRANGER)
+            vector = self._one_hot(STRANGER)
             taste = 2 * counts @ self._ranker.item_tastes[items] / (counts.sum() + PRIOR_ORDERS)
             vector[self._tastes] = taste / max(float(np.linalg.norm(taste)), 1)
-            expected = counts.sum() * self._buyers[items] / max(len(model.purchase_items), 1)
+            expected = counts.sum() * self._buyer_counts[items] / max(len(model.purchase_items), 1)
             most = np.argsort(-counts, kind="stable")[:1000]
-            self._referrers[referrer] = (
-                vector,
-                Boosts.of_one((items[most], np.log((counts + 2) / (expected + 2))[most])),
-            )
+            boosts = Boosts.of_one((items[most], np.log((counts + 2) / (expected + 2))[most]))
+            self._referrers[referrer] = vector, boosts
         return self._referrers[referrer]
 
 

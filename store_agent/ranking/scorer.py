@@ -53,29 +53,28 @@ class Scorer:
         self, customers: Integers, count: int, allowed: Flags, repeats: bool = False
     ) -> tuple[Integers, Factors, Flags]:
         """Each customer's top items and scores, padded with -1 and -inf, and whose lists are personal."""
+
+        def top(index: Index, chosen: Integers, vectors: Factors) -> tuple[Integers, Factors]:
+            def ask(part: slice) -> tuple[Factors, Boosts]:
+                starts, purchases = ragged.take(self.model.purchase_starts, chosen[part])
+                amounts = np.full(len(purchases), 0 if repeats else -np.inf, np.float32)
+                return vectors[part], Boosts(starts, self.model.purchase_items[purchases], amounts)
+
+            return index.top_of_each(len(chosen), count, allowed, ask)
+
         rows = self.liked_factors(customers)
         personal = np.asarray(rows.any(axis=1))
         items, scores = np.empty((len(rows), count), np.int32), np.empty((len(rows), count), np.float32)
-        for index, vectors, chosen in (
-            (self._factors, rows, np.flatnonzero(personal)),
-            (self._popular, np.ones((len(rows), 1), np.float32), np.flatnonzero(~personal)),
-        ):
-
-            def ask(
-                part: slice, vectors: Factors = vectors, chosen: Integers = chosen
-            ) -> tuple[Factors, Boosts]:
-                starts, purchases = ragged.take(self.model.purchase_starts, customers[chosen[part]])
-                amounts = np.full(len(purchases), 0 if repeats else -np.inf, np.float32)
-                return vectors[chosen[part]], Boosts(starts, self.model.purchase_items[purchases], amounts)
-
-            items[chosen], scores[chosen] = index.top_of_each(len(chosen), count, allowed, ask)
+        items[personal], scores[personal] = top(self._factors, customers[personal], rows[personal])
+        others = customers[~personal]
+        items[~personal], scores[~personal] = top(self._popular, others, np.tile(ONE, (len(others), 1)))
         return items, scores, personal
 
     def liked_factors(self, customers: Integers) -> Factors:
         """The customers' rows of factors, less the part that their badly rated purchases explain."""
         model = self.model
         rows = model.customer_factors[customers]
-        for at in np.flatnonzero(self._critics[customers]).tolist():
+        for at in np.flatnonzero(self._has_dislikes[customers]).tolist():
             bought = model.purchases_of(customers[at])
             if rows[at].any():
                 rows[at] += self.folding.taste(self._liked(customers[at])) - self.folding.taste(bought)
@@ -92,9 +91,7 @@ class Scorer:
             return np.zeros(len(query.owned))
         liked = np.isin(query.owned, np.union1d(self._liked(customer), basket))
         added = np.zeros(len(liked))
-        added[liked] = self.folding.parts(query.owned[liked]) @ self.model.item_factors[item].astype(
-            np.float64
-        )
+        added[liked] = self.folding.parts(query.owned[liked]) @ self.model.item_factors[item]
         return added
 
     def similar(self, item: int) -> Query:
@@ -134,24 +131,29 @@ class Scorer:
         seen: Integers = NO_ITEMS,
         clicked: Integers = NO_ITEMS,
         rejected: Integers = NO_ITEMS,
-        *,
-        recency: float,
-        half_life_days: float,
+        recency: float = 0.0,
+        half_life_days: float = 0.0,
     ) -> Floats | None:
         """How well each of `items`, in any order, suits a searcher. None if nothing is known of them.
 
         Rocchio's formula (1971): the profile, plus the clicked, less the rejected. The items `seen` in
         this visit have the share `recency` of the profile, and the customer's purchases the rest.
         """
-        rows = [] if customer is None else [self._faded_row(customer, half_life_days)]
-        if not (rows or len(seen) or len(clicked) or len(rejected)):
+        if customer is None and not (len(seen) or len(clicked) or len(rejected)):
             return None
-        fold = self.folding
-        if len(seen):
-            rows.append(fold.row(seen))
-        profile = (1 - recency) * rows[0] + recency * rows[-1] if rows else fold.origin
-        profile = profile + CLICKED_WEIGHT * fold.taste(clicked) - REJECTED_WEIGHT * fold.taste(rejected)
-        return np.asarray(self.model.item_factors[items] @ profile)
+        share = 1 if customer is None else recency if len(seen) else 0
+        scores = share * self._session_scores(items, seen, customer) if share else np.zeros(len(items))
+        if customer is not None:
+            scores = scores + (1 - share) * self._history_scores(items, customer, half_life_days)
+        for basket, weight in ((clicked, CLICKED_WEIGHT), (rejected, -REJECTED_WEIGHT)):
+            if len(basket):
+                gain = self._basket_scores(items, basket) - self._basket_scores(items, NO_ITEMS)
+                scores = scores + weight * gain
+        return scores
+
+    def buyers_of(self, purchases: Integers) -> Integers:
+        """The customer of each of these positions in `model.purchase_items`."""
+        return self.model.purchase_starts.searchsorted(purchases, "right") - 1
 
     def warm(self) -> None:
         """Prepares now all that first use would, so that no later question waits for it."""
@@ -174,12 +176,12 @@ class Scorer:
         return Index(self.model.item_factors)
 
     @cached_property
-    def _buyers(self) -> Integers:
+    def _buyer_counts(self) -> Integers:
         return np.bincount(self.model.purchase_items, minlength=len(self.model.item_ids))
 
     @cached_property
     def _popular(self) -> Index:
-        return Index((self._buyers / max(len(self.model.customer_ids), 1)).astype(np.float32)[:, None])
+        return Index((self._buyer_counts / max(len(self.model.customer_ids), 1)).astype(np.float32)[:, None])
 
     @cached_property
     def _likeness(self) -> Index:
@@ -194,13 +196,10 @@ class Scorer:
         return Shortlist("new", *arrivals(self.model))
 
     @cached_property
-    def _critics(self) -> Flags:
+    def _has_dislikes(self) -> Flags:
         """Which customers have rated something badly."""
-        critics = np.zeros(len(self.model.customer_ids), bool)
-        critics[self.model.purchase_starts.searchsorted(np.flatnonzero(self.model.disliked), "right") - 1] = (
-            True
-        )
-        return critics
+        raters = self.buyers_of(np.flatnonzero(self.model.disliked))
+        return np.bincount(raters, minlength=len(self.model.customer_ids)) > 0
 
     def _liked(self, customer: int | None) -> Integers:
         if customer is None:
@@ -217,11 +216,17 @@ class Scorer:
             self._referrer_rows[referrer] = row
         return self._referrer_rows[referrer]
 
-    def _faded_row(self, customer: int, half_life_days: float) -> Floats:
-        """The trained row, with the part that purchases explain folded in again under decay."""
-        trained: Floats = self.model.customer_factors[customer]
+    def _basket_scores(self, items: Integers, basket: Integers) -> Floats:
+        return self.model.item_factors[items] @ self.folding.row(basket)
+
+    def _session_scores(self, items: Integers, seen: Integers, customer: int | None) -> Floats:
+        return self._basket_scores(items, seen)
+
+    def _history_scores(self, items: Integers, customer: int, half_life_days: float) -> Floats:
+        """By the trained row, with the part that purchases explain folded in again under decay."""
         bought, weights = self.model.purchases_of(customer), self._fading(customer, half_life_days)
-        return trained + self.folding.taste(bought, weights) - self.folding.taste(bought)
+        change = self.folding.taste(bought, weights) - self.folding.taste(bought)
+        return np.asarray(self.model.item_factors[items] @ (self.model.customer_factors[customer] + change))
 
     def _fading(self, customer: int, half_life_days: float) -> Floats:
         """A weight for each purchase, by its age from the customer's latest. A badly rated one has none."""

@@ -36,11 +36,8 @@ def _scorer(model: Model) -> Scorer:
 def _without_browsing(model: Model) -> Model:
     ranker = _ranker_of(model)
     weights = json.loads(ranker.weights_json.item()) | flatten({"joined": ALONE})
-    return replace(
-        model,
-        ranker=replace(ranker, weights_json=np.array(json.dumps(weights))),
-        site_names=model.site_names[:0],
-    )
+    ranker = replace(ranker, weights_json=np.array(json.dumps(weights)))
+    return replace(model, ranker=ranker, site_names=model.site_names[:0])
 
 
 def _best_sellers(model: Model) -> Model:

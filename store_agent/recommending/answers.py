@@ -85,12 +85,8 @@ def item_details(model: Model) -> Callable[[int], tuple[str, str, str, float | N
 
     @lru_cache(maxsize=2**15)  # decoding them anew would take a tenth of a request's time
     def details(item: int) -> tuple[str, str, str, float | None]:
-        return (
-            model.titles[item],
-            model.links[item],
-            model.images[item],
-            price_of(model.item_prices.item(item)),
-        )
+        price = price_of(model.item_prices.item(item))
+        return model.titles[item], model.links[item], model.images[item], price
 
     return details
 

@@ -38,8 +38,7 @@ def audience(model: Model, item: str, n: int = 100, *, offset: int = 0, repeats:
     scores = scorer_of(model).audience(row)
     rows = np.arange(len(scores))
     if not repeats:
-        purchases = np.flatnonzero(model.purchase_items == row)
-        rows = np.delete(rows, model.purchase_starts.searchsorted(purchases, "right") - 1)
+        rows = np.delete(rows, scorer_of(model).buyers_of(np.flatnonzero(model.purchase_items == row)))
     if is_more := len(rows) > end:
         rows = rows[scores[rows] >= np.partition(scores[rows], -end)[-end]]
     rows = rows[np.argsort(-scores[rows], kind="stable")[offset:end]]

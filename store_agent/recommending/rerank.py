@@ -16,7 +16,7 @@ from store_agent.recommending.options import DEFAULT_SEARCH, SearchOptions, list
 
 MAX_RESULTS = 1000
 FULL_PROMOTION = 4.0
-"""In standard deviations of the results' scores."""
+"""What `promote=1` adds to a score, in standard deviations of the results' scores."""
 
 
 def rerank(
@@ -47,20 +47,14 @@ def rerank(
     known = items >= 0
     visitor = identify(model, customer)
     rejected, chosen = listed(rejected), listed(chosen)
-    (seen, liked, disliked, picked), strangers = zip(
+    (seen, liked, disliked, picked), unknown_feedback = zip(
         *(find_items(model, given) for given in (session, clicked, rejected, chosen)), strict=True
     )
 
     scores = _standardise(-np.log(np.arange(1.0, len(ids) + 1)))
     scorer, row = visitor.scorer, visitor.row
     matches = scorer.search_scores(
-        items[known],
-        row,
-        seen,
-        liked,
-        disliked,
-        recency=options.recency,
-        half_life_days=options.half_life_days,
+        items[known], row, seen, liked, disliked, options.recency, options.half_life_days
     )
     if matches is not None:
         scores *= 1 - options.personal
@@ -80,10 +74,9 @@ def rerank(
         Scored(ids[at], scores.item(at), *(details(item) if item >= 0 else ()))
         for at, item in zip(order.tolist(), items[order].tolist(), strict=True)
     ]
-    unknown = [ids[at] for at in (~known).nonzero()[0]]
     basis: Basis = "customer" if row is not None else "engine" if matches is None else "session"
-    lacking = list(dict.fromkeys(chain(unknown, *strangers)))
-    return Ranking(ranked, basis, visitor.name, lacking, None, model.name, visitor.arm)
+    unknown = dict.fromkeys(chain([ids[at] for at in (~known).nonzero()[0]], *unknown_feedback))
+    return Ranking(ranked, basis, visitor.name, list(unknown), None, model.name, visitor.arm)
 
 
 def _diversify(scores: Floats, directions: Floats, diversity: float) -> Integers:

@@ -22,9 +22,9 @@ def varied(top: Top, model: Model, count: int, allowed: Flags) -> tuple[Integers
     """Fill each place with the best item left or, if a kind of it is full, with the best of other kinds."""
     kinds = model.item_kinds
     items, scores = top(count, allowed)
-    everywhere = Counter(kinds.take(items, 0).ravel().tolist())
-    everywhere[-1] = 0  # stands for no kind
-    if max(everywhere.values()) <= MAX_OF_A_KIND:
+    counts = Counter(kinds.take(items, 0).ravel().tolist())
+    counts[-1] = 0  # stands for no kind
+    if max(counts.values()) <= MAX_OF_A_KIND:
         return items, scores
     shown: dict[int, float] = {}
     recent: deque[set[int]] = deque()

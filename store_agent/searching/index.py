@@ -25,7 +25,7 @@ from store_agent.model.words import words_of
 
 K1, B = 1.2, 0.75
 FIELD_WEIGHTS = (1.0, 0.2, 0.1)
-"""Of the title, the category and the description."""
+"""The weights of the title, the category and the description."""
 ONE_SLIP_LETTERS, TWO_SLIPS_LETTERS = 5, 9
 """The shortest words in which so many typing slips are forgiven."""
 MIN_PREFIX_LETTERS = 3

@@ -47,13 +47,13 @@ NO_BOOSTS = Boosts(np.zeros(2, np.int64), np.zeros(0, np.int32), np.zeros(0, np.
 class Index:
     """Ranks items by their `vectors`: with NumPy at first, and with the compiled screen once it pays.
 
-    The screen is quickest if it meets good items early. `promise` says which are; by default, the longest.
-    `terms` counts the first columns that go with the promise.
+    The screen is quickest if it meets good items early. It goes by falling `priority`, or else by length.
+    The first `terms` columns should be alike for items of like priority.
     """
 
-    def __init__(self, vectors: Factors, promise: Floats | None = None, terms: int = 0) -> None:
+    def __init__(self, vectors: Factors, priority: Floats | None = None, terms: int = 0) -> None:
         self.vectors = vectors
-        self._promise, self._terms, self._questions = promise, terms, 0
+        self._priority, self._terms, self._questions = priority, terms, 0
 
     def warm(self) -> None:
         """Loads the screen now."""
@@ -65,7 +65,7 @@ class Index:
         self._questions += 1
         vector, count = np.asarray(vector, np.float32), min(count, len(self.vectors))
         if self._questions <= PLAIN_QUESTIONS or len(self.vectors) < MIN_SCREENED_ITEMS:
-            return self._top_plainly(vector, count, allowed, boosts)
+            return self._top_plainly(vector, count, allowed, self._added(boosts, slice(None)))
         items, scores = self._search(vector[None], boosts, allowed, count)
         found = count if items[0, -1] >= 0 else np.count_nonzero(items >= 0)
         return items[0, :found], scores[0, :found]
@@ -75,7 +75,7 @@ class Index:
         wanted = np.zeros(len(self.vectors), bool)
         wanted[items] = True
         (theirs,) = wanted.take(boosts.items).nonzero()
-        return self._exactly(vector, items, self._added(boosts.items[theirs], boosts.amounts[theirs])[items])
+        return self._exactly(vector, items, self._added(boosts, theirs)[items])
 
     def top_of_each(
         self, queries: int, count: int, allowed: Flags, ask: Callable[[slice], tuple[Factors, Boosts]]
@@ -97,9 +97,7 @@ class Index:
                 return
             for row, vector in enumerate(vectors):
                 own = ragged.span(boosts.starts, row)
-                best = self._top_plainly(
-                    vector, count, allowed, Boosts.of_one((boosts.items[own], boosts.amounts[own]))
-                )
+                best = self._top_plainly(vector, count, allowed, self._added(boosts, own))
                 items[first + row, : len(best[0])], scores[first + row, : len(best[0])] = best
 
         with ThreadPoolExecutor(cores() if screened else 1) as pool:
@@ -110,25 +108,25 @@ class Index:
     def _search(self) -> Callable[..., tuple[Integers, Factors]]:
         from store_agent.ranking.topn.screen import build_screen, search
 
-        return partial(search, build_screen(self.vectors, self._promise, self._terms))
+        return partial(search, build_screen(self.vectors, self._priority, self._terms))
 
     @cached_property
     def _largest(self) -> float:
         return float(max(self.vectors.max(), -self.vectors.min()))
 
-    def _added(self, items: Integers, amounts: Factors) -> Factors:
+    def _added(self, boosts: Boosts, which: slice | Integers) -> Factors:
+        """For every item, the sum of these of the boosts."""
         added = np.zeros(len(self.vectors), np.float32)
-        np.add.at(added, items, amounts)
+        np.add.at(added, boosts.items[which], boosts.amounts[which])
         return added
 
-    def _exactly(self, vector: Floats, items: Integers, added: Floats | float) -> Factors:
+    def _exactly(self, vector: Floats, items: Integers, added: Floats) -> Factors:
         exact = np.asarray(vector, np.float32).astype(np.float64)
         return np.asarray(np.vecdot(self.vectors.take(items, 0), exact) + added, np.float32)
 
     def _top_plainly(
-        self, vector: Factors, count: int, allowed: Flags, boosts: Boosts
+        self, vector: Factors, count: int, allowed: Flags, added: Factors
     ) -> tuple[Integers, Factors]:
-        added = self._added(boosts.items, boosts.amounts)
         items = np.flatnonzero(allowed & (added > -np.inf))
         if len(items) > count:
             rough = (self.vectors @ vector + added)[items]

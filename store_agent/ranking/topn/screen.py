@@ -36,6 +36,7 @@ class Screen(NamedTuple):
     """Items are divided by these and queries multiplied, so that a bias column does not use up the 8 bits."""
     order: Integers
     places: Integers
+    """Where each item comes in `order`."""
     codes: Integers
     bounds: Floats
     """Four rows, by block: 1 / s, and the largest |q|, |e|, and |q| without the first columns."""
@@ -43,17 +44,17 @@ class Screen(NamedTuple):
     """For each of the first columns, two rows: its least and its greatest value in each block."""
 
 
-def build_screen(factors: Factors, promise: Floats | None, terms: int) -> Screen:
-    """Sorts the rows by `promise`, or else by length, and rounds them for `search`.
+def build_screen(factors: Factors, priority: Floats | None, terms: int) -> Screen:
+    """Sorts the rows by `priority`, or else by length, and rounds them for `search`.
 
-    `terms` counts the first columns, in which items of like promise have like values.
+    `terms` counts the first columns, in which items of like priority have like values.
     """
     items, width = factors.shape
     column_scales = np.sqrt(np.einsum("ij,ij->j", factors, factors, dtype=np.float64) / items)
     column_scales[column_scales == 0] = 1
-    if promise is None:
-        promise = np.linalg.norm(factors / column_scales, axis=1)
-    order = np.argsort(-promise, kind="stable").astype(np.int32)
+    if priority is None:
+        priority = np.linalg.norm(factors / column_scales, axis=1)
+    order = np.argsort(-priority, kind="stable").astype(np.int32)
     places = np.argsort(order).astype(np.int32)
     # In place where possible: these arrays are as large as the vectors.
     blocks = np.zeros((items + -items % BLOCK, width + width % 2), np.float32)
@@ -83,26 +84,15 @@ def search(
     """Each query's best `count` allowed items and their scores; -1 and -inf where they run out."""
     are_few = np.count_nonzero(allowed) < FEW_ALLOWED * len(allowed)
     few = np.flatnonzero(allowed) if are_few else np.zeros(0, np.int64)
-    return _search(*screen, queries, *boosts, allowed, few, count)
+    return _search(screen, queries, boosts, allowed, few, count)
 
 
 @cached_njit(nogil=True)
 def _search(
-    factors: Factors,
-    column_scales: Floats,
-    order: Integers,
-    places: Integers,
-    codes: Integers,
-    bounds: Floats,
-    ranges: Factors,
-    queries: Factors,
-    boost_starts: Integers,
-    boost_items: Integers,
-    boost_amounts: Factors,
-    allowed: Flags,
-    few: Integers,
-    count: int,
+    screen: Screen, queries: Factors, boosts: Boosts, allowed: Flags, few: Integers, count: int
 ) -> tuple[Integers, Factors]:
+    factors, column_scales, order, places, codes, bounds, ranges = screen
+    boost_starts, boost_items, boost_amounts = boosts
     best = np.full((len(queries), count), -1, np.int32)
     scores = np.full((len(queries), count), -np.inf, np.float32)
     rounded = np.zeros((GROUP, 2 * codes.shape[1]), np.int16)

@@ -38,8 +38,7 @@ class Neighbours:
 
     def of(self, item: int, table: int) -> tuple[Integers, Factors]:
         """One list of neighbours, and their strengths."""
-        row = item * self.tables + table
-        found = slice(self.starts[row], self.starts[row + 1])
+        found = ragged.span(self.starts, item * self.tables + table)
         return self.items[found], self.strengths[found]
 
     def parts(self, sources: Integers, pulls: Factors, item: int) -> Floats:
@@ -81,11 +80,8 @@ def _spread(
     tables, size = len(weights), len(sources)
     for source in sources:
         size += list_starts[(source + 1) * tables] - list_starts[source * tables]
-    ends, items, amounts = (
-        np.zeros(len(starts), np.int64),
-        np.empty(size, np.int32),
-        np.empty(size, np.float32),
-    )
+    ends = np.zeros(len(starts), np.int64)
+    items, amounts = np.empty(size, np.int32), np.empty(size, np.float32)
     sums = np.zeros((len(list_starts) - 1) // tables, np.float32)
     end = 0
     for row in range(len(starts) - 1):
