@@ -67,8 +67,9 @@ class ModelFile:
         model = self.without_erased(model)
         if fault := find_fault(model):
             raise StateError(f"The new model is not valid, so {self.path} stays as it was: {fault}.")
-        if self.state:
-            _note_model(self.state, self.path)
+        if self.state:  # so that `forget` reaches this file
+            noted = noted_models(self.state) | {str(self.path): str(self.state.root.resolve())}
+            self.state.remember(models=noted)
         model.save(self.path)
         return model
 
@@ -93,9 +94,8 @@ class ModelFile:
         """Keep these customers out of every model that is later written to this file, or served from it."""
         known = self._erased_here()
         if new := set(digests) - known:
-            write_private(
-                self._erased, "".join(f"{digest.hex()}\n" for digest in sorted(known | new)).encode()
-            )
+            lines = "".join(f"{digest.hex()}\n" for digest in sorted(known | new))
+            write_private(self._erased, lines.encode())
 
     def erased(self) -> Callable[[str], bool] | None:
         """A test of whether a normalised ID has been erased, or None if nobody has been."""
@@ -131,8 +131,3 @@ def noted_models(state: AgentState) -> dict[str, str | None]:
     """Each file that was written with this state, and where the state was then, if that is known."""
     noted = state.recall("models") or {}
     return dict.fromkeys(noted) if isinstance(noted, list) else dict(noted)
-
-
-def _note_model(state: AgentState, path: Path) -> None:
-    """Put a file on the list of those that `forget` must reach."""
-    state.remember(models=noted_models(state) | {str(path): str(state.root.resolve())})

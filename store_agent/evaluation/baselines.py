@@ -6,15 +6,15 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lu, qr
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from shared.arrays import NO_TIME, Floats, Integers
 from shared.conditions import DAY
-from shared.linalg import unit_rows
+from shared.linalg import subspace_iteration, unit_rows
 from shared.progress import Progress
 from shared.recipe.holdout import hide_one
+from shared.recipe.rows import unit
 from store_agent.evaluation.metrics import hits
 from store_agent.evaluation.options import EvaluationOptions
 from store_agent.evaluation.ranks import DotProducts, Recommender, rank
@@ -64,11 +64,11 @@ def popularity(purchases: csr_array, _: float, rng: np.random.Generator) -> Reco
 
 def user_neighbours(purchases: csr_array, neighbours: float, rng: np.random.Generator) -> Recommender:
     """score(u, j) = the sum of cos(u, v) X[v, j] over the customers v who are most like u, ties included."""
-    unit = unit_rows(purchases)
-    by_item = unit.T.tocsr()
+    normalised = unit_rows(purchases)
+    by_item = normalised.T.tocsr()
 
     def score(customers: Integers) -> Floats:
-        alike = unit[customers] @ by_item
+        alike = normalised[customers] @ by_item
         for customer, (start, end) in zip(customers, pairwise(alike.indptr), strict=True):
             row = alike.data[start:end]
             row[alike.indices[start:end] == customer] = 0
@@ -85,11 +85,11 @@ def item_neighbours(purchases: csr_array, damping: float, rng: np.random.Generat
 
     A damping of 0.5 gives the cosine. The products run right to left, so no items-by-items table exists.
     """
-    unit = unit_rows(purchases.T.tocsr())
+    normalised = unit_rows(purchases.T.tocsr())
     damped = np.maximum(buyers(purchases), 1).astype(np.float32) ** -damping
 
     def score(customers: Integers) -> Floats:
-        alike = (purchases[customers] @ unit).toarray(order="F")
+        alike = (purchases[customers] @ normalised).toarray(order="F")
         # Customer by customer, so that the scattered writes go to items, of which a few take most.
         return np.asarray((purchases.T @ alike.T).T * damped)
 
@@ -104,11 +104,11 @@ def truncated_svd(purchases: csr_array, width: float, rng: np.random.Generator) 
 
 def user_clusters(purchases: csr_array, clusters: float, rng: np.random.Generator) -> Recommender:
     """k-means by cosine, then neighbours among the centroids c: score(u, j) = sum of cos(u, c) c[j] / |c|."""
-    unit = unit_rows(purchases)
+    normalised = unit_rows(purchases)
     alike = _initial_similarity(purchases, int(clusters), rng)
     for _ in range(ROUNDS):
         centroids = unit_rows(_members(alike).T @ purchases).T.toarray(order="C")
-        alike = unit @ centroids
+        alike = normalised @ centroids
     return DotProducts(alike, centroids)
 
 
@@ -119,12 +119,12 @@ def finite_mixture(purchases: csr_array, components: float, rng: np.random.Gener
     without them, one item that a component has not seen would rule it out.
     """
     count = purchases.shape[0]
-    pretended = count / components
+    prior_size = count / components
     overall = np.clip(_shares(purchases), 0.5 / count, 1 - 0.5 / count)[:, None]
     membership = _members(_initial_similarity(purchases, int(components), rng)).toarray()
     for _ in range(ROUNDS):
-        sizes = membership.sum(axis=0) + pretended
-        chances = np.minimum((purchases.T @ membership + pretended * overall) / sizes, 1 - 1e-6)
+        sizes = membership.sum(axis=0) + prior_size
+        chances = np.minimum((purchases.T @ membership + prior_size * overall) / sizes, 1 - 1e-6)
         unbought = np.log1p(-chances)
         evidence = purchases @ (np.log(chances) - unbought) + (unbought.sum(axis=0) + np.log(sizes))
         # The floor keeps memberships clear of subnormal numbers, which are slow to multiply.
@@ -203,13 +203,10 @@ def train_baselines(
 
 
 def _singular_vectors(matrix: csr_array, width: int, rng: np.random.Generator) -> Floats:
-    """The strongest right singular vectors, by randomised subspace iteration."""
-    basis = rng.standard_normal((matrix.shape[1], width + 10), np.float32)
-    for _ in range(ROUNDS // 2):
-        basis = lu(matrix.T @ (matrix @ basis), permute_l=True)[0]
-    basis = qr(basis, mode="economic")[0]
-    reduced = matrix @ basis
-    return np.asarray(basis @ np.linalg.eigh(reduced.T @ reduced)[1][:, -width:])
+    """The strongest right singular vectors. Ten more are carried along, so that these converge sooner."""
+    start = rng.standard_normal((matrix.shape[1], width + 10), np.float32)
+    axes, _ = subspace_iteration(lambda axes: matrix.T @ (matrix @ axes), start, rounds=5, floor=1e-6)
+    return axes[:, :width]
 
 
 def _initial_similarity(purchases: csr_array, groups: int, rng: np.random.Generator) -> Floats:
@@ -217,8 +214,7 @@ def _initial_similarity(purchases: csr_array, groups: int, rng: np.random.Genera
 
     Sparse rows barely overlap, so from a random start most customers would stay where they were put.
     """
-    embedded = purchases @ _singular_vectors(unit_rows(purchases), min(groups, 16), rng)
-    embedded /= np.maximum(np.linalg.norm(embedded, axis=1, keepdims=True), 1e-9)
+    embedded = unit(purchases @ _singular_vectors(unit_rows(purchases), min(groups, 16), rng))
     return np.asarray(embedded @ embedded[rng.choice(purchases.nonzero()[0], groups)].T)
 
 

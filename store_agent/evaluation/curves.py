@@ -32,7 +32,7 @@ def sweep(test: Split, whole: dict[str, Marks], retrain: Retrain, seed: int, pro
     coverage, learning, cut_short = [point(whole, 1.0)], [point(whole, 1.0)], ""
     counts = buyers(orders.purchases)
     # One draw for all shares, so that each smaller history is part of the larger ones.
-    lots = np.random.default_rng(seed).permutation(orders.purchases.nnz) / orders.purchases.nnz
+    draws = np.random.default_rng(seed).permutation(orders.purchases.nnz) / orders.purchases.nnz
     try:
         for done, least in enumerate(thresholds(counts)):
             progress("Drawing the coverage curve", done / len(COVERAGES))
@@ -44,7 +44,9 @@ def sweep(test: Split, whole: dict[str, Marks], retrain: Retrain, seed: int, pro
                 coverage.append(point(marks, float(stocked.mean()), least))
         for done, share in enumerate(HISTORY_SHARES):
             progress("Drawing the learning curve", done / len(HISTORY_SHARES))
-            learning.append(point(retrain(replace(test, visible=keeping_pairs(orders, lots < share))), share))
+            learning.append(
+                point(retrain(replace(test, visible=keeping_pairs(orders, draws < share))), share)
+            )
     except (RefusedError, UnreachableError) as failure:
         cut_short = str(failure)
     return Curves(tuple(reversed(coverage)), tuple(reversed(learning)), cut_short)

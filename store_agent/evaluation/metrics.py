@@ -18,8 +18,6 @@ from store_agent.evaluation.results import LABELS, Group, ModelResult
 from store_agent.evaluation.split import Split, buyers
 
 RESAMPLES = 1000
-PURCHASE_BANDS = (0, 1, 2, 3, 5, 10, 20)
-BUYER_BANDS = (0, 3, 10, 30, 100, 1000)
 
 
 class Marks(NamedTuple):
@@ -129,7 +127,7 @@ def compare_models(
 
 
 def mark(test: Split, answers: dict[str, Listed]) -> dict[str, Marks]:
-    """Each model's marks."""
+    """For each model, where it ranked each hidden purchase, and how many of them each list held."""
     return {name: Marks(a.percentiles, hits(a.lists, test.hidden).sum(axis=1)) for name, a in answers.items()}
 
 

@@ -80,9 +80,7 @@ def _rank_served(served: Served, questions: Questions, k: int) -> Listed:
     for n, item in enumerate(questions.items):
         sample = np.setdiff1d(rng.choice(count, min(count, MAX_RIVALS), replace=False), [item, *owned[n]])
         if len(sample):
-            scores = (
-                scorer_of(model).visitor(customers.item(n)).scores(np.append(sample, item).astype(np.int32))
-            )
+            scores = scorer_of(model).visitor(customers.item(n)).scores(np.append(sample, item))
             shares[n] = (np.sign(scores[:-1] - scores[-1]).mean() + 1) / 2
     rivals, padding = count - questions.history - 1, ((0, 0), (0, max(k - count, 0)))
     return Listed(shares * rivals, rivals, np.pad(lists.items, padding, constant_values=NO_ITEM))

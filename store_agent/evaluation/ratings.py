@@ -52,14 +52,10 @@ def compare_ratings(
     def mean(values: Floats) -> Floats:
         return bootstrap.mean(np.bincount(raters, values)) / bootstrap.mean(np.bincount(raters) * 1.0)
 
+    errors = {name: abs(guess - true) for name, guess in predicted.items()}
     return {
-        name: RatingErrors(
-            LABELS[name],
-            len(true),
-            estimate(mean(abs(guess - true))),
-            estimate(mean((guess - true) ** 2) ** 0.5),
-        )
-        for name, guess in predicted.items()
+        name: RatingErrors(LABELS[name], len(true), estimate(mean(error)), estimate(mean(error**2) ** 0.5))
+        for name, error in errors.items()
     }
 
 
@@ -68,9 +64,8 @@ def user_neighbours(ratings: csr_array, customers: Integers, items: Integers) ->
 
     w is Pearson's correlation on the items that both rated (Resnick and others 1994).
     """
-    means, given = _means(ratings), _with(ratings, np.ones(ratings.nnz))
-    centred = _with(ratings, ratings.data - means[ragged.rows_of(ratings.indptr)])
-    squares = centred.power(2)
+    means, centred = _centre(ratings)
+    given, squares = _with(ratings, np.ones(ratings.nnz)), centred.power(2)
     by_item = [matrix.T.tocsr() for matrix in (centred, given, squares)]
 
     def correlations(some: Integers) -> csr_array:
@@ -82,11 +77,9 @@ def user_neighbours(ratings: csr_array, customers: Integers, items: Integers) ->
 
 def item_neighbours(ratings: csr_array, customers: Integers, items: Integers) -> Floats:
     """sum of w(j, i) r(u, i) / sum of w(j, i), over the items i that u rated, where w is the cosine."""
-    means, unit = _means(ratings), unit_rows(ratings.T.tocsr())
-    centred, by_customer = (
-        _with(ratings, ratings.data - means[ragged.rows_of(ratings.indptr)]),
-        unit.T.tocsr(),
-    )
+    means, centred = _centre(ratings)
+    unit = unit_rows(ratings.T.tocsr())
+    by_customer = unit.T.tocsr()
     return means[customers] + _weighted_mean(lambda some: unit[some] @ by_customer, items, centred, customers)
 
 
@@ -96,19 +89,18 @@ def _weighted_mean(
     """For each pair, the mean of its row of `votes`, weighted by similarity to its target, or else zero."""
     means = []
     for first in range(0, len(rows), PAIRS_AT_ONCE):
-        weights, cast = (
-            similar(targets[first : first + PAIRS_AT_ONCE]),
-            votes[rows[first : first + PAIRS_AT_ONCE]],
-        )
+        part = slice(first, first + PAIRS_AT_ONCE)
+        weights, cast = similar(targets[part]), votes[rows[part]]
         total = (abs(weights) * _with(cast, np.ones(cast.nnz))).sum(axis=1)
         means.append((weights * cast).sum(axis=1) / np.maximum(total, 1e-12))
     return np.concatenate(means)
 
 
-def _means(ratings: csr_array) -> Floats:
+def _centre(ratings: csr_array) -> tuple[Floats, csr_array]:
+    """Each customer's mean rating, and the ratings less those means."""
     counts = np.diff(ratings.indptr)
     means = np.where(counts > 0, ratings.sum(axis=1) / np.maximum(counts, 1), ratings.data.mean())
-    return np.asarray(means)
+    return means, _with(ratings, ratings.data - means[ragged.rows_of(ratings.indptr)])
 
 
 def _with(matrix: csr_array, values: Floats) -> csr_array:

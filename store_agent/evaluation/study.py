@@ -16,33 +16,15 @@ from shared.recipe.holdout import NO_ITEM, Listed
 from shared.recipe.options import TrainOptions
 from shared.utc import format_utc
 from shared.wire.traffic import Traffic
+from store_agent.evaluation import results
 from store_agent.evaluation.baselines import BY_DATE, train_baselines, train_by_date
 from store_agent.evaluation.contestants import Contestant, RunJob, Trainer
 from store_agent.evaluation.curves import sweep
-from store_agent.evaluation.metrics import (
-    BUYER_BANDS,
-    PURCHASE_BANDS,
-    Marks,
-    break_down,
-    compare_models,
-    hits,
-    mark,
-)
+from store_agent.evaluation.metrics import Marks, break_down, compare_models, hits, mark
 from store_agent.evaluation.options import EvaluationOptions, Hide
-from store_agent.evaluation.ranks import Recommender, rank_among_sold
+from store_agent.evaluation.ranks import rank_among_sold
 from store_agent.evaluation.ratings import compare_ratings
-from store_agent.evaluation.results import (
-    ALONE,
-    JOINED,
-    LABELS,
-    PLACEBO,
-    Counts,
-    Curves,
-    Evaluation,
-    Exchange,
-    ModelResult,
-    Sample,
-)
+from store_agent.evaluation.results import ALONE, JOINED, LABELS, PLACEBO, Evaluation, ModelResult, Sample
 from store_agent.evaluation.split import Split, buyers, sold_only, split, split_by_date
 from store_agent.evaluation.verdict import judge
 from store_agent.orders.history import Orders
@@ -52,6 +34,8 @@ Theirs = TypeVar("Theirs")
 Ours = TypeVar("Ours")
 
 SAMPLES, ITEMS_SHOWN = 3, 5
+PURCHASE_BANDS = (0, 1, 2, 3, 5, 10, 20)
+BUYER_BANDS = (0, 3, 10, 30, 100, 1000)
 LATER_BROWSING = (
     "Your browsing partner cannot leave out what people browsed during the weeks that were hidden, because "
     "its groups of people are fixed. Browsing may therefore look a little better here than it is."
@@ -116,6 +100,8 @@ def evaluate(
     }
     models = compare_models(warm, warm_answers, settings, seed)
     best = max(models.keys() - {lead, PLACEBO}, key=lambda name: (models[name].metrics["found"].value, name))
+    # By popularity, only the one hidden purchase that each question names can count.
+    popularity = buyers(test.visible.purchases)[warm.questions.items]
     one_each = {
         name: Marks(a.percentiles, (warm.questions.items == a.lists.T).sum(axis=0))
         for name, a in warm_answers.items()
@@ -130,11 +116,9 @@ def evaluate(
         again = [rank_among_sold(our.recommender(), left, smaller.questions, k) for our in both]
         return mark(smaller, dict(zip((JOINED, ALONE), again, strict=True)))
 
-    curves = (
-        sweep(warm, mark(warm, warm_answers), retrain, seed, progress)
-        if run_job and not evaluation.quick
-        else Curves()
-    )
+    curves = results.Curves()
+    if run_job and not evaluation.quick:
+        curves = sweep(warm, mark(warm, warm_answers), retrain, seed, progress)
 
     first = trainer.deliveries[0] if run_job else None
     weights = ours[lead].settings.browsing_weights()
@@ -150,7 +134,7 @@ def evaluate(
         cut=None if test.cut is None else format_utc(test.cut),
         verdict=verdict,
         notices=(*orders.notes, *(first.notices if first else ())),
-        counts=Counts(
+        counts=results.Counts(
             customers=len(orders.customer_keys),
             items=len(test.visible.item_ids),
             purchases=int(orders.purchases.nnz),
@@ -164,9 +148,7 @@ def evaluate(
         with_repeats={} if test.cut is None else _with_repeats(orders, ours, evaluation),
         ratings=compare_ratings(orders, warm, {name: our.model for name, our in ours.items()}, seed),
         by_purchases=break_down(test.questions.history, PURCHASE_BANDS, mark(test, answers), best, seed),
-        by_popularity=break_down(
-            buyers(test.visible.purchases)[warm.questions.items], BUYER_BANDS, one_each, best, seed
-        ),
+        by_popularity=break_down(popularity, BUYER_BANDS, one_each, best, seed),
         curves=curves,
         samples=_draw_samples(warm, {name: warm_answers[name] for name in (lead, best)}, seed),
         exchange=_exchange(trainer.deliveries, options) if first else None,
@@ -180,25 +162,26 @@ def _with_repeats(
     test = split_by_date(orders, options, repeats=True)
     assert test
     known, sold = sold_only(test.visible)
-    entered: dict[str, tuple[Recommender, dict[str, Any]]] = {
-        name: (our.recommender(repeats=True), {}) for name, our in ours.items()
-    }
-    entered |= {name: train_by_date(name, known, options, repeats=True) for name in BY_DATE}
+    recommenders = {name: our.recommender(repeats=True) for name, our in ours.items()}
+    settings: dict[str, dict[str, Any]] = {name: {} for name in ours}
+    for name in BY_DATE:
+        recommenders[name], settings[name] = train_by_date(name, known, options, repeats=True)
     answers = {
-        name: rank_among_sold(each, sold, test.questions, options.k) for name, (each, _) in entered.items()
+        name: rank_among_sold(each, sold, test.questions, options.k) for name, each in recommenders.items()
     }
-    return compare_models(test, answers, {name: tuned for name, (_, tuned) in entered.items()}, options.seed)
+    return compare_models(test, answers, settings, options.seed)
 
 
-def _exchange(jobs: list[Delivery], options: TrainOptions) -> Exchange:
+def _exchange(jobs: list[Delivery], options: TrainOptions) -> results.Exchange:
     total: dict[str, Traffic] = {}
     for job in jobs:
         for kind, more in job.traffic.items():
-            so_far = total.get(kind, replace(more, messages=0, size=0))
-            total[kind] = replace(
-                more, messages=so_far.messages + more.messages, size=so_far.size + more.size
-            )
-    return Exchange(jobs[0].release, jobs[0].matching, jobs[0].edition, len(jobs), options.needs_times, total)
+            so_far = total.get(kind, Traffic(more.direction, 0, 0))
+            total[kind] = Traffic(more.direction, so_far.messages + more.messages, so_far.size + more.size)
+    first = jobs[0]
+    return results.Exchange(
+        first.release, first.matching, first.edition, len(jobs), options.needs_times, total
+    )
 
 
 def _about(model: str, progress: Progress) -> Progress:

@@ -179,26 +179,26 @@ def compare(experiment: Experiment, sample: Sample) -> tuple[dict[str, Arm], tup
     """Each arm, each difference, and the smallest lift in orders that this much data would likely show."""
     names, numbers = experiment.arms, experiment.arm_numbers(sample.keys)
     predicted = sample.predicted()
-    found = arm_means(numbers, len(names), sample.outcomes, predicted)
+    means, variances = arm_means(numbers, len(names), sample.outcomes, predicted)
     critical = critical_value(len(names), sample.outcomes - predicted)
     # An arm's own mean varies less than its part in a difference, since all arms share the overall mean.
-    errors = 1.96 * np.sqrt(found.variances * (1 - 1 / len(names)))
+    errors = 1.96 * np.sqrt(variances * (1 - 1 / len(names)))
     arms = {
         name: Arm(
             customers=int(np.count_nonzero(numbers == n)),
             buyers=int(np.count_nonzero(sample.outcomes[numbers == n, 0])),
-            per_customer=dict(zip(sample.measures, map(_within, found.means[n], errors[n]), strict=True)),
+            per_customer=dict(zip(sample.measures, map(_within, means[n], errors[n]), strict=True)),
         )
         for n, name in enumerate(names)
     }
     differences = []
     for one, other in combinations(range(len(names)), 2):
-        gaps = found.means[one] - found.means[other]
-        margins = critical * np.sqrt(found.variances[one] + found.variances[other])
+        gaps = means[one] - means[other]
+        margins = critical * np.sqrt(variances[one] + variances[other])
         for measure, gap, margin in zip(sample.measures, gaps, margins, strict=True):
             sure = bool(abs(gap) > margin > 0)
             differences.append(Difference(names[one], names[other], measure, _within(gap, margin), sure))
-    error = math.sqrt(2 * found.variances[:, 0].mean()) / sample.outcomes[:, 0].mean()
+    error = math.sqrt(2 * variances[:, 0].mean()) / sample.outcomes[:, 0].mean()
     return arms, tuple(differences), (critical + NormalDist().inv_cdf(POWER)) * error
 
 

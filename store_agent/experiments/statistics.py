@@ -10,7 +10,6 @@ Dividing by an arm's expected size N / A, not by its count, credits an arm that 
 Dividing a sum by the root of its own squares keeps one huge customer from looking like a sure difference.
 """
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -21,15 +20,6 @@ CONFIDENCE = 0.95
 SIMULATIONS = 10_000
 
 
-@dataclass(frozen=True)
-class ArmMeans:
-    """Both arrays are arms by measures."""
-
-    means: Floats
-    variances: Floats
-    """Those of two arms add up to the variance of their difference."""
-
-
 def predict(history: Floats, outcomes: Floats) -> Floats:
     """Each customer's outcomes by least squares on their history. A customer without any gets zero."""
     # Spending varies more the larger it is. Unweighted, a few large customers would decide the fit.
@@ -38,10 +28,13 @@ def predict(history: Floats, outcomes: Floats) -> Floats:
     return np.asarray(history @ np.linalg.lstsq(weights * history, weights * outcomes)[0])
 
 
-def arm_means(arms: Integers, count: int, outcomes: Floats, predicted: Floats) -> ArmMeans:
-    """What the mean outcomes would be if every customer were in one arm. `arms` are numbers below `count`."""
+def arm_means(arms: Integers, count: int, outcomes: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    """What the mean outcomes would be if every customer were in one arm, and their variances.
+
+    Both are arms by measures. `arms` are numbers below `count`.
+    """
     members, residuals = np.eye(count)[arms].T * count / len(arms), outcomes - predicted
-    return ArmMeans(predicted.mean(axis=0) + members @ residuals, members**2 @ residuals**2)
+    return predicted.mean(axis=0) + members @ residuals, members**2 @ residuals**2
 
 
 def critical_value(count: int, residuals: Floats) -> float:

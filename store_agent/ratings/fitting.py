@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 from shared.arrays import Factors, Floats, Integers
 from shared.factorization.native.threads import one_blas_thread
 from shared.recipe.rows import unit
+from store_agent.model import ragged
 from store_agent.model.contents import Model
 from store_agent.ranking.signals.content import weigh_terms
 
@@ -24,7 +25,7 @@ ROUNDS = 15
 MIN_FACTORS, MAX_FACTORS = 4, 16
 MAX_WORDS = 128
 RIDGE = 30.0
-"""On the regressions A and B."""
+"""The penalty of the regressions A and B."""
 NOISE_RATINGS = 20
 """A customer's own noise outweighs the average customer's once they have this many ratings."""
 MIN_NOISE = 0.01
@@ -68,7 +69,7 @@ def fit_ratings(model: Model) -> Model:
     rated = np.isfinite(model.purchase_ratings)
     if not rated.any():
         return model
-    buyers = np.repeat(np.arange(len(model.customer_ids)), np.diff(model.purchase_starts))
+    buyers = ragged.rows_of(model.purchase_starts)
     raters, rows = np.unique(buyers[rated], return_inverse=True)
     rated_items, columns = np.unique(model.purchase_items[rated], return_inverse=True)
     ratings = model.purchase_ratings[rated].astype(np.float64)
