@@ -164,7 +164,7 @@ class LearnedScorer(Scorer):
         for part in (self._index, self._likeness, self._neighbours):
             part.warm()
         self._boosts(NO_ITEMS, np.zeros(0, np.float32), self._table_weights)
-        _ = self._trending, self._newest, self._activity, self._buyer_counts, self.model.disliked
+        _ = self.trending, self.newest, self._activity, self._buyer_counts, self.model.disliked
 
     @cached_property
     def _activity(self) -> Floats:

@@ -112,13 +112,15 @@ class Scorer:
         liked = self._liked(customer)
         return Shortlist("again", liked, self.visitor(customer).scores(liked))
 
+    @cached_property
     def trending(self) -> Query:
         """Lists the items whose share of sales has risen most."""
-        return self._trending
+        return Shortlist("trending", *rising(self.model))
 
+    @cached_property
     def newest(self) -> Query:
         """Lists items from the latest to be added or first sold. A score is minus the age in days."""
-        return self._newest
+        return Shortlist("new", *arrivals(self.model))
 
     def audience(self, item: int) -> Floats:
         """For every customer, a score of how likely they are to buy `item`."""
@@ -159,7 +161,7 @@ class Scorer:
         """Prepares now all that first use would, so that no later question waits for it."""
         for index in (self._factors, self._popular, self._likeness):
             index.warm()
-        _ = self._trending, self._newest
+        _ = self.trending, self.newest
 
     @cached_property
     def directions(self) -> Factors:
@@ -186,14 +188,6 @@ class Scorer:
     @cached_property
     def _likeness(self) -> Index:
         return Index(self.directions)
-
-    @cached_property
-    def _trending(self) -> Query:
-        return Shortlist("trending", *rising(self.model))
-
-    @cached_property
-    def _newest(self) -> Query:
-        return Shortlist("new", *arrivals(self.model))
 
     @cached_property
     def _has_dislikes(self) -> Flags:

@@ -73,10 +73,10 @@ def buy_again(
 def trending(model: Model, n: int = 10, *, offset: int = 0, filters: Filters = NO_FILTERS) -> Ranking:
     """List the items whose share of sales has risen most. It is empty if orders have no times."""
     anyone = identify(model, None)
-    return page(anyone, anyone.scorer.trending(), n, offset, filters)
+    return page(anyone, anyone.scorer.trending, n, offset, filters)
 
 
 def new_items(model: Model, n: int = 10, *, offset: int = 0, filters: Filters = NO_FILTERS) -> Ranking:
     """List the items that were added to the catalog, or first sold, most recently."""
     anyone = identify(model, None)
-    return page(anyone, anyone.scorer.newest(), n, offset, filters)
+    return page(anyone, anyone.scorer.newest, n, offset, filters)

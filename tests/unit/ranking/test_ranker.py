@@ -83,10 +83,10 @@ def items(*numbers):
 def test_what_sells_now_comes_before_what_once_sold_more():
     scorer = scorer_of(ranked())
     assert (orders().lines.item == EGGS).sum() > 3 * (orders().lines.item == WREATH).sum()
-    for query in (scorer.visitor(None), scorer.trending(), scorer_of(best_sellers(ranked())).visitor(None)):
+    for query in (scorer.visitor(None), scorer.trending, scorer_of(best_sellers(ranked())).visitor(None)):
         shown = query.top(5, ALL)[0]
         assert WREATH in shown[:2] and EGGS not in shown
-    assert scorer.newest().top(1, ALL)[0] == [WREATH]
+    assert scorer.newest.top(1, ALL)[0] == [WREATH]
 
 
 def test_customers_baskets_referrers_and_sites_get_their_taste():
