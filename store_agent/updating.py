@@ -9,13 +9,15 @@ import numpy as np
 
 from shared.errors import InputError, StateError
 from shared.progress import Progress, silent
-from shared.tables.inputs import Inputs
+from shared.tables.inputs import Inputs, expand
+from shared.tables.workspace import workspace
 from store_agent.experiments.running import carry_experiment
 from store_agent.guards import Extent, check_extent
 from store_agent.model.contents import Model, arrays_of
 from store_agent.model.file import load_model
+from store_agent.orders.catalog.products import read_products
 from store_agent.orders.options import OrderOptions
-from store_agent.orders.reading import NoPurchasesError, read_catalog, read_orders
+from store_agent.orders.reading import NoPurchasesError, read_orders
 from store_agent.publishing import ModelFile
 from store_agent.ranking.updating import update_model
 from store_agent.ratings.fitting import fit_ratings
@@ -70,9 +72,14 @@ def update(
     with file.reserved_for("update", progress), file.changing(progress):
         live = load_model(file.path)
         progress("Updating", 0)
-        updated = update_model(
-            live, read, None if catalog is None else read_catalog(catalog, live.item_ids, reading)
-        )
+        stock = None
+        if catalog is not None:
+            with workspace() as space:
+                products = read_products(space, expand(catalog), reading)
+            items = sorted({*products.ids, *live.item_ids})
+            stock = np.array(items, object), products.catalog_of(items)
+            notices += tuple(f"{export.name}: {note}" for export in products.exports for note in export.notes)
+        updated = update_model(live, read, stock)
         updated = with_search(fit_ratings(updated) if read else updated, search)
         before = Extent.of_model(live)
         if not allow_shrink:

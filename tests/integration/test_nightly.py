@@ -158,6 +158,13 @@ def test_an_hour_without_orders_does_not_hold_the_catalog_back(live, tmp_path):
     assert done.after.available_items == 19 and "no purchases" in done.notices[0]
 
 
+def test_update_says_of_a_catalog_what_train_says(live):
+    reading = OrderOptions(catalog=catalog_of(ITEMS).drop(columns="availability"))
+    notices = update(live, reading=reading).notices
+    assert "holds no stock" in notices[0]
+    assert notices == train(ORDERS, live, QUICK, reading, tune=False).notices
+
+
 def test_an_update_waits_for_a_running_train_and_an_erasure_does_not(live, tmp_path):
     def start(line):
         command = [BIN / "store-agent", *line.split()]
