@@ -16,7 +16,6 @@ import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
 from shared.runtime.jit import cached_njit
-from store_agent.ranking.topn.index import Boosts
 from store_agent.ranking.topn.simd import BLOCK, lowest_bit, mark_reaching
 
 GROUP = 6
@@ -26,6 +25,9 @@ FEW_ALLOWED = 0.04
 _QUERY_STEPS = 8191  # times 127, times 1,024 factors, stays below _OUT_OF_REACH
 _OUT_OF_REACH = 2.0**30
 _ROUNDING = 1e-6  # of |p| |q|: covers the float32 steps here, and the rounding of a score
+
+Boosts = tuple[Integers, Integers, Factors]
+"""The starts, items and amounts of an `index.Boosts`."""
 
 
 class Screen(NamedTuple):
