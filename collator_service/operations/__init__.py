@@ -1,1 +1,1 @@
-"""Work on a whole state directory: status, erasure, housekeeping, backups and upgrades."""
+"""Work on a whole state directory: status, deletion, backups and upgrades."""

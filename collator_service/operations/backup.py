@@ -20,7 +20,7 @@ from collator_service.jobs.queue import Queue
 from collator_service.logs.options import DenyList
 from collator_service.logs.storage.manifest import Manifest
 from collator_service.logs.store import LogStore
-from collator_service.operations.rights import erase_traces
+from collator_service.operations.deletion import erase_traces
 from collator_service.operations.upgrade import migrate, upgrade_state
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry

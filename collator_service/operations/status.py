@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from collator_service.audit.reports import AuditLog, Findings
+from collator_service.audit.reports import Findings
 from collator_service.editions.ledger import Ledger
 from collator_service.jobs.records import Job
 from collator_service.logs.store import LogStore
@@ -117,17 +117,6 @@ def job_status(job: Job, partner: Partner) -> JobStatus:
         job.outcome.matched,
         _moment(job.submitted),
         _moment(job.finished),
-    )
-
-
-def audit_of(state: State, job: Job) -> Audit:
-    """Read what was recorded for a job."""
-    log = AuditLog(state)
-    return Audit(
-        job_status(job, Registry(state).of(job.partner)),
-        log.findings(job.id),
-        log.lacked_rows(job.id),
-        log.traffic(job.id),
     )
 
 

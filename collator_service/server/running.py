@@ -134,7 +134,7 @@ def _keeping_house(state: State, scheduler: Scheduler) -> Iterator[None]:
         try:
             if not stopping.is_set():
                 workers[0].call(events.log_to_stderr)
-                workers[0].call_named("collator_service.operations.housekeeping:keep_house", state)
+                workers[0].call_named("collator_service.operations.deletion:keep_house", state)
         finally:
             workers[0].stop()
 

@@ -13,9 +13,9 @@ from collator_service.jobs.queue import Queue
 from collator_service.jobs.records import Job, JobId, JobState
 from collator_service.jobs.steps import read_steps
 from collator_service.logs.store import LogStore
+from collator_service.operations.deletion import end_partnership
 from collator_service.partners.authority import Authority
 from collator_service.partners.blinding import Blinding
-from collator_service.partners.ending import end_partnership
 from collator_service.partners.registry import Partner, Registry
 from collator_service.refusals import RefuseError
 from collator_service.server.scheduler import Scheduler

@@ -11,7 +11,7 @@ from collator_service import Collator
 from collator_service.cli import app
 from collator_service.logs.options import DenyList, LogOptions
 from collator_service.logs.store import LogStore
-from collator_service.operations.housekeeping import keep_house
+from collator_service.operations.deletion import keep_house
 from collator_service.state import State
 from shared import conditions
 from shared.errors import InputError
