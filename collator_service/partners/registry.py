@@ -10,13 +10,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from cryptography import x509
+from pydantic import TypeAdapter
 
 from collator_service.partners.terms import Terms
 from collator_service.refusals import RefuseError
 from collator_service.state import State
 from shared import conditions
 from shared.errors import InputError
-from shared.modes import Matching, Release
+from shared.modes import Matching
 from shared.storage.sqlite import transaction
 from shared.wire.certificates import fingerprint
 from shared.wire.codes import Refusal
@@ -38,6 +39,7 @@ CREATE TABLE keys (
     traded_for BLOB  -- the key that a used invite enrolled
 )"""
 
+_TERMS = TypeAdapter(Terms)
 _NAME = re.compile(r"\w[\w .&'-]{0,63}")
 
 
@@ -86,9 +88,8 @@ class Registry:
         """Add a partner, in place of one of that name that never joined."""
         if not _NAME.fullmatch(name):
             raise InputError("A partner's name is up to 64 letters, digits, spaces and the signs . & ' _ -.")
-        salt = (
-            conditions.secret(f"salt/{name}", SALT_BYTES) if terms.matching == Matching.SHARED_SALT else b""
-        )
+        is_salted = terms.matching == Matching.SHARED_SALT
+        salt = conditions.secret(f"salt/{name}", SALT_BYTES) if is_salted else b""
         row = (secrets.token_hex(8), name, json.dumps(asdict(terms)), salt, None)
         with transaction(self._state.registry, write=True) as db:
             db.execute("DELETE FROM partners WHERE name = ? AND joined IS NULL", (name,))
@@ -158,13 +159,7 @@ class Registry:
 
     def _partner(self, row: tuple[str, str, str, bytes, float | None]) -> Partner:
         id, name, terms, salt, joined = row
-        stored = json.loads(terms)
-        typed = {
-            "release": Release(stored["release"]),
-            "matching": Matching(stored["matching"]),
-            "link_host": tuple(stored["link_host"]),
-        }
-        return Partner(id, name, Terms(**stored | typed), salt, joined, self._state.partners / id)
+        return Partner(id, name, _TERMS.validate_json(terms), salt, joined, self._state.partners / id)
 
 
 def _replace_key(

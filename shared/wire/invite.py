@@ -10,7 +10,7 @@ import re
 import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from shared.errors import InputError
 from shared.modes import Matching, Release
@@ -41,14 +41,13 @@ def unarmoured(content: bytes) -> Any:
 
 
 @dataclass(frozen=True)
-class Invite:
-    """What a store needs to reach one collator, and the terms that it pins."""
+class Partnership:
+    """What a store needs to reach one collator, and the terms that the collator cannot change afterwards."""
 
     address: str
     authority: str
     """The collator's own certificate authority, the only one that the store will trust."""
     credential: Credential
-    """Good for one enrolment and nothing else, so that even the first call is mutual TLS."""
     release: Release
     matching: Matching
     shared_ids: bool
@@ -56,19 +55,40 @@ class Invite:
     salt: bytes = field(repr=False)
     """Empty under blind matching."""
 
-    def to_bytes(self) -> bytes:
-        """The file's content."""
-        return armoured({"sidelight_invite": FORMAT_VERSION, **asdict(self), "salt": self.salt.hex()})
+    def to_dict(self) -> dict[str, Any]:
+        """The fields, as values that JSON can hold."""
+        return asdict(self) | {"salt": self.salt.hex()}
 
     @classmethod
-    def read(cls, path: Path) -> "Invite":
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
+        return cls(
+            address=str(Address.parse(fields["address"])),
+            authority=fields["authority"],
+            credential=Credential(**fields["credential"]),
+            release=Release(fields["release"]),
+            matching=Matching(fields["matching"]),
+            shared_ids=fields["shared_ids"] is True,
+            salt=bytes.fromhex(fields["salt"]),
+        )
+
+
+class Invite(Partnership):
+    """A partnership on offer. Its credential serves only to enrol once, so even that call is mutual TLS."""
+
+    def to_bytes(self) -> bytes:
+        """The file's content."""
+        return armoured({"sidelight_invite": FORMAT_VERSION, **self.to_dict()})
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
         """Read and check an invite's file."""
         with path.open("rb") as file:
             content = file.read(MAX_INVITE_BYTES)
         try:
             fields = unarmoured(content)
             if fields["sidelight_invite"] <= FORMAT_VERSION:
-                return cls._checked(fields)
+                return cls.from_dict(fields)._checked()
         except Exception as error:  # whatever a parser raises, the advice is the same
             if shortage(error):
                 raise
@@ -78,20 +98,9 @@ class Invite:
             ) from None
         raise InputError(f"{path} is an invite from a newer release. Upgrade Sidelight.")
 
-    @classmethod
-    def _checked(cls, fields: dict[str, Any]) -> "Invite":
-        credential, matching = Credential(**fields["credential"]), Matching(fields["matching"])
-        certificate = certificates.load(credential.certificate)
-        certificates.check_issued(certificate, by=fields["authority"], to_key=credential.key)
-        salt = bytes.fromhex(fields["salt"])
-        if len(salt) != (SALT_BYTES if matching == Matching.SHARED_SALT else 0):
+    def _checked(self) -> Self:
+        certificate = certificates.load(self.credential.certificate)
+        certificates.check_issued(certificate, by=self.authority, to_key=self.credential.key)
+        if len(self.salt) != (SALT_BYTES if self.matching == Matching.SHARED_SALT else 0):
             raise ValueError("the salt does not fit the matching")
-        return cls(
-            address=str(Address.parse(fields["address"])),
-            authority=fields["authority"],
-            credential=credential,
-            release=Release(fields["release"]),
-            matching=matching,
-            shared_ids=fields["shared_ids"] is True,
-            salt=salt,
-        )
+        return self

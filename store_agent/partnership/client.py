@@ -11,10 +11,10 @@ from google.protobuf.message import Message
 
 from shared import conditions
 from shared.errors import UnreachableError
-from shared.progress import Progress, silent
-from shared.wire.certificates import Credential
+from shared.progress import Progress
 from shared.wire.codes import Refusal
 from shared.wire.collator_pb2_grpc import CollatorStub
+from shared.wire.invite import Partnership
 from shared.wire.traffic import Meter
 from shared.wire.transport import open_channel
 from store_agent.partnership import inbound
@@ -48,22 +48,14 @@ class _NoAnswerError(UnreachableError):
 class Client:
     """Two connections to the collator, one of them for bulk. Every reply has passed `inbound.reply`."""
 
-    def __init__(
-        self,
-        address: str,
-        authority: str,
-        credential: Credential,
-        settings: AgentSettings,
-        progress: Progress = silent,
-    ) -> None:
-        if credential.expiry() < conditions.now():
+    def __init__(self, partnership: Partnership, settings: AgentSettings, progress: Progress) -> None:
+        if partnership.credential.expiry() < conditions.now():
             raise RefusedError(Refusal.CERTIFICATE_EXPIRED)  # TLS would only close the socket
         self.meter = Meter()
-        self._address = settings.collator_address or address
+        self._address = settings.collator_address or partnership.address
         self._settings, self._progress = settings, progress
-        self._channels = {
-            bulk: open_channel(self._address, authority, credential, bulk=bulk) for bulk in (False, True)
-        }
+        tls = partnership.authority, partnership.credential
+        self._channels = {bulk: open_channel(self._address, *tls, bulk=bulk) for bulk in (False, True)}
         self._patience = settings.connect_seconds
         self._waiting_since: float | None = time.monotonic()
         """None after a reply: patience runs from the next failure, however long the store then works."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import idna
 import numpy as np
+from scipy.sparse import csr_array
 
 from shared import conditions, identity
 from shared.arrays import NO_TIME, Factors
@@ -18,6 +18,7 @@ from shared.storage.files import locked
 from shared.wire import collator_pb2 as pb
 from shared.wire import limits
 from shared.wire.codes import Refusal, Stage
+from shared.wire.invite import Partnership
 from store_agent.orders.history import Orders
 from store_agent.orders.names import referrer_host
 from store_agent.partnership import inbound, matching, outbound
@@ -26,10 +27,7 @@ from store_agent.partnership.client import Client
 from store_agent.partnership.delivery import Delivery
 from store_agent.partnership.joining import connected
 from store_agent.partnership.refusals import RefusedError
-from store_agent.partnership.state import AgentState, Partnership
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from store_agent.partnership.state import AgentState
 
 CAP_NOTICE = (
     "This store has reached the collator's cap on its customers, so new ones train on purchases alone. "
@@ -62,9 +60,8 @@ def fit(
         if hosts and not (partnership.release == Release.EXACT and terms.allow_sites):
             raise RefusedError(Refusal.SITES_NOT_ALLOWED)
 
-        asked, notices = (
-            _match(state, client, progress) if partnership.matching == Matching.BLIND else (None, [])
-        )
+        is_blind = partnership.matching == Matching.BLIND
+        asked, notices = _match(state, client, progress) if is_blind else (None, [])
         hashes = matching.customer_hashes(state, keys, progress)
         if state.erased_among(keys):  # only now, since matching can take hours
             raise InputError(
@@ -87,7 +84,9 @@ def fit(
             if final.outcome.cap_reached:
                 notices.append(CAP_NOTICE)
             if final.refusal == Refusal.TOO_FEW_MATCHED:
-                raise RefusedError(final.refusal, " ".join([*_shortages(keys, partnership, terms), *notices]))
+                raise RefusedError(
+                    final.refusal, " ".join([*_why_too_few(keys, partnership, terms), *notices])
+                )
             if final.refusal or not final.settings:
                 raise RefusedError(final.refusal or Refusal.COLLATOR_FAILED)
             factors = _download(client, job, header, progress)
@@ -145,7 +144,7 @@ def _upload_keys(state: AgentState) -> tuple[bytes, bytes]:
     return key, bytes.fromhex(last)
 
 
-def _check(purchases: "csr_array", orders: Orders, options: TrainOptions, release: Release) -> None:
+def _check(purchases: csr_array, orders: Orders, options: TrainOptions, release: Release) -> None:
     """The collator's refusals would come after the matching, and with the upload already on its way."""
     if not purchases.nnz:
         raise InputError("The orders hold no purchase. `store-agent inspect` shows why rows were skipped.")
@@ -186,7 +185,7 @@ def _match(state: AgentState, client: Client, progress: Progress) -> tuple[int, 
     return balance.spent - earlier.spent, notices
 
 
-def _shortages(keys: list[str], partnership: Partnership, terms: pb.Terms) -> Iterator[str]:
+def _why_too_few(keys: list[str], partnership: Partnership, terms: pb.Terms) -> Iterator[str]:
     """What the store can see for itself about too few matches. The collator gives no count."""
     yield f"A job needs {terms.min_matched:,} matched customers, and these orders have {len(keys):,} in all."
     if terms.identifiers < terms.min_matched:

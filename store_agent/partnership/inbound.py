@@ -19,8 +19,8 @@ from shared.wire import collator_pb2 as pb
 from shared.wire.certificates import Credential
 from shared.wire.codes import Refusal, Stage, from_wire, to_wire
 from shared.wire.contract import CHECKS, FACTOR_TYPE, check_reply
+from shared.wire.invite import Partnership
 from shared.wire.settings import settings_from_wire
-from store_agent.partnership.state import Partnership
 
 Reply = TypeVar("Reply", bound=Message)
 

@@ -15,13 +15,13 @@ from shared.storage.files import locked
 from shared.wire import certificates
 from shared.wire import collator_pb2 as pb
 from shared.wire.codes import Refusal
-from shared.wire.invite import Invite
+from shared.wire.invite import Invite, Partnership
 from store_agent.partnership import inbound, outbound
 from store_agent.partnership.allowance import Allowance
 from store_agent.partnership.client import Client
 from store_agent.partnership.refusals import RefusedError
 from store_agent.partnership.settings import AgentSettings
-from store_agent.partnership.state import AgentState, Partnership
+from store_agent.partnership.state import AgentState
 
 RENEW_WITHIN_DAYS = 335
 """A certificate lasts a year, so any call after its first month renews it."""
@@ -60,27 +60,15 @@ def join(root: Path, invite_file: Path, *, accept_shared_salt: bool, progress: P
         # The key is kept before it is certified, so that a `join` that was cut off can ask again.
         key = (state.recall("enrolling") or {}).get(name) or certificates.new_key()
         state.remember(enrolling={name: key})
-        with Client(invite.address, invite.authority, invite.credential, settings, progress) as client:
+        with Client(invite, settings, progress) as client:
             issued = client.ask("Enrol", outbound.certificate_request(key))
-        partnership = Partnership(
-            invite.address,
-            invite.authority,
-            inbound.credential(issued, key, invite.authority),
-            invite.release,
-            invite.matching,
-            invite.shared_ids,
-            invite.salt,
-        )
+        partnership = replace(invite, credential=inbound.credential(issued, key, invite.authority))
         with _client(state, partnership, progress) as client:
             terms = inbound.terms(client.ask("Hello", outbound.versions()), partnership)
         if is_another:
             Allowance(state).reset()
-        state.save_partnership(
-            partnership,
-            joined_by=name,
-            identifiers_at_join=terms.identifiers,
-            **dict.fromkeys(["enrolling", "tuned", "revoked", "left"]),
-        )
+        cleared = dict.fromkeys(["enrolling", "tuned", "revoked", "left"])
+        state.save_partnership(partnership, joined_by=name, identifiers_at_join=terms.identifiers, **cleared)
 
 
 def leave(state: AgentState, progress: Progress) -> str | None:
@@ -100,9 +88,8 @@ def leave(state: AgentState, progress: Progress) -> str | None:
         except SidelightError as error:
             if not (isinstance(error, RefusedError) and error.refusal == Refusal.NOT_A_PARTNER):
                 return str(error)
-        state.save_partnership(
-            replace(partnership, credential=replace(partnership.credential, key=""), salt=b"")
-        )
+        without_key = replace(partnership.credential, key="")
+        state.save_partnership(replace(partnership, credential=without_key, salt=b""))
     return None
 
 
@@ -142,11 +129,8 @@ def _renewed(state: AgentState, partnership: Partnership, progress: Progress) ->
 @contextmanager
 def _client(state: AgentState, partnership: Partnership, progress: Progress) -> Iterator[Client]:
     """A client that notes a revocation, for `standing`."""
-    settings = AgentSettings.load(state.root)
     try:
-        with Client(
-            partnership.address, partnership.authority, partnership.credential, settings, progress
-        ) as client:
+        with Client(partnership, AgentSettings.load(state.root), progress) as client:
             yield client
     except RefusedError as error:
         if error.refusal == Refusal.NOT_A_PARTNER:

@@ -8,12 +8,12 @@ here is handed a customer's ID, a SKU or a title. Times leave only under `exact`
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding
+from scipy.sparse import csr_array
 
 from shared import conditions
 from shared.arrays import Integers
@@ -27,9 +27,6 @@ from shared.wire.codes import to_wire
 from shared.wire.hashing import SaltedHash
 from shared.wire.limits import CHUNK_BYTES
 from shared.wire.settings import settings_to_wire
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -54,9 +51,8 @@ def versions() -> pb.Versions:
 
 def certificate_request(key: str) -> pb.CertificateRequest:
     """Proof that the store holds a key. The key itself stays here."""
-    signed = x509.CertificateSigningRequestBuilder(x509.Name([])).sign(
-        certificates.load_key(key), hashes.SHA256()
-    )
+    nameless = x509.CertificateSigningRequestBuilder(x509.Name([]))
+    signed = nameless.sign(certificates.load_key(key), hashes.SHA256())
     return pb.CertificateRequest(signing_request=signed.public_bytes(Encoding.DER))
 
 
@@ -93,7 +89,7 @@ def cut_time(before: float | None, release: Release) -> int | None:
 def header(
     key: bytes,
     replaces: bytes,
-    purchases: "csr_array",
+    purchases: csr_array,
     options: TrainOptions,
     *,
     settings: Settings | None,
@@ -126,15 +122,12 @@ def header(
     )
 
 
-def shuffle(customers: Sequence[SaltedHash], purchases: "csr_array", times: Integers | None) -> Shuffled:
+def shuffle(customers: Sequence[SaltedHash], purchases: csr_array, times: Integers | None) -> Shuffled:
     """Sorted rows would show the order of the IDs, and sorted columns that of the SKUs."""
-    from scipy.sparse import csr_array
-
     random = np.random.default_rng(conditions.secret_seed("upload"))
     rows, item_numbers = random.permutation(purchases.shape[0]), random.permutation(purchases.shape[1])
-    cells = csr_array(
-        (np.arange(purchases.nnz), item_numbers[purchases.indices], purchases.indptr), purchases.shape
-    )[rows]
+    positions, columns = np.arange(purchases.nnz), item_numbers[purchases.indices]
+    cells = csr_array((positions, columns, purchases.indptr), purchases.shape)[rows]
     cells.sort_indices()
     sections = [
         b"".join([customers[row] for row in rows.tolist()]),

@@ -3,7 +3,6 @@
 import json
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,14 @@ from typing import Any
 from shared import conditions
 from shared.errors import StateError
 from shared.identity import Identifier, identifier
-from shared.modes import Matching, Release
 from shared.recipe.hyperparameters import Settings
 from shared.storage import sqlite
 from shared.storage.clock import Clock
 from shared.storage.sqlite import transaction
 from shared.storage.state_dir import Format
 from shared.storage.upgrade import upgrade
-from shared.wire.certificates import Credential
 from shared.wire.hashing import SaltedHash
+from shared.wire.invite import Partnership
 
 FORMAT = Format("store agent", version=2, made_by="store-agent join")
 
@@ -33,19 +31,6 @@ CREATE TABLE hashes (identifier BLOB PRIMARY KEY, hash BLOB NOT NULL) WITHOUT RO
 CREATE TABLE erased (identifier BLOB PRIMARY KEY) WITHOUT ROWID;
 {_ALLOWANCE};
 INSERT INTO allowance (spent) VALUES (0)"""
-
-
-@dataclass(frozen=True)
-class Partnership:
-    """What was agreed at `join`. The collator cannot change any of it afterwards."""
-
-    address: str
-    authority: str
-    credential: Credential
-    release: Release
-    matching: Matching
-    shared_ids: bool
-    salt: bytes = field(repr=False)
 
 
 class AgentState:
@@ -96,17 +81,11 @@ class AgentState:
             raise StateError(
                 "This store has left its collator. Train with --alone, or join again with a new invite."
             )
-        typed = {
-            "credential": Credential(**stored["credential"]),
-            "release": Release(stored["release"]),
-            "matching": Matching(stored["matching"]),
-            "salt": bytes.fromhex(stored["salt"]),
-        }
-        return Partnership(**stored | typed)
+        return Partnership.from_dict(stored)
 
     def save_partnership(self, partnership: Partnership, **facts: object) -> None:
         """Keep a partnership and other `facts`, all or none."""
-        self.remember(partnership=asdict(partnership) | {"salt": partnership.salt.hex()}, **facts)
+        self.remember(partnership=partnership.to_dict(), **facts)
 
     def matching_key(self) -> bytes:
         """The secret behind this store's hashes. It never leaves."""
