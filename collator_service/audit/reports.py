@@ -4,12 +4,12 @@ import json
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 from collator_service.jobs.records import JobId
 from collator_service.state import State
-from shared.storage.sqlite import transaction
+from shared.storage.sqlite import execute, query, transaction
 from shared.wire.traffic import Traffic
 
 SCHEMA = """
@@ -94,8 +94,7 @@ class AuditLog:
         if findings:
             worst = {name: found for name, found in asdict(findings).items() if isinstance(found, dict)}
             row = (*astuple(findings)[:5], json.dumps(worst))
-        with transaction(self._path, write=True) as db:
-            db.execute("INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", (job, *row))
+        execute(self._path, "INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", job, *row)
 
     def record_traffic(self, partner: str, job: JobId | None, traffic: Mapping[str, Traffic]) -> None:
         """The handshake and the matching count towards the job whose upload follows them."""
@@ -113,25 +112,21 @@ class AuditLog:
 
     def findings(self, job: JobId) -> Findings | None:
         """A job's findings. None if it was not audited, or if there were no rows to attack with."""
-        with transaction(self._path) as db:
-            row = db.execute("SELECT * FROM findings WHERE job = ? AND people", (job,)).fetchone()
-        if row is None:
+        rows = query(self._path, "SELECT * FROM findings WHERE job = ? AND people", job)
+        if not rows:
             return None
-        worst = json.loads(row[-1] or "{}")
+        [(_, *figures, worst)] = rows
         found: dict[str, Any] = {
-            name: (ExposedHost if name == "worst_host" else Trait)(**worst[name]) for name in worst
+            name: (ExposedHost if name == "worst_host" else Trait)(**fields)
+            for name, fields in json.loads(worst or "{}").items()
         }
-        return replace(Findings(*row[1:-1]), **found)
+        return Findings(*figures, **found)
 
     def lacked_rows(self, job: JobId) -> bool:
         """Whether a job's audit ran, but had no rows to attack with."""
-        with transaction(self._path) as db:
-            return bool(db.execute("SELECT 1 FROM findings WHERE job = ? AND NOT people", (job,)).fetchone())
+        return bool(query(self._path, "SELECT 1 FROM findings WHERE job = ? AND NOT people", job))
 
     def traffic(self, job: JobId) -> dict[str, Traffic]:
         """What crossed the wire for a job, by the type of message."""
-        with transaction(self._path) as db:
-            rows = db.execute(
-                "SELECT message, direction, messages, size FROM traffic WHERE job = ? ORDER BY rowid", (job,)
-            )
-            return {message: Traffic(*count) for message, *count in rows}
+        counts = "SELECT message, direction, messages, size FROM traffic WHERE job = ? ORDER BY rowid"
+        return {message: Traffic(*count) for message, *count in query(self._path, counts, job)}

@@ -16,7 +16,7 @@ from shared import conditions
 from shared.arrays import Integers
 from shared.conditions import DAY
 from shared.modes import EPSILON
-from shared.storage.sqlite import transaction
+from shared.storage.sqlite import execute, query, transaction
 
 SCHEMA = """
 CREATE TABLE editions (
@@ -124,8 +124,7 @@ class Ledger:
 
     def part(self, name: str) -> Arrays:
         """Arrays that the current edition keeps for drawing newcomers."""
-        with transaction(self.path) as db:
-            (saved,) = db.execute("SELECT arrays FROM parts WHERE name = ?", (name,)).fetchone()
+        [(saved,)] = query(self.path, "SELECT arrays FROM parts WHERE name = ?", name)
         return dict(np.load(io.BytesIO(saved), allow_pickle=False))
 
     def drawn_people(self) -> Integers:
@@ -135,8 +134,7 @@ class Ledger:
 
     def count_draws(self) -> int:
         """How many people have a draw."""
-        with transaction(self.path) as db:
-            return int(db.execute("SELECT count(*) FROM draws").fetchone()[0])
+        return int(query(self.path, "SELECT count(*) FROM draws")[0][0])
 
     def publish(
         self, cohorts: int, parts: Mapping[str, Arrays], people: Integers, draws: Integers, now: float
@@ -157,13 +155,11 @@ class Ledger:
 
     def mark_served(self, edition: Edition) -> None:
         """Count the edition as a look, before a job reads its draws."""
-        with transaction(self.path, write=True) as db:
-            db.execute("UPDATE editions SET served = 1 WHERE number = ?", (edition.number,))
+        execute(self.path, "UPDATE editions SET served = 1 WHERE number = ?", edition.number)
 
     def backdate(self, now: float) -> None:
         """Correct an edition that was built while the clock was ahead."""
-        with transaction(self.path, write=True) as db:
-            db.execute("UPDATE editions SET built = min(built, ?)", (now,))
+        execute(self.path, "UPDATE editions SET built = min(built, ?)", now)
 
     def end(self, *, withdrawn: bool = False) -> None:
         """Delete the current edition's cohorts and draws."""
@@ -182,13 +178,11 @@ class Ledger:
 
     def record(self, caught_up: CaughtUp) -> None:
         """Note how far the draws have followed the log store."""
-        with transaction(self.path, write=True) as db:
-            db.execute("UPDATE caught_up SET revision = ?, merges = ?, time = ?", astuple(caught_up))
+        execute(self.path, "UPDATE caught_up SET revision = ?, merges = ?, time = ?", *astuple(caught_up))
 
     def caught_up(self) -> CaughtUp:
         """What `record` last noted."""
-        with transaction(self.path) as db:
-            return CaughtUp(*db.execute("SELECT revision, merges, time FROM caught_up").fetchone())
+        return CaughtUp(*query(self.path, "SELECT revision, merges, time FROM caught_up")[0])
 
     def merge(self, pairs: Iterable[tuple[int, int]]) -> None:
         """For each absorbed and surviving person, keep the older of their draws."""
@@ -211,8 +205,7 @@ class Ledger:
 
     def is_holding(self) -> bool:
         """Whether any draw still waits for its person after a restore."""
-        with transaction(self.path) as db:
-            return bool(db.execute("SELECT 1 FROM held LIMIT 1").fetchone())
+        return bool(query(self.path, "SELECT 1 FROM held LIMIT 1"))
 
     def release(self, identified: Iterable[tuple[bytes, int]]) -> None:
         """Give held draws back to the people who now have those identifiers."""

@@ -13,7 +13,7 @@ from shared import conditions
 from shared.conditions import DAY
 from shared.storage.clock import Clock
 from shared.storage.files import clear_drafts
-from shared.storage.sqlite import transaction
+from shared.storage.sqlite import execute, query, transaction
 from shared.wire.codes import Refusal
 from shared.wire.limits import MAX_QUEUED_JOBS
 
@@ -100,8 +100,7 @@ class Queue:
 
     def requeue_running(self) -> None:
         """For a server's start: whatever was running died with the last one."""
-        with transaction(self._state.registry, write=True) as db:
-            db.execute("UPDATE jobs SET state = 'queued' WHERE state = 'running'")
+        execute(self._state.registry, "UPDATE jobs SET state = 'queued' WHERE state = 'running'")
         for audit_lock in self._state.partners.glob("*/*.lock"):
             audit_lock.unlink(missing_ok=True)
 
@@ -111,12 +110,9 @@ class Queue:
         now = Clock(self._state.logs).read().latest
         if refusal == Refusal.DISK_FULL:  # the record of the failure needs room too
             job.upload.unlink(missing_ok=True)
-        with transaction(self._state.registry, write=True) as db:
-            changed = db.execute(
-                "UPDATE jobs SET state = ?, refusal = ?, outcome = ?, "
-                "finished = ? WHERE id = ? AND finished IS NULL",
-                (state, refusal, json.dumps(asdict(outcome or Outcome())), now, job.id),
-            ).rowcount
+        update = "UPDATE jobs SET state = ?, refusal = ?, outcome = ?, finished = ? WHERE id = ?"
+        final = state, refusal, json.dumps(asdict(outcome or Outcome())), now
+        changed = execute(self._state.registry, f"{update} AND finished IS NULL", *final, job.id)
         job.upload.unlink(missing_ok=True)
         return bool(changed)
 
@@ -145,10 +141,8 @@ class Queue:
 
     def _select(self, condition: str, *values: object) -> list[Job]:
         columns = "id, partner, header, state, refusal, outcome, submitted, finished"
-        with transaction(self._state.registry) as db:
-            return [
-                self._job(row) for row in db.execute(f"SELECT {columns} FROM jobs WHERE {condition}", values)
-            ]
+        rows = query(self._state.registry, f"SELECT {columns} FROM jobs WHERE {condition}", *values)
+        return [self._job(row) for row in rows]
 
     def _job(self, row: tuple[Any, ...]) -> Job:
         id, partner, header, state, refusal, outcome, submitted, finished = row

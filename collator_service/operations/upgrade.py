@@ -13,14 +13,13 @@ from collator_service.jobs.records import JobState
 from collator_service.partners import matches
 from collator_service.state import FORMAT, State
 from shared.storage import sqlite
-from shared.storage.upgrade import upgrade
 from shared.wire import collator_pb2 as pb
 
 
 def upgrade_state(state: State) -> None:
     """Upgrade a state that an older release wrote. With today's, this only reads its stamp."""
     busy = f"An older `collator serve` is using {state.root}. Stop it, so that the state can be upgraded."
-    upgrade(FORMAT, state.root, partial(migrate, state), lock=state.lock("server"), busy=busy)
+    FORMAT.upgrade(state.root, partial(migrate, state), lock=state.lock("server"), busy=busy)
 
 
 def migrate(state: State, chosen: Callable[[Path], bool] = lambda _: True) -> None:

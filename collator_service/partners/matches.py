@@ -15,7 +15,7 @@ from collator_service.logs.store import LogStore
 from shared import conditions
 from shared.arrays import Flags, Integers
 from shared.storage import sqlite
-from shared.storage.sqlite import transaction
+from shared.storage.sqlite import query, transaction
 from shared.wire.hashing import HASH_BYTES, SaltedHash
 
 _CAP_SCHEMA = """
@@ -54,16 +54,12 @@ class Matches:
 
     def reach(self) -> int:
         """Every identifier up to this serial number is cached."""
-        with transaction(self.path) as db:
-            return int(db.execute("SELECT reach FROM cache").fetchone()[0])
+        return int(query(self.path, "SELECT reach FROM cache")[0][0])
 
     def serials_after(self, reach: int) -> set[int]:
         """The cached identifiers beyond a gap."""
-        with transaction(self.path) as db:
-            query = (
-                "SELECT serial FROM (SELECT * FROM hashes UNION ALL SELECT * FROM arrivals) WHERE serial > ?"
-            )
-            return {serial for (serial,) in db.execute(query, (reach,))}
+        cached = "SELECT serial FROM (SELECT * FROM hashes UNION ALL SELECT * FROM arrivals)"
+        return {serial for (serial,) in query(self.path, f"{cached} WHERE serial > ?", reach)}
 
     def use_key(self, store_key: bytes) -> None:
         """Empty the cache if the store has rotated its key.
@@ -130,14 +126,12 @@ class Matches:
 
     def matched_total(self) -> int:
         """How many people the store has ever matched."""
-        with transaction(self.path) as db:
-            return int(db.execute("SELECT matched FROM cache").fetchone()[0])
+        return int(query(self.path, "SELECT matched FROM cache")[0][0])
 
     def has_any(self, serials: Sequence[int]) -> bool:
         """Whether the store has ever matched a person who has one of these identifiers."""
-        with transaction(self.path) as db:
-            query = "SELECT 1 FROM json_each(?) WHERE value IN matched"
-            return db.execute(query, (json.dumps(serials),)).fetchone() is not None
+        matched = "SELECT 1 FROM json_each(?) WHERE value IN matched"
+        return bool(query(self.path, matched, json.dumps(serials)))
 
     def keep_counts(self, newer: "Matches") -> None:
         """Take the counts of the store's caps from a `newer` copy, so that a restore gives none back."""

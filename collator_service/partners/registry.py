@@ -18,7 +18,7 @@ from collator_service.state import State
 from shared import conditions
 from shared.errors import InputError
 from shared.modes import Matching
-from shared.storage.sqlite import transaction
+from shared.storage.sqlite import execute, query, transaction
 from shared.wire.certificates import fingerprint
 from shared.wire.codes import Refusal
 from shared.wire.invite import SALT_BYTES
@@ -63,8 +63,8 @@ class Registry:
 
     def all(self) -> list[Partner]:
         """Every partner, by name."""
-        with transaction(self._state.registry) as db:
-            return [self._partner(row) for row in db.execute("SELECT * FROM partners ORDER BY name")]
+        rows = query(self._state.registry, "SELECT * FROM partners ORDER BY name")
+        return [self._partner(row) for row in rows]
 
     def of(self, id: str) -> Partner:
         """The partner with this ID."""
@@ -103,13 +103,12 @@ class Registry:
 
     def amend(self, partner: Partner, terms: Terms) -> None:
         """Replace a partner's terms."""
-        with transaction(self._state.registry, write=True) as db:
-            db.execute("UPDATE partners SET terms = ? WHERE id = ?", (json.dumps(asdict(terms)), partner.id))
+        stored = json.dumps(asdict(terms))
+        execute(self._state.registry, "UPDATE partners SET terms = ? WHERE id = ?", stored, partner.id)
 
     def remove(self, partner: Partner) -> None:
         """Its keys and jobs go with the row, so its next message is refused."""
-        with transaction(self._state.registry, write=True) as db:
-            db.execute("DELETE FROM partners WHERE id = ?", (partner.id,))
+        execute(self._state.registry, "DELETE FROM partners WHERE id = ?", partner.id)
 
     def sweep(self) -> None:
         """Delete the folders of partners that are gone.
@@ -130,17 +129,13 @@ class Registry:
 
     def authenticate(self, certificate: x509.Certificate, *, by_invite: bool) -> Partner:
         """The partner that holds a certificate which TLS has verified."""
-        with transaction(self._state.registry) as db:
-            row = db.execute(
-                "SELECT partners.* FROM keys JOIN partners ON partner = id "
-                "WHERE fingerprint = ? AND is_invite = ?",
-                (fingerprint(certificate), by_invite),
-            ).fetchone()
-        if row is None:
+        holder = "SELECT partners.* FROM keys JOIN partners ON partner = id WHERE fingerprint = ?"
+        rows = query(self._state.registry, f"{holder} AND is_invite = ?", fingerprint(certificate), by_invite)
+        if not rows:
             raise RefuseError(Refusal.NOT_A_PARTNER)
         if certificate.not_valid_after_utc.timestamp() < conditions.now():  # a connection can outlive it
             raise RefuseError(Refusal.CERTIFICATE_EXPIRED)
-        return self._partner(row)
+        return self._partner(rows[0])
 
     def enrol(self, partner: Partner, invite: x509.Certificate, issued: x509.Certificate) -> None:
         """Trade an invite for one key. A store whose answer was lost may ask again with the same key."""

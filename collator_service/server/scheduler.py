@@ -19,7 +19,7 @@ from collator_service.settings import CollatorSettings
 from collator_service.state import State
 from shared.parallel.worker import Worker, WorkerDiedError
 from shared.runtime import events
-from shared.storage.sqlite import transaction
+from shared.storage.sqlite import query
 from shared.wire.codes import Refusal
 
 POLL_SECONDS = 0.2
@@ -158,8 +158,7 @@ class Scheduler:
     def _open_databases(self) -> None:
         """Raise if a database that jobs need cannot be read."""
         for path in (self._state.editions, Manifest(self._state.logs).database):
-            with transaction(path) as db:
-                db.execute("SELECT 1 FROM sqlite_master")
+            query(path, "SELECT 1 FROM sqlite_master")
 
     def _reconcile(self) -> None:
         for id, run in list(self._runs.items()):

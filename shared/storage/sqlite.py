@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 LOCK_WAIT_SECONDS = 300
 MIN_FREE_BYTES = 2**16
@@ -33,6 +34,18 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         yield db
         db.execute("COMMIT")
+
+
+def query(path: Path, sql: str, *parameters: object) -> list[Any]:
+    """Return the rows of one query."""
+    with transaction(path) as db:
+        return db.execute(sql, parameters).fetchall()
+
+
+def execute(path: Path, sql: str, *parameters: object) -> int:
+    """Make one change as a transaction of its own, and return how many rows it touched."""
+    with transaction(path, write=True) as db:
+        return db.execute(sql, parameters).rowcount
 
 
 def create(path: Path, schema: str) -> None:

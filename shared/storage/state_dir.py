@@ -1,18 +1,20 @@
-"""A party's state directory: its format version and its settings file."""
+"""A party's state directory: its format version, its upgrades and its settings file."""
 
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from shared.errors import StateError
-from shared.storage.files import clear_drafts, write_private
+from shared.storage.files import clear_drafts, locked, sync, write_private
 
 STAMP = "format.json"
 SETTINGS = "settings.toml"
+UNFINISHED = "upgrading"
+"""A file that exists from the start of an upgrade to its end."""
 
 
 class DamagedStampError(StateError):
@@ -73,6 +75,28 @@ class Format:
         self.stamp(state, ready=False)
         yield
         self.stamp(state)
+
+    def upgrade(self, state: Path, migrate: Callable[[], None], *, lock: Path, busy: str) -> None:
+        """Run `migrate`, which must be safe to repeat, if `state` is older than this or half upgraded.
+
+        An older release holds `lock` while it works, and then `busy` is raised. The new version is stamped
+        first, so that no older release opens a directory that is half upgraded.
+        """
+
+        def is_due() -> bool:
+            version = int(json.loads((state / STAMP).read_bytes())["version"])
+            return version < self.version or (state / UNFINISHED).exists()
+
+        if not is_due():
+            return
+        with locked(state / "upgrade.lock"):
+            if is_due():  # another process may have been quicker
+                with locked(lock, busy=busy):
+                    write_private(state / UNFINISHED, b"")
+                    self.stamp(state)
+                    migrate()
+                    (state / UNFINISHED).unlink()
+                    sync(state)
 
     def stamp(self, state: Path, *, ready: bool = True) -> None:
         """Mark `state` as being of this format, and as complete or not."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from shared.conditions import DAY
 from shared.errors import InputError
 from shared.storage.clock import Clock
-from shared.storage.sqlite import transaction
+from shared.storage.sqlite import execute, transaction
 from store_agent.partnership.state import AgentState
 
 MONTH = 30 * DAY
@@ -46,18 +46,14 @@ class Allowance:
 
     def reset(self) -> None:
         """Start afresh, for another collator."""
-        with transaction(self._path, write=True) as db:
-            db.execute("UPDATE allowance SET first = NULL, monthly = NULL, since = NULL, spent = 0")
+        execute(self._path, "UPDATE allowance SET first = NULL, monthly = NULL, since = NULL, spent = 0")
 
     def change(self, first: int | None, monthly: int | None) -> None:
         """Set either amount, or both."""
         if not all(0 <= (amount or 0) <= MAX_ALLOWED for amount in (first, monthly)):
             raise InputError(f"An allowance must be from 0 to {MAX_ALLOWED:,}.")
-        with transaction(self._path, write=True) as db:
-            db.execute(
-                "UPDATE allowance SET first = coalesce(?, first), monthly = coalesce(?, monthly)",
-                (first, monthly),
-            )
+        update = "UPDATE allowance SET first = coalesce(?, first), monthly = coalesce(?, monthly)"
+        execute(self._path, update, first, monthly)
 
     def balance(self) -> Balance:
         """Read today's balance."""
@@ -72,9 +68,7 @@ class Allowance:
         return affordable
 
     def _balance(self, db: sqlite3.Connection, identifiers: int) -> Balance:
-        first, monthly, since, spent = db.execute(
-            "SELECT first, monthly, since, spent FROM allowance"
-        ).fetchone()
+        first, monthly, since, spent = db.execute("SELECT * FROM allowance").fetchone()
         first = identifiers if first is None else first
         monthly = math.ceil(first * MONTHLY_PERCENT / 100) if monthly is None else monthly
         months = 1 if since is None else 1 + int(max(0, self._now.earliest - since) // MONTH)

@@ -13,9 +13,8 @@ from shared.identity import Identifier, identifier
 from shared.recipe.hyperparameters import Settings
 from shared.storage import sqlite
 from shared.storage.clock import Clock
-from shared.storage.sqlite import transaction
+from shared.storage.sqlite import query, transaction
 from shared.storage.state_dir import Format
-from shared.storage.upgrade import upgrade
 from shared.wire.hashing import SaltedHash
 from shared.wire.invite import Partnership
 
@@ -41,7 +40,7 @@ class AgentState:
         self.root, self.path = root, root / "agent.db"
         busy = f"An older `store-agent` is using {root}. Let it end, so that the state can be upgraded."
         migrate = partial(sqlite.migrate, self.path, {0: _from_format_1})
-        upgrade(FORMAT, root, migrate, lock=self.lock("collator"), busy=busy)
+        FORMAT.upgrade(root, migrate, lock=self.lock("collator"), busy=busy)
 
     @classmethod
     def open_or_create(cls, root: Path) -> "AgentState":
@@ -61,9 +60,8 @@ class AgentState:
 
     def recall(self, name: str) -> Any:
         """A fact that `remember` kept, or None."""
-        with transaction(self.path) as db:
-            row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return json.loads(row[0]) if row else None
+        rows = query(self.path, "SELECT value FROM facts WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else None
 
     def remember(self, **facts: object) -> None:
         """Keep facts as JSON, all or none."""
@@ -117,8 +115,7 @@ class AgentState:
 
     def erased(self) -> set[Identifier]:
         """The digests of the erased customers' IDs."""
-        with transaction(self.path) as db:
-            return {digest for (digest,) in db.execute("SELECT identifier FROM erased")}
+        return {digest for (digest,) in query(self.path, "SELECT identifier FROM erased")}
 
     def erased_among(self, keys: Iterable[str]) -> list[str]:
         """Those of these normalised IDs that have been erased."""

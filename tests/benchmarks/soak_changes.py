@@ -13,7 +13,7 @@ from collator_service import Collator
 from shared import harness
 from shared.conditions import now
 from shared.recipe.options import TrainOptions
-from shared.storage.upgrade import UNFINISHED
+from shared.storage.state_dir import UNFINISHED
 from shared.utc import format_utc
 from store_agent import Agent, load_model, recommend, rollback, update
 from store_agent.forget import forget
