@@ -104,11 +104,8 @@ def final_status(job: Job) -> pb.JobStatus:
     outcome = pb.Outcome(cap_reached=job.outcome.cap_reached)
     if job.refusal:
         return pb.JobStatus(stage=pb.STAGE_FAILED, refusal=to_wire(job.refusal), outcome=outcome)
-    outcome.matched, outcome.edition, outcome.tuned = (
-        job.outcome.matched,
-        job.outcome.edition,
-        job.outcome.tuned,
-    )
+    outcome.matched, outcome.edition = job.outcome.matched, job.outcome.edition
+    outcome.tuned = job.outcome.tuned
     outcome.settings.extend(settings_to_wire(job.outcome.settings))
     return pb.JobStatus(stage=pb.STAGE_DONE, outcome=outcome)
 
@@ -134,11 +131,8 @@ def write_factors(
     """Write a result: one finite row for each customer, item and site of the upload, and no other."""
     width = request.options.factors + EXTRA_COLUMNS
     sites = np.empty((0, width), np.float32) if sites is None else sites
-    for factors, rows in (
-        (customers, request.customers),
-        (items, request.items),
-        (sites, len(request.sites)),
-    ):
+    heights = request.customers, request.items, len(request.sites)
+    for factors, rows in zip((customers, items, sites), heights, strict=True):
         if factors.shape != (rows, width) or factors.dtype != np.float32 or not np.isfinite(factors).all():
             raise ValueError("factors of the wrong shape, or not finite")
         file.write(np.ascontiguousarray(factors, FACTOR_TYPE).data)

@@ -17,8 +17,7 @@ from shared.factorization import Cells
 from shared.recipe.expansion import expand
 from shared.recipe.holdout import NO_ITEM
 from shared.recipe.hyperparameters import Settings
-from shared.recipe.options import Imputation, Signal
-from shared.recipe.plan import Plan
+from shared.recipe.options import Imputation, Plan, Signal
 
 WINDOW = 10
 """How many events before a purchase `last` looks at."""

@@ -10,8 +10,7 @@ from collator_service.browsing import Browsing, Timeline
 from collator_service.embedding import fit_space, only
 from shared import conditions
 from shared.arrays import Integers
-from shared.recipe.options import Signal
-from shared.recipe.plan import Plan
+from shared.recipe.options import Plan, Signal
 from shared.recipe.score_features import Profiles
 
 PAPER_SUPPORT = {Signal.HOST: (15, 400), Signal.QUERY: (5, 2000)}

@@ -14,8 +14,7 @@ from shared.progress import Progress, silent
 from shared.recipe.expansion import expand
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.model import Recipe
-from shared.recipe.options import Method, Signal, TrainOptions
-from shared.recipe.plan import Plan
+from shared.recipe.options import Method, Plan, Signal, TrainOptions
 from shared.recipe.score_features import Profiles
 from shared.recipe.training import Trained, train_with
 

@@ -9,22 +9,24 @@ from collator_service.editions.builder import Editions
 from collator_service.editions.ledger import NO_DRAW
 from collator_service.jobs.records import Outcome, Request
 from collator_service.logs.store import LogStore
-from collator_service.logs.terms.keys import key_of_digest
+from collator_service.logs.terms.keys import keys_of_digests
 from collator_service.methods.sides import CohortSide, ExactSide
+from collator_service.partners.cap import Cap
 from collator_service.partners.matches import UNMATCHED, Matches
-from collator_service.partners.recognition import recognise
 from collator_service.partners.registry import Partner
 from collator_service.refusals import RefuseError
-from collator_service.releases import rules_of
 from collator_service.state import State
 from shared import conditions
 from shared.arrays import Integers
+from shared.modes import Matching
 from shared.parallel.map import ParallelMap
 from shared.recipe.options import Signal
+from shared.wire import hashing
 from shared.wire.codes import Refusal
 
 CUT_SECONDS = 3600
 """A store's cut is moved back to a whole hour, so that no series of cuts dates a visit more finely."""
+SALTED_PAGE = 200_000
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,12 @@ def join(
 ) -> Joined:
     """Match an upload's rows with people, and fetch what the partner's release lets training see of them."""
     logs, terms, editions = LogStore.of(state), partner.terms, Editions(state, parallel_map)
-    trains_on_rows = rules_of(terms.release).trains_on_rows
+    trains_on_rows = terms.rules.trains_on_rows
     if not trains_on_rows:
         editions.prepare(terms.min_matched)
 
     # 1. Find each hash's person. Only someone with a draw, or under `exact` a log row, counts.
-    owners, turned_away = recognise(state, partner, hashes)
+    owners, turned_away = _people_of(state, logs, partner, hashes)
     people = np.unique(owners[owners != UNMATCHED])
     if trains_on_rows:
         edition, draws, people = None, people[:0], people[logs.has_rows(people)]
@@ -80,6 +82,36 @@ def join(
     return Joined(outcome, people[chosen], CohortSide(rows, draws[chosen]))
 
 
+def _people_of(state: State, logs: LogStore, partner: Partner, hashes: bytes) -> tuple[Integers, bool]:
+    """Return each hash's person or UNMATCHED, and whether the cap turned any ID away."""
+    rows = len(hashes) // hashing.HASH_BYTES
+    if rows < partner.terms.min_matched:  # refused whoever they are, so they neither count nor set the cap
+        return np.full(rows, UNMATCHED), False
+    if partner.terms.matching == Matching.SHARED_SALT:
+        _hash_new_identifiers(logs, partner)
+    serials = Matches(partner.folder).serials_of(hashes)
+    within_cap = Cap(state, partner).admit(hashes, serials)
+    people = np.full(rows, UNMATCHED)
+    people[serials != UNMATCHED] = logs.people_of(serials[serials != UNMATCHED])
+    if partner.terms.link_host:
+        tokens = logs.link_tokens(partner.terms.link_host)
+        linked = [tokens.get(token, UNMATCHED) for token in hashing.split(hashes, hashing.HASH_BYTES)]
+        # An identifier outranks a token, unless the collator has no browsing under that identifier.
+        browsing = people != UNMATCHED
+        browsing[browsing] = logs.has_rows(people[browsing])
+        people = np.where(browsing | np.equal(linked, UNMATCHED), people, linked)
+    return np.where(within_cap, people, UNMATCHED), not within_cap.all()
+
+
+def _hash_new_identifiers(logs: LogStore, partner: Partner) -> None:
+    matches = Matches(partner.folder)
+    while (page := logs.identifiers(matches.reach(), SALTED_PAGE, opaque=partner.terms.shared_ids))[0]:
+        serials, identifiers = page
+        hashes = hashing.salted_hashes(partner.salt, identifiers)
+        matches.add(zip(hashes, serials, strict=True), reach=serials[-1])
+        matches.drop_erased(serials, logs)
+
+
 def _read_rows(
     logs: LogStore, request: Request, rows: Integers, people: Integers
 ) -> tuple[ExactSide, csr_array]:
@@ -92,10 +124,7 @@ def _read_rows(
             raise RefuseError(Refusal.NEEDS_TIMES)
     browsing = logs.browsing(people, vocabulary, before=before)
 
-    hosts, sites = (
-        vocabulary[Signal.HOST],
-        np.array([key_of_digest(site) for site in request.sites], np.int64),
-    )
+    hosts, sites = vocabulary[Signal.HOST], keys_of_digests(request.sites)
     known = np.flatnonzero(np.isin(sites, hosts))
     cells = np.searchsorted(hosts, sites[known]), known
     is_site = csr_array((np.ones(len(known), np.float32), cells), shape=(len(hosts), len(sites)))

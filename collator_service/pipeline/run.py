@@ -29,7 +29,6 @@ from collator_service.partners.registry import Partner
 from collator_service.pipeline.audit import audit
 from collator_service.pipeline.join import join
 from collator_service.refusals import refusal_for
-from collator_service.releases import rules_of
 from collator_service.settings import CollatorSettings
 from collator_service.state import State
 from shared import conditions
@@ -63,7 +62,7 @@ def run(state: State, settings: CollatorSettings, partner: Partner, job: Job) ->
 
 def _run(state: State, compute: Compute, partner: Partner, job: Job) -> None:
     queue, terms, progress = Queue(state), partner.terms, StepWriter(job.steps)
-    audits_first = rules_of(terms.release).audits_before_delivery
+    audits_first = terms.rules.audits_before_delivery
     progress(Stage.JOINING, 0)
     request = inbound.stored_request(job.header, terms)
     upload = inbound.upload(request, job.upload.read_bytes())
@@ -75,18 +74,8 @@ def _run(state: State, compute: Compute, partner: Partner, job: Job) -> None:
 
     given = request.settings if request.settings_edition == joined.outcome.edition else None
     seed = conditions.secret_seed("training") % 2**63
-    trained = compute.run(
-        partial(
-            train,
-            upload.purchases,
-            joined.side,
-            request.options,
-            times=upload.times,
-            settings=given,
-            seed=seed,
-        ),
-        progress,
-    )
+    training = partial(train, upload.purchases, joined.side, request.options, times=upload.times)
+    trained = compute.run(partial(training, settings=given, seed=seed), progress)
     outcome = replace(joined.outcome, tuned=given is None, settings=trained.settings.to_dict())
 
     audit_model = partial(audit, state, upload.purchases, request.options, joined, trained)

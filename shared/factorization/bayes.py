@@ -18,16 +18,18 @@ from scipy.sparse import csr_array
 from shared.arrays import Factors
 from shared.factorization.blocks import Block
 from shared.factorization.calibration import calibration, hold_back
-from shared.factorization.native.gather import gather, quad_at, rows_at
 from shared.factorization.native.jit import Indices, Matrix, Number, Offsets, Signs, Vector, compiled, inlined
 from shared.factorization.native.simd import (
     at,
     dot,
     dots,
     fetch_and_increment,
+    gather,
     keep_first,
     load,
     prefetch,
+    quad_at,
+    rows_at,
     store,
     weighted_sum,
     zeros,
@@ -171,10 +173,8 @@ def _update_kernel(width: int) -> Callable[..., None]:
                         prefetch(other_means, ahead * width, zero, 1)
                         prefetch(other_variances, ahead * width, zero, 1)
                     positions = gather(indices, _four(edge, end))
-                    ys, y_variances = (
-                        rows_at(other_means, positions, width, zero),
-                        rows_at(other_variances, positions, width, zero),
-                    )
+                    ys = rows_at(other_means, positions, width, zero)
+                    y_variances = rows_at(other_variances, positions, width, zero)
                     y_squares = ys[0] * ys[0], ys[1] * ys[1], ys[2] * ys[2], ys[3] * ys[3]
                     weight = keep_first(at(weights, u) * quad_at(other_weights, positions), end - edge)
                     score = dots(x, ys)
@@ -183,10 +183,8 @@ def _update_kernel(width: int) -> Callable[..., None]:
                     )
                     curvature = weight * _bound(xi_squared)
                     store(curvatures, edge - begin, curvature)
-                    diagonal, squares = (
-                        diagonal + weighted_sum(curvature, y_variances),
-                        squares + weighted_sum(curvature, y_squares),
-                    )
+                    diagonal = diagonal + weighted_sum(curvature, y_variances)
+                    squares = squares + weighted_sum(curvature, y_squares)
                     pull = _HALF * weight * quad_at(signs, _four(edge, end)) - curvature * score
                     residual = residual + weighted_sum(pull, ys)
 

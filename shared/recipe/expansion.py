@@ -6,8 +6,7 @@ from scipy.sparse import csr_array
 from shared.arrays import Factors, Flags
 from shared.factorization import Block, Cells, factorize
 from shared.recipe.hyperparameters import Settings
-from shared.recipe.options import Signal
-from shared.recipe.plan import Plan
+from shared.recipe.options import Plan, Signal
 
 ITERATIONS = 10
 GROWTH = 0.7

@@ -13,8 +13,7 @@ from shared.factorization.options import EXTRA_COLUMNS
 from shared.recipe import blend, score_features
 from shared.recipe.expansion import expand
 from shared.recipe.hyperparameters import Settings
-from shared.recipe.options import Signal
-from shared.recipe.plan import Plan
+from shared.recipe.options import Plan, Signal
 from shared.recipe.score_features import Profiles, View
 
 Factorizer = Callable[[Plan, dict[Signal, Cells], csr_array, Settings, Flags | None], tuple[Factors, Factors]]

@@ -26,17 +26,16 @@ def summed(cells: csr_array, rows: Factors) -> Factors:
         raise ValueError("The matrix needs one column for each row.")
     sums = np.zeros((cells.shape[0], rows.shape[1]), np.float32)
     pattern = cells.indptr.astype(np.int64), cells.indices.astype(np.int32, copy=False)
+    cuts = partition(np.diff(cells.indptr))
     with kernel_threads(cores(), (0, 0)) as run:
-        run(
-            _adder(), partition(np.diff(cells.indptr)), *pattern, np.ascontiguousarray(rows, np.float32), sums
-        )
+        run(_adder(), cuts, *pattern, np.ascontiguousarray(rows, np.float32), sums)
     return sums
 
 
 @cache
 def _adder() -> Callable[..., None]:
     def add(
-        tickets: Offsets,
+        next_part: Offsets,
         cuts: Offsets,
         work: Matrix,
         starts: Offsets,
@@ -45,7 +44,7 @@ def _adder() -> Callable[..., None]:
         sums: Matrix,
     ) -> None:
         for _ in range(len(cuts)):
-            part = fetch_and_increment(tickets)
+            part = fetch_and_increment(next_part)
             if part >= len(cuts) - 1:
                 break
             for row in range(cuts[part], cuts[part + 1]):

@@ -9,8 +9,7 @@ from shared.parallel.map import ParallelMap, serial_map
 from shared.progress import Progress, silent
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.model import Recipe
-from shared.recipe.options import TrainOptions
-from shared.recipe.plan import Plan
+from shared.recipe.options import Plan, TrainOptions
 from shared.recipe.tuning import tune
 
 

@@ -27,9 +27,9 @@ CUSTOMER, NUMBER, SKU, TITLE = (
 SITE, RARE_SITE, SENSITIVE_SITE = "zqpaper.example.com", "zqrare.example.com", "zqcancerclinic.example.com"
 
 FAILING_JOB = f"""
-from collator_service.partners import recognition
+from collator_service.partners.matches import Matches
 def fail(*_): raise KeyError({HOST!r})
-recognition.recognise = fail
+Matches.serials_of = fail
 """
 FAILING_CALL = f"""
 from collator_service.server.service import Service

@@ -10,13 +10,9 @@ from shared.arrays import Integers
 
 def keys_of(texts: Iterable[bytes]) -> Integers:
     """Return the first 63 bits of each term's SHA-256."""
-    return _keys(b"".join([sha256(text).digest() for text in texts]))
+    return keys_of_digests([sha256(text).digest() for text in texts])
 
 
-def key_of_digest(digest: bytes) -> int:
-    """Return the key of the term that has this SHA-256."""
-    return int(_keys(digest)[0])
-
-
-def _keys(digests: bytes) -> Integers:
-    return np.array(np.frombuffer(digests, ">u8")[::4] >> 1, np.int64)
+def keys_of_digests(digests: Iterable[bytes]) -> Integers:
+    """Return the keys of the terms that have these SHA-256 digests."""
+    return np.array(np.frombuffer(b"".join(digests), ">u8")[::4] >> 1, np.int64)

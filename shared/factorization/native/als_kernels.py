@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from shared.factorization.native.gather import gather, quad_at, rows_at
 from shared.factorization.native.jit import (
     HAS_AVX512,
     Indices,
@@ -26,9 +25,12 @@ from shared.factorization.native.simd import (
     dot,
     dots,
     fetch_and_increment,
+    gather,
     keep_first,
     load,
     prefetch,
+    quad_at,
+    rows_at,
     store,
     weighted_sum,
     zeros,

@@ -26,7 +26,7 @@ Number: TypeAlias = Annotated[float, types.float32]
 
 # Kernels allocate nothing, so they need no reference counts, which would be atomic operations.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_SOURCES = b"".join(Path(__file__).with_stem(name).read_bytes() for name in ("jit", "gather", "simd"))
+_SOURCES = b"".join(Path(__file__).with_stem(name).read_bytes() for name in ("jit", "simd"))
 
 
 def inlined(function: Kernel) -> Kernel:

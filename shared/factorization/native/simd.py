@@ -13,11 +13,13 @@ import operator
 from functools import reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from shared.factorization.native.jit import Matrix, inlined
 from shared.factorization.native.threads import LANES
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
@@ -218,10 +220,35 @@ def weighted_sum(typing: Any, numbers: Any, rows: Any) -> Any:
 
 @intrinsic
 def fetch_and_increment(typing: Any, counter: Any) -> Any:
-    """`counter[0]`, which is raised by one in the same atomic step."""
+    """`counter[0]`, which is raised by one in the same atomic step. Numba cannot type it in a loop's test."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(counter)(context, builder, args[0]).data
         return builder.atomic_rmw("add", data, ir.IntType(64)(1), "monotonic")
 
     return types.int64(counter), emit
+
+
+@inlined
+def gather(array: Any, positions: Any) -> Any:
+    """Four elements, as a tuple."""
+    return at(array, positions[0]), at(array, positions[1]), at(array, positions[2]), at(array, positions[3])
+
+
+@inlined
+def quad_at(array: Any, positions: Any) -> Any:
+    """Four elements, as a quad (see `simd.quad`)."""
+    a, b, c, d = gather(array, positions)
+    return quad(np.float32(a), np.float32(b), np.float32(c), np.float32(d))
+
+
+@inlined
+def rows_at(matrix: Matrix, positions: Any, width: int, zero: Any) -> Any:
+    """Four rows, as a tuple."""
+    i, j, k, m = positions
+    return (
+        load(matrix, i * width, zero),
+        load(matrix, j * width, zero),
+        load(matrix, k * width, zero),
+        load(matrix, m * width, zero),
+    )

@@ -13,8 +13,7 @@ from collator_service.methods.training import train
 from shared.recipe import expansion
 from shared.recipe.holdout import hide_one
 from shared.recipe.hyperparameters import Settings
-from shared.recipe.options import Imputation, Method, Preset, Signal, TrainOptions
-from shared.recipe.plan import Plan
+from shared.recipe.options import Imputation, Method, Plan, Preset, Signal, TrainOptions
 from shared.recipe.training import train_alone
 from tests.hidden import rank_hidden
 from tests.unit.recipe.shops import browsing, by_taste, cohorts_of, matrix
