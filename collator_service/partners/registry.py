@@ -10,14 +10,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from cryptography import x509
-from pydantic import TypeAdapter
 
 from collator_service.partners.terms import Terms
 from collator_service.refusals import RefuseError
 from collator_service.state import State
 from shared import conditions
 from shared.errors import InputError
-from shared.modes import Matching
+from shared.modes import Matching, Release
 from shared.storage.sqlite import execute, query, transaction
 from shared.wire.certificates import fingerprint
 from shared.wire.codes import Refusal
@@ -39,7 +38,6 @@ CREATE TABLE keys (
     traded_for BLOB  -- the key that a used invite enrolled
 )"""
 
-_TERMS = TypeAdapter(Terms)
 _NAME = re.compile(r"\w[\w .&'-]{0,63}")
 
 
@@ -154,7 +152,10 @@ class Registry:
 
     def _partner(self, row: tuple[str, str, str, bytes, float | None]) -> Partner:
         id, name, terms, salt, joined = row
-        return Partner(id, name, _TERMS.validate_json(terms), salt, joined, self._state.partners / id)
+        stored = json.loads(terms)
+        stored["release"], stored["matching"] = Release(stored["release"]), Matching(stored["matching"])
+        stored["link_host"] = tuple(stored["link_host"])
+        return Partner(id, name, Terms(**stored), salt, joined, self._state.partners / id)
 
 
 def _replace_key(

@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 
 from shared import conditions
 from shared.errors import UnreachableError
-from shared.progress import Progress
+from shared.progress import Progress, silent
 from shared.wire.codes import Refusal
 from shared.wire.collator_pb2_grpc import CollatorStub
 from shared.wire.invite import Partnership
@@ -48,7 +48,9 @@ class _NoAnswerError(UnreachableError):
 class Client:
     """Two connections to the collator, one of them for bulk. Every reply has passed `inbound.reply`."""
 
-    def __init__(self, partnership: Partnership, settings: AgentSettings, progress: Progress) -> None:
+    def __init__(
+        self, partnership: Partnership, settings: AgentSettings, progress: Progress = silent
+    ) -> None:
         if partnership.credential.expiry() < conditions.now():
             raise RefusedError(Refusal.CERTIFICATE_EXPIRED)  # TLS would only close the socket
         self.meter = Meter()

@@ -1,6 +1,7 @@
 """Who may call, and what one store can see of another."""
 
 import shutil
+from dataclasses import replace
 
 import grpc
 import pytest
@@ -61,7 +62,7 @@ def test_plaintext_and_a_missing_certificate_get_nowhere(pair):
 def test_another_collators_certificate_is_refused_with_advice(pair, stranger):
     authority = Agent(pair.store_state).state.partnership().authority
     with (
-        Client(pair.address, authority, stranger.credential, HASTY) as client,
+        Client(replace(stranger, authority=authority), HASTY) as client,
         pytest.raises(UnreachableError, match="does not accept this store's certificate"),
     ):
         client.call("Hello", outbound.versions())

@@ -18,7 +18,7 @@ def test_patience_runs_from_the_first_failure(tmp_path, monkeypatch):
     Collator.init(tmp_path / "state", free_address()).invite("store", tmp_path / "invite")
     invite, pauses, settings = Invite.read(tmp_path / "invite"), [], AgentSettings(patience_seconds=10)
     monkeypatch.setattr(client, "time", SimpleNamespace(monotonic=lambda: sum(pauses), sleep=pauses.append))
-    with client.Client(invite.address, invite.authority, invite.credential, settings) as calls:
+    with client.Client(invite, settings) as calls:
         calls._received(outbound.nothing())
         pauses.append(3600)  # the store hashes its customers
         with pytest.raises(UnreachableError):
