@@ -64,12 +64,9 @@ def fit_space(browsing: Browsing, seed: int, term_power: float = TERM_POWER) -> 
     directions = terms * axes * (values / values[0]).astype(np.float32) ** 0.125
     ends = np.cumsum([len(kept) for kept in columns.values()])
     by_signal = dict(zip(browsing, np.split(directions, ends[:-1]), strict=True))
-    uncentred = Space(columns, by_signal, dict.fromkeys(browsing, np.zeros(DIMENSIONS, np.float32))).profiles(
-        browsing
-    )
-    return Space(
-        columns, by_signal, {signal: part.embedding.mean(axis=0) for signal, part in uncentred.items()}
-    )
+    uncentred = Space(columns, by_signal, dict.fromkeys(browsing, np.zeros(DIMENSIONS, np.float32)))
+    origins = {signal: part.embedding.mean(axis=0) for signal, part in uncentred.profiles(browsing).items()}
+    return Space(columns, by_signal, origins)
 
 
 def only(terms: csr_array, columns: Integers) -> csr_array:

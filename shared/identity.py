@@ -168,10 +168,8 @@ def _e164(number: str, region: str | None, country: int | None = None) -> str | 
         parsed = phonenumbers.parse(number, region)
     except phonenumbers.NumberParseException:
         return None
-    possible = (
-        phonenumbers.is_possible_number_with_reason(parsed) == phonenumbers.ValidationResult.IS_POSSIBLE
-    )
-    if not possible or country not in (None, parsed.country_code):
+    length = phonenumbers.is_possible_number_with_reason(parsed)
+    if length != phonenumbers.ValidationResult.IS_POSSIBLE or country not in (None, parsed.country_code):
         return None
     return _if_e164(phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.E164))
 

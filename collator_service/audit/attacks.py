@@ -62,9 +62,8 @@ def attack(
 def _features(customer_factors: Factors, item_factors: Factors, purchases: csr_array) -> Floats:
     """What the store holds on each customer, with every column standardised."""
     counts = np.diff(purchases.indptr)[:, None]
-    features = np.hstack(
-        [customer_factors, purchases @ item_factors / np.maximum(counts, 1), np.log1p(counts)]
-    )
+    baskets = purchases @ item_factors / np.maximum(counts, 1)
+    features = np.hstack([customer_factors, baskets, np.log1p(counts)])
     features = features[:, np.ptp(features, axis=0) > 0]
     standardised: Floats = (features - features.mean(axis=0)) / features.std(axis=0)
     return standardised
@@ -75,9 +74,8 @@ def _linked(features: Floats, hosts: csr_array, known: int, rng: np.random.Gener
     examples, halves = unit_rows(hosts[:known]), hosts[known:]
     halves.data *= _random_half(halves, rng)
     # The dual form, since there are far more hosts than known people.
-    guesses = (halves @ examples.T).toarray() @ _ridge(
-        (examples @ examples.T).toarray(), features[:known], LINK_RIDGE
-    )
+    dual = _ridge((examples @ examples.T).toarray(), features[:known], LINK_RIDGE)
+    guesses = (halves @ examples.T).toarray() @ dual
     variances, axes = np.linalg.eigh(features.T @ features / len(features))
     whiten = axes / np.sqrt(variances + 1e-3)
     targets = features[known:]

@@ -21,7 +21,8 @@ def status(state: StateOption, as_json: JsonFlag = False) -> None:
     """Show the logs, the edition, the running epsilon and the partners."""
     held = api.Collator(state).status()
     if as_json:
-        return print_json(held)
+        print_json(held)
+        return
     print(f"People: {held.people:,}")
     print("Rows: " + ", ".join(f"{count:,} {signal}" for signal, count in held.rows.items()))
     print(f"Next expiry: {held.next_expiry or 'none'}")
@@ -35,7 +36,6 @@ def status(state: StateOption, as_json: JsonFlag = False) -> None:
         print(f"  {partner.name}: {standing}; {describe(partner.terms)}")
         if partner.cap:
             print(f"    {describe_cap(partner.name, partner.cap)}")
-    return None
 
 
 @commands.command()
@@ -43,10 +43,11 @@ def cohorts(state: StateOption, as_json: JsonFlag = False) -> None:
     """Show each cohort's size, what sets it apart, and its shares of sensitive visitors."""
     report = api.Collator(state).cohorts()
     if as_json:
-        return print_json(report)
+        print_json(report)
+        return
     if not report.cohorts:
         print("There are no cohorts at the moment. `collator refresh` builds them.")
-        return None
+        return
     print(f"Edition {report.edition}, by people's draws and today's rows.")
     for cohort in report.cohorts:
         print(f"\nCohort {cohort.number}: {cohort.people:,} people, {cohort.with_rows:,} of them with rows")
@@ -57,7 +58,6 @@ def cohorts(state: StateOption, as_json: JsonFlag = False) -> None:
             "\nA sensitive category is more than 10 points above its overall share in a cohort. The rows "
             "have changed since people were drawn. `collator refresh --early` builds new cohorts."
         )
-    return None
 
 
 @commands.command()
@@ -85,9 +85,7 @@ def jobs(
     if as_json:
         print_json({"jobs": [asdict(job) for job in listed]})
     else:
-        lines = [
-            f"{job.job}  {job.submitted}  {job.refusal or job.state:<16} {job.partner}" for job in listed
-        ]
+        lines = [f"{j.job}  {j.submitted}  {j.refusal or j.state:<16} {j.partner}" for j in listed]
         print("\n".join(lines) or "No jobs.")
 
 
@@ -107,7 +105,8 @@ def audit(
     """Show what a job's model gives away, and what crossed the wire."""
     report = api.Collator(state).audit(job)
     if as_json:
-        return print_json(report)
+        print_json(report)
+        return
     about = report.job
     print(
         f"Job {about.job} of {about.partner}: {about.refusal or about.state}, "
@@ -130,7 +129,6 @@ def audit(
     print("\nOn the wire:")
     for message, count in report.traffic.items():
         print(f"  {count.direction:<10}{message:<20}{count.messages:>8,} messages{count.size:>14,} bytes")
-    return None
 
 
 def _describe_edition(edition: "EditionStatus | None") -> str:

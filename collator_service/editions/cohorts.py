@@ -67,6 +67,5 @@ def first_members(cosines: Factors, sensitive: Flags, rng: np.random.Generator) 
 
 
 def _points(space: Space, browsing: Browsing) -> Factors:
-    return unit(
-        np.sum([part.embedding[:, :DIMENSIONS] for part in space.profiles(browsing).values()], axis=0)
-    )
+    parts = [profiles.embedding[:, :DIMENSIONS] for profiles in space.profiles(browsing).values()]
+    return unit(np.sum(parts, axis=0))

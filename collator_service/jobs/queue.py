@@ -124,9 +124,7 @@ class Queue:
     def sweep(self, *, spare: Collection[str] = ()) -> None:
         """Delete old results, and what a crash left behind. `spare` names uploads that are still arriving."""
         for partner in self._state.partners.iterdir():
-            folders = [
-                folder for folder in partner.glob("*/") if folder.is_dir() and folder.name not in spare
-            ]
+            folders = [path for path in partner.glob("*/") if path.is_dir() and path.name not in spare]
             if not folders:
                 continue
             jobs = self.newest(partner.name)

@@ -29,19 +29,9 @@ def opened(
     space: Workspace, given: Input, kinds: Sequence[Source], options: FileOptions, progress: Progress = silent
 ) -> AbstractContextManager[Table]:
     """Open a file of one of these kinds, with the columns that the operator named or set aside."""
-    named = {
-        key.removesuffix("_column"): name for key, name in vars(options).items() if key.endswith("_column")
-    }
-    return open_table(
-        space,
-        given,
-        kinds,
-        named,
-        options.encoding,
-        sheet=options.sheet,
-        ignored=options.ignored,
-        progress=progress,
-    )
+    named = {k.removesuffix("_column"): name for k, name in vars(options).items() if k.endswith("_column")}
+    encoding, sheet, ignored = options.encoding, options.sheet, options.ignored
+    return open_table(space, given, kinds, named, encoding, sheet=sheet, ignored=ignored, progress=progress)
 
 
 def confirm(table: Table, options: LogOptions) -> None:
@@ -68,8 +58,10 @@ def confirm(table: Table, options: LogOptions) -> None:
             raise InputError(
                 f"Its column '{name}' holds URLs. Name it with --url-column, or with --ignore-columns."
             )
-    dated = () if "time" in found else times.unread_columns(table)
-    for name in () if "time" in found else unused:
+    if "time" in found:
+        return
+    dated = times.unread_columns(table)
+    for name in unused:
         is_number = not plain(name).endswith("id") and _look_like(_values(table, name), _EPOCH)
         if is_number or name in dated:
             raise InputError(

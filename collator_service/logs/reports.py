@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from shared.arrays import Integers
 from shared.recipe.options import Signal
+from shared.tables.tally import Tally
 
 Vocabulary = dict[Signal, Integers]
 """For every signal, the sorted keys of its terms. A term has the same key in every store and release."""
@@ -81,6 +82,22 @@ class IngestReport(Counts):
     expires: str | None
     """When the last of these rows expires, in ISO 8601."""
 
+    def lines(self) -> list[str]:
+        """The report as the command prints it."""
+        lines = Tally(self.rows, self.skipped, self.first_skipped).lines()
+        if Skip.EXPIRED in self.skipped:
+            lines.append("To store a file again after its rows have expired, give a new copy of it.")
+        if Skip.TOO_OLD in self.skipped:
+            lines.append("To store older rows, raise retention_days in settings.toml and run this again.")
+        if self.expires:
+            signals = ", ".join(f"{n:,} with a {signal}" for signal, n in self.signals.items() if n)
+            untimed = f", {self.untimed:,} without a plausible time" if self.untimed else ""
+            lines.append(f"Stored: {signals}{untimed}")
+            lines.append(f"The last of these rows expire on {self.expires[:10]}.")
+        else:
+            lines.append("Nothing was stored.")
+        return [*lines, f"People: {self.people:,} in these rows, {self.population:,} in all"]
+
 
 @dataclass(frozen=True)
 class LinkReport(Counts):
@@ -92,6 +109,17 @@ class LinkReport(Counts):
     """How many known people turned out to be another known person."""
     forgotten: Forgotten
     """Those erased because the table tied them to an ID that was forgotten earlier."""
+
+    def lines(self) -> list[str]:
+        """The report as the command prints it."""
+        lines = Tally(self.rows, self.skipped, self.first_skipped).lines()
+        lines.append(f"People: {self.people:,} linked, {self.merged:,} merged into another")
+        lines += (f"Values left out: {n:,} ({reason})" for reason, n in self.unused_contacts.items())
+        if Skip.BAD_CONTACT in self.unused_contacts:
+            lines.append("If phones lack a country code, run this again with --phone-region.")
+        if self.forgotten.people:
+            lines.append(f"Erased, as they asked under another ID: {len(self.forgotten.people):,}")
+        return lines
 
 
 @dataclass(frozen=True)

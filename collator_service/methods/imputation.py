@@ -43,9 +43,8 @@ def impute(
     signals = []
     for signal in settings.signals:
         browsing = terms[signal].by_row
-        signals.append(
-            (browsing, imputation_function(kind, purchases, browsing, timelines.get(signal), times))
-        )
+        function = imputation_function(kind, purchases, browsing, timelines.get(signal), times)
+        signals.append((browsing, function))
     densified = densify(purchases, signals)
     _, items = expand(plan, {}, densified, settings.weighing({}), None)
     customers = customer_rows(purchases, densified, items)

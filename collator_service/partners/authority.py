@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes as PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from shared import conditions
@@ -43,19 +43,13 @@ class Authority:
         """Write a new authority's key and certificate to `path`."""
         pem = certificates.new_key()
         key, name = certificates.load_key(pem), _name(f"Sidelight collator {x509.random_serial_number():x}")
-        draft = _draft(name, name, key.public_key(), AUTHORITY_DAYS)
-        signed = (
-            draft.add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(_key_usage(of_authority=True), critical=True)
-            .sign(key, hashes.SHA256())
-        )
+        signed = _draft(name, name, key.public_key(), AUTHORITY_DAYS, is_authority=True).sign(key, SHA256())
         write_private(path, json.dumps(asdict(Credential(certificates.pem(signed), pem))).encode())
 
     def certify_client(self, key: PublicKey, days: int = STORE_DAYS) -> x509.Certificate:
         """The certificate says nothing of who holds it; the registry does, by its key."""
-        return self._sign(
-            "Sidelight client", key, days, x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
-        )
+        use = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+        return self._sign("Sidelight client", key, days, use)
 
     def client_credential(self, days: int) -> Credential:
         """A new key with its certificate, for an invite or a health check."""
@@ -71,16 +65,12 @@ class Authority:
         use = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), x509.SubjectAlternativeName([name])
         return _with_new_key(lambda key: self._sign("Sidelight server", key, SERVER_DAYS, *use))
 
-    def _sign(
-        self, subject: str, key: PublicKey, days: int, *extensions: x509.ExtensionType
-    ) -> x509.Certificate:
-        draft = _draft(_name(subject), self._name, key, days)
-        draft = draft.add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        draft = draft.add_extension(_key_usage(of_authority=False), critical=True)
+    def _sign(self, subject: str, key: PublicKey, days: int, *uses: x509.ExtensionType) -> x509.Certificate:
+        draft = _draft(_name(subject), self._name, key, days, is_authority=False)
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
-        for extension in (issuer, *extensions):
+        for extension in (issuer, *uses):
             draft = draft.add_extension(extension, critical=False)
-        return draft.sign(self._key, hashes.SHA256())
+        return draft.sign(self._key, SHA256())
 
 
 def _with_new_key(certify: Callable[[PublicKey], x509.Certificate]) -> Credential:
@@ -92,11 +82,14 @@ def _name(text: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
 
 
-def _key_usage(*, of_authority: bool) -> x509.KeyUsage:
-    return x509.KeyUsage(
+def _draft(
+    subject: x509.Name, issuer: x509.Name, key: PublicKey, days: int, *, is_authority: bool
+) -> x509.CertificateBuilder:
+    expiry = datetime.fromtimestamp(max(conditions.now(), VALID_FROM.timestamp()) + days * DAY, UTC)
+    usage = x509.KeyUsage(
         digital_signature=True,
-        key_cert_sign=of_authority,
-        crl_sign=of_authority,
+        key_cert_sign=is_authority,
+        crl_sign=is_authority,
         content_commitment=False,
         key_encipherment=False,
         data_encipherment=False,
@@ -104,14 +97,11 @@ def _key_usage(*, of_authority: bool) -> x509.KeyUsage:
         encipher_only=False,
         decipher_only=False,
     )
-
-
-def _draft(subject: x509.Name, issuer: x509.Name, key: PublicKey, days: int) -> x509.CertificateBuilder:
     return (
         x509.CertificateBuilder(issuer, subject, key, x509.random_serial_number())
         .not_valid_before(VALID_FROM)
-        .not_valid_after(
-            datetime.fromtimestamp(max(conditions.now(), VALID_FROM.timestamp()) + days * DAY, UTC)
-        )
+        .not_valid_after(expiry)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
+        .add_extension(x509.BasicConstraints(is_authority, 0 if is_authority else None), critical=True)
+        .add_extension(usage, critical=True)
     )

@@ -82,9 +82,8 @@ class Service:
 
     def StartMatching(self, call: Call, request: pb.MatchingKey) -> pb.Backlog:
         """Begin a round of blind matching."""
-        return gate.backlog(
-            self.blinding.start(call.partner, inbound.matching_key(request, call.partner.terms))
-        )
+        store_key = inbound.matching_key(request, call.partner.terms)
+        return gate.backlog(self.blinding.start(call.partner, store_key))
 
     def Blind(self, call: Call, request: pb.PageRequest) -> pb.BlindedPage:
         """Hand out the round's next page."""

@@ -5,7 +5,6 @@ Command modules import their work inside each command, so that `--help` loads no
 
 import dataclasses
 import functools
-import inspect
 import json
 import os
 import signal
@@ -16,6 +15,7 @@ import time
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -147,37 +147,31 @@ def showing_progress() -> Iterator[Progress]:
 def expands_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command one flag for each field of each parameter that is a dataclass of `option` fields."""
     groups: dict[str, Any] = {}
-    parameters: list[inspect.Parameter] = []
-    for parameter in inspect.signature(command).parameters.values():
+    parameters: list[Parameter] = []
+    for parameter in signature(command).parameters.values():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[parameter.name] = parameter.annotation
             parameters.extend(_flags(parameter.annotation))
         else:
-            parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
 
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
         for name, group in groups.items():
             given = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
-            values[name] = _built(
-                group,
-                **{key: tuple(v) if isinstance(v, list) else v for key, v in given.items() if v is not None},
-            )
+            fields = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items() if v is not None}
+            try:
+                values[name] = group(**fields)
+            except InputError as error:  # a flag out of its range is a usage error
+                raise typer.BadParameter(str(error)) from None
         command(**values)
 
-    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return expanded
 
 
-def _built(group: Any, **fields: Any) -> Any:
-    try:
-        return group(**fields)
-    except InputError as error:  # a flag out of its range is a usage error
-        raise typer.BadParameter(str(error)) from None
-
-
-def _flags(group: Any) -> Iterator[inspect.Parameter]:
+def _flags(group: Any) -> Iterator[Parameter]:
     for field in dataclasses.fields(group):
         kind: Any = field.type
         default, flag = field.default, f"--{field.metadata['name'] or field.name}".replace("_", "-")
@@ -187,6 +181,4 @@ def _flags(group: Any) -> Iterator[inspect.Parameter]:
             if typing.get_origin(choice) is tuple:  # a flag that may be repeated
                 kind, default = list[typing.get_args(choice)[0]] | None, None  # type: ignore[misc]
         annotation = Annotated[kind, typer.Option(flag, help=field.metadata["help"])]
-        yield inspect.Parameter(
-            field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-        )
+        yield Parameter(field.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -6,7 +6,8 @@
 pytest finds the same thing as the `sidelight_pair` fixture.
 """
 
-import lazy_loader
+from shared.harness.pairs import Pair, pair
+from shared.harness.processes import CommandError
+from shared.harness.sample import write_sample
 
-# `__init__.pyi` lists the API. Each name is imported on first use, so that commands start quickly.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["CommandError", "Pair", "pair", "write_sample"]

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -122,11 +123,8 @@ class Pair:
     ) -> None:
         # In the file, unlike in variables, a misspelt name is refused and the Python API sees the same.
         self.collator_state.mkdir(mode=0o700, exist_ok=True)
-        lines = [
-            f"{name} = {json.dumps(value, default=str, ensure_ascii=False)}\n"
-            for name, value in settings.items()
-            if value is not None
-        ]
+        toml = partial(json.dumps, default=str, ensure_ascii=False)
+        lines = [f"{name} = {toml(value)}\n" for name, value in settings.items() if value is not None]
         write_private(self.collator_state / SETTINGS, "".join(lines).encode())
         self.collator("init", "--address", self.address)
         self.start_collator(wait=False)
@@ -153,11 +151,8 @@ class Pair:
                     return
             time.sleep(0.02)
         self.server.kill()
-        raise CommandError(
-            subprocess.CompletedProcess(
-                self.server.args, self.server.wait(), "", self.collator_log.read_text()
-            )
-        )
+        status, log = self.server.wait(), self.collator_log.read_text()
+        raise CommandError(subprocess.CompletedProcess(self.server.args, status, "", log))
 
 
 @contextmanager
@@ -196,9 +191,8 @@ def pair(
         running = Pair(folder, conditions, store_seed, min_matched, tapped=tap)
         stack.callback(running._close)
         terms = ["--release", release, "--matching", matching, *(["--shared-ids"] if shared_ids else [])]
-        running._set_up(
-            [logs] if isinstance(logs, File) else logs, settings, [*terms, *invite_options], before_join
-        )
+        files = [logs] if isinstance(logs, File) else logs
+        running._set_up(files, settings, [*terms, *invite_options], before_join)
         yield running
 
 

@@ -45,22 +45,11 @@ class Party:
         self, *arguments: object, stderr: int | IO[str] | None = subprocess.PIPE, tap: Path | None = None
     ) -> subprocess.Popen[str]:
         """Start a command and return at once."""
-        plan = {
-            "command": self.command,
-            "parent": os.getpid(),
-            "conditions": asdict(self.conditions),
-            "tap": tap,
-        }
+        plan = {"command": self.command, "parent": os.getpid(), "conditions": asdict(self.conditions)}
+        launch = "shared.harness.launch", json.dumps(plan | {"tap": tap}, default=str)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("SIDELIGHT_")}
         process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "shared.harness.launch",
-                json.dumps(plan, default=str),
-                *map(str, arguments),
-            ],
+            [sys.executable, "-P", "-m", *launch, *map(str, arguments)],
             env=inherited | {"SIDELIGHT_STATE": str(self.state)} | self.environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

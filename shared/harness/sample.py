@@ -2,7 +2,7 @@
 
 import csv
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,26 +37,21 @@ def write_sample(directory: Path | str, people: int = 2000, *, seed: int = 0) ->
     customers = [f"customer{number:05}@example.com" for number in range(people)]
     orders, logs = [], []
 
-    def pick(own: str, count: int) -> list[tuple[str, int, str]]:
+    def pick(own: str, count: int) -> Iterator[tuple[str, int, str]]:
         """Mostly from the person's own interest, and the popular more often."""
-        return [
-            (
-                own if rng.random() < 0.75 else rng.choice(interests),
-                rank,
-                format_utc(start + rng.randrange(SPAN)),
-            )
-            for rank in rng.choices(range(variety), weights, k=count)
-        ]
+        for rank in rng.choices(range(variety), weights, k=count):
+            interest = own if rng.random() < 0.75 else rng.choice(interests)
+            yield interest, rank, format_utc(start + rng.randrange(SPAN))
 
     for number, customer in enumerate(customers):
         own = interests[number % len(interests)]
         for interest, rank, time in pick(own, rng.randint(2, 4)):
             title = f"{interest.capitalize()} {WARES[rank % len(WARES)]} {rank // len(WARES) + 1}"
             orders.append((customer, f"{interest.upper()}-{rank:03}", title, time))
-        logs += [
-            (customer, f"https://{i}{rank}.example.com/page", "", "", time) for i, rank, time in pick(own, 16)
-        ]
-        logs += [(customer, "", f"{i} {WARES[rank % len(WARES)]}", i, time) for i, rank, time in pick(own, 4)]
+        for interest, rank, time in pick(own, 16):
+            logs.append((customer, f"https://{interest}{rank}.example.com/page", "", "", time))
+        for interest, rank, time in pick(own, 4):
+            logs.append((customer, "", f"{interest} {WARES[rank % len(WARES)]}", interest, time))
 
     directory = Path(directory)
     directory.mkdir(parents=True, exist_ok=True)

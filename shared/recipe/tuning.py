@@ -186,10 +186,8 @@ def _gains(richer: Trial, simpler: Trial, folds: list[Fold], standard_errors: fl
 
 def _point(settings: Settings) -> list[float]:
     """What a fit depends on, rounded so that a step there and back arrives at the same point."""
-    return [
-        round(number, 7)
-        for number in (settings.confidence, settings.regularization, *settings.signal_weights)
-    ]
+    numbers = settings.confidence, settings.regularization, *settings.signal_weights
+    return [round(number, 7) for number in numbers]
 
 
 def _scaled(value: float, factor: float, limits: tuple[float, float]) -> float:

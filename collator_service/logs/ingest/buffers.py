@@ -76,6 +76,5 @@ class Texts:
     def arrow(self) -> pyarrow.Array:
         """A view of the texts."""
         buffers = [pyarrow.py_buffer(part.values.data) for part in (self._ends, self._bytes)]
-        return pyarrow.Array.from_buffers(
-            pyarrow.large_string(), len(self._ends.values) - 1, [None, *buffers]
-        )
+        count = len(self._ends.values) - 1
+        return pyarrow.Array.from_buffers(pyarrow.large_string(), count, [None, *buffers])

@@ -52,9 +52,8 @@ class Memo:
         found = self._texts.arrow().take(arrow(entries))
         if not found.equals(column.texts):  # two texts have one hash
             others = pyarrow.compute.indices_nonzero(pyarrow.compute.not_equal(found, column.texts))
-            results[numbers(others)] = [
-                *map(functools.cache(function), column.texts.take(others).to_pylist())
-            ]
+            texts = column.texts.take(others).to_pylist()
+            results[numbers(others)] = [*map(functools.cache(function), texts)]
         return results
 
     def _find(self, hashes: Integers) -> Integers:

@@ -211,12 +211,8 @@ class _Stage:
         repeats[untimed[self._read + untimed < self._old_rows]] = CODES[Skip.REPEATED]
         may_keep &= repeats == 0
         used = may_keep & (reasons == 0) & np.any([codes >= 0 for codes in terms.values()], axis=0)
-        self._count_skips(
-            np.flatnonzero(~used),
-            (people, batch.consent, np.where(is_too_old, CODES[Skip.TOO_OLD], repeats)),
-            reasons,
-            terms.get(Signal.HOST),
-        )
+        refusals = people, batch.consent, np.where(is_too_old, CODES[Skip.TOO_OLD], repeats)
+        self._count_skips(np.flatnonzero(~used), refusals, reasons, terms.get(Signal.HOST))
         self._keep_sensitive(np.flatnonzero(may_keep & (reasons > 0)), people, reasons, seen)
         if "token" in batch.texts:
             allowed = may_keep & (reasons < DENIED)
@@ -246,9 +242,8 @@ class _Stage:
         if signal in self._terms and self._terms[signal].is_full:
             self._terms.pop(signal).save()
         if signal not in self._terms:
-            self._terms[signal] = TermEncoder(
-                signal, self._rules.denied, self._folder / f"{self._read}.{signal}"
-            )
+            file = self._folder / f"{self._read}.{signal}"
+            self._terms[signal] = TermEncoder(signal, self._rules.denied, file)
         return self._terms[signal]
 
     def _count_skips(

@@ -60,9 +60,8 @@ class Snapshot:
         for signal in Signal:
             cells = _NONE
             if signal in events:
-                cells = np.sort(
-                    self._fetch(f"SELECT DISTINCT (row_index << 32) | term FROM {events[signal]}")[0]
-                )
+                pairs = f"SELECT DISTINCT (row_index << 32) | term FROM {events[signal]}"
+                cells = np.sort(self._fetch(pairs)[0])
             starts = np.searchsorted(cells, np.arange(len(people) + 1) << 32)
             matrices[signal] = csr_array(
                 (np.ones(len(cells), np.float32), cells.astype(np.int32), starts.astype(np.int32)),

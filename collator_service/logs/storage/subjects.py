@@ -55,12 +55,8 @@ def held_about(manifest: Manifest, db: sqlite3.Connection, people: list[int]) ->
         "identifiers": [{"number": serial, "digest": digest.hex()} for serial, digest in serials.items()],
         "rows": sorted(rows, key=lambda row: row["time"] or ""),
         "sensitive": [
-            {
-                "category": CATEGORIES[number],
-                "last_day": format_utc(seen)[:10],
-                "expires": format_utc(expires),
-            }
-            for number, seen, expires in visits
+            {"category": CATEGORIES[n], "last_day": format_utc(seen)[:10], "expires": format_utc(expires)}
+            for n, seen, expires in visits
         ],
         "link_tokens": [{"host": h, "token": t.hex(), "expires": format_utc(e)} for h, t, e in tokens],
     }

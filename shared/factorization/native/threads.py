@@ -59,9 +59,8 @@ def one_blas_thread() -> AbstractContextManager[object]:
     """
     blas = _blas()
     with _BLAS_LOCK:
-        return (
-            blas.limit(limits=1) if any(pool["num_threads"] != 1 for pool in blas.info()) else nullcontext()
-        )
+        is_limited = all(pool["num_threads"] == 1 for pool in blas.info())
+        return nullcontext() if is_limited else blas.limit(limits=1)
 
 
 @cache
