@@ -60,7 +60,7 @@ def versions(theirs: pb.Versions) -> None:
 
 
 def key_to_certify(request: pb.CertificateRequest) -> ec.EllipticCurvePublicKey:
-    """Only the key is taken, so a store has no say in what its certificate states."""
+    """The key in a signing request. Nothing else is taken, so a store has no say in its certificate."""
     _require(len(request.signing_request) <= MAX_SIGNING_REQUEST_BYTES)
     with _or_malformed():
         signed = x509.load_der_x509_csr(request.signing_request)
@@ -89,7 +89,7 @@ def page_size(request: pb.PageRequest) -> int:
 
 
 def evaluated_points(page: pb.EvaluatedPage) -> bytes:
-    """The points and their proof are verified as they are unblinded."""
+    """Check the size of a store's answer. Its points and proof are verified as they are unblinded."""
     _require(len(page.proof_and_points) <= hashing.PROOF_BYTES + limits.PAGE_POINTS * hashing.POINT_BYTES)
     return page.proof_and_points
 
@@ -183,7 +183,7 @@ def chunks(asked: Request, parts: Iterator[pb.UploadPart]) -> Iterator[bytes]:
 
 
 def upload(asked: Request, content: bytes) -> Upload:
-    """The solver's kernels do not check bounds, so every index is checked here."""
+    """Parse an upload's payload. The solver's kernels do not check bounds, so every index is checked here."""
     from scipy.sparse import csr_array
 
     sizes = _section_sizes(asked)

@@ -97,7 +97,7 @@ class AuditLog:
         execute(self._path, "INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", job, *row)
 
     def record_traffic(self, partner: str, job: JobId | None, traffic: Mapping[str, Traffic]) -> None:
-        """The handshake and the matching count towards the job whose upload follows them."""
+        """Add a call's messages. The handshake and the matching count towards the next uploaded job."""
         with suppress(sqlite3.IntegrityError), transaction(self._path, write=True) as db:  # revoked meanwhile
             if "UploadPart" in traffic:
                 db.execute(

@@ -25,7 +25,7 @@ class Compute:
         """Call `work(progress=..., parallel_map=...)`."""
         return work(progress=progress, parallel_map=serial_map)
 
-    def lanes(self) -> list[StatefulWorker]:
+    def workers(self) -> list[StatefulWorker]:
         """Return workers that keep their state between calls, as blind matching needs."""
         return [Worker() for _ in range(min(cores(), MAX_LOCAL_WORKERS))]
 

@@ -69,8 +69,8 @@ class Cluster(Compute):
         steps.close()
         return cast(Result, _result(future))
 
-    def lanes(self) -> list[StatefulWorker]:
-        """Return one lane for each worker that is there now."""
+    def workers(self) -> list[StatefulWorker]:
+        """Return each worker that the cluster has now."""
         if not (workers := list(self._client.nthreads())):
             raise UnreachableError("The Dask cluster has no workers.")
         return [_Pinned(self._client, worker) for worker in workers]
@@ -81,7 +81,7 @@ class Cluster(Compute):
 
 
 class _Pinned:
-    """A lane on one of the cluster's workers."""
+    """A `StatefulWorker` that sends every call to the same worker of the cluster."""
 
     def __init__(self, client: Client, worker: str) -> None:
         self._client, self._worker = client, worker

@@ -168,7 +168,7 @@ class Ledger:
             _end(db)
 
     def discard(self) -> None:
-        """Draws may have been served and then lost. Count them as an edition that has ended."""
+        """End the edition and count it as served, since a restore has lost draws that may have been."""
         with transaction(self.path, write=True) as db:
             db.execute(
                 "INSERT OR IGNORE INTO editions VALUES (1, ?, 0, 0, ?, 1, 0)", (conditions.now(), EPSILON)

@@ -82,7 +82,7 @@ class Queue:
             )
 
     def start_next(self) -> Job | None:
-        """Stores take turns: one job each at a time, and first the store that has waited longest."""
+        """Start the next job. A store runs one at a time, and the one that has waited longest goes first."""
         with transaction(self._state.registry, write=True) as db:
             chosen = db.execute(
                 "SELECT id FROM jobs AS job WHERE state = 'queued' AND finished IS NULL "
@@ -99,7 +99,7 @@ class Queue:
         return self.get(*chosen)
 
     def requeue_running(self) -> None:
-        """For a server's start: whatever was running died with the last one."""
+        """Queue again the jobs that were running when the last server ended."""
         execute(self._state.registry, "UPDATE jobs SET state = 'queued' WHERE state = 'running'")
         for audit_lock in self._state.partners.glob("*/*.lock"):
             audit_lock.unlink(missing_ok=True)

@@ -44,7 +44,7 @@ MAX_RETENTION_DAYS = 36_500
 
 
 class LogStore:
-    """A person is a number that is never reused. No raw ID is stored, only `identity.identifier` digests."""
+    """The stored logs. A person is a number that is never reused, and an ID is kept only as its digest."""
 
     def __init__(self, directory: Path, lists: Callable[[], DenyList] = DenyList) -> None:
         self._manifest, self._lists = Manifest(Path(directory)), lists
@@ -329,7 +329,7 @@ class LogStore:
         return self._manifest.with_files(attempt)
 
     def _erase_expired(self, db: sqlite3.Connection) -> None:
-        """A part whose rows expire over many days is written again once a day."""
+        """Rewrite parts without their expired rows, each at most once a day."""
         moment = self._manifest.clock.read().earliest
         if due := [part for part in self._manifest.parts(db) if part.first_expiry + DAY <= moment]:
             from collator_service.logs.storage import erasure

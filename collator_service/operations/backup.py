@@ -61,7 +61,7 @@ def back_up(state: State, out: Path) -> None:
 
 
 def restore(state: State, source: Path) -> Restored:
-    """Nothing in `state` changes until its whole successor is on the disk."""
+    """Restore a backup. Nothing in `state` changes until all that replaces it is on the disk."""
     with _alone_in(state):
         if state.restored.exists() and any((at / LOSSES).exists() for at in (state.restored, state.root)):
             _move_into_place(state)
@@ -112,7 +112,7 @@ def _copy(state: State, copy: State) -> None:
 
 @contextmanager
 def _alone_in(state: State) -> Iterator[None]:
-    """A draw, erasure or revocation during a restore would be lost with the files that it replaces."""
+    """Keep other commands out. A draw, erasure or revocation during a restore would be lost."""
     with suppress(DamagedStampError):
         FORMAT.exists(state.root)  # refuses an agent's directory, or a newer release's
     state.root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -187,7 +187,7 @@ def _keep_draws(live: State, draft: State) -> bool:
 
 
 def _move_into_place(state: State) -> None:
-    """Safe to repeat: each entry leaves `restored` only by taking its place."""
+    """Move each entry of `restored` into the state. After an interruption, this can be repeated."""
     for entry in sorted(state.restored.iterdir()):
         if entry.suffix == ".lock":
             entry.unlink()

@@ -47,7 +47,7 @@ class Authority:
         write_private(path, json.dumps(asdict(Credential(certificates.pem(signed), pem))).encode())
 
     def certify_client(self, key: PublicKey, days: int = STORE_DAYS) -> x509.Certificate:
-        """The certificate says nothing of who holds it; the registry does, by its key."""
+        """Certify a client's key. The certificate names nobody; the registry knows whose key it is."""
         use = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
         return self._sign("Sidelight client", key, days, use)
 

@@ -131,7 +131,7 @@ class Blinding:
     def _worker(self, number: int) -> StatefulWorker:
         with self._workers_lock:
             self._compute = self._compute or connect(self._settings)
-            self._workers = self._workers or self._compute.lanes()
+            self._workers = self._workers or self._compute.workers()
             return self._workers[number % len(self._workers)]
 
     def _lost(self, worker: StatefulWorker) -> RefuseError:

@@ -53,11 +53,11 @@ class Matches:
             sqlite.create(self.path, SCHEMA)
 
     def reach(self) -> int:
-        """Every identifier up to this serial number is cached."""
+        """The serial number up to which every identifier is cached."""
         return int(query(self.path, "SELECT reach FROM cache")[0][0])
 
     def serials_after(self, reach: int) -> set[int]:
-        """The cached identifiers beyond a gap."""
+        """The serial numbers above `reach` that are cached too, from pages answered out of order."""
         cached = "SELECT serial FROM (SELECT * FROM hashes UNION ALL SELECT * FROM arrivals)"
         return {serial for (serial,) in query(self.path, f"{cached} WHERE serial > ?", reach)}
 
@@ -86,7 +86,7 @@ class Matches:
             _index_arrivals(db, least=_MAX_ARRIVALS)
 
     def drop_erased(self, serials: Sequence[int], logs: LogStore) -> None:
-        """For after `add`: an erasure that came while these were being hashed found nothing to delete."""
+        """After `add`, drop those who were erased while they were being hashed, and so were missed then."""
         self.forget(np.asarray(serials)[logs.people_of(serials) == UNMATCHED].tolist())
 
     def serials_of(self, hashes: bytes) -> Integers:
@@ -149,7 +149,7 @@ class Matches:
                 )
 
     def forget(self, numbers: Sequence[int]) -> None:
-        """`numbers` are serials; a person's number is the serial of their first identifier.
+        """Delete the identifiers with these serial numbers, and the people who are numbered after them.
 
         The running total stays: what the store has learnt, it has learnt.
         """

@@ -105,7 +105,7 @@ class Registry:
         execute(self._state.registry, "UPDATE partners SET terms = ? WHERE id = ?", stored, partner.id)
 
     def remove(self, partner: Partner) -> None:
-        """Its keys and jobs go with the row, so its next message is refused."""
+        """Delete a partner with its keys and jobs, so that its next message is refused."""
         execute(self._state.registry, "DELETE FROM partners WHERE id = ?", partner.id)
 
     def sweep(self) -> None:

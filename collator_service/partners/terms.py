@@ -49,7 +49,7 @@ class Terms:
 
     @property
     def max_factors(self) -> int:
-        """Under `exact`, a quarter of the configured minimum. The actual count would itself be a leak."""
+        """The most factors allowed. Under `exact` it follows `min_matched`, as the real count would leak."""
         if not self.rules.limits_factors:
             return MAX_FACTORS
         return min(MAX_FACTORS, max(ALWAYS_ALLOWED_FACTORS, self.min_matched // 4))

@@ -38,8 +38,7 @@ class Dispatch:
         self._service, self._throttle = service, Throttle()
 
     def handler(self) -> grpc.GenericRpcHandler:
-        """Every method is served as a stream of bytes, which is the same on the wire. Otherwise gRPC
-        would wait for a request, and parse it, before step 1."""
+        """Serve every method as a stream of bytes, or gRPC would read and parse a request before step 1."""
         methods: dict[str, Any] = {
             method.name: grpc.stream_stream_rpc_method_handler(partial(self._answer, method))
             for method in SERVICE.methods

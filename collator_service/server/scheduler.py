@@ -126,7 +126,7 @@ class Scheduler:
         self._wake.set()
 
     def stop(self) -> None:
-        """Running jobs start again with the next server. Audits cannot, so they get a moment to end."""
+        """End every worker. The next server restarts jobs but not audits, so those get a moment to end."""
         self._stopping = True
         self.wake()
         self._thread.join()

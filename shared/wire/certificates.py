@@ -48,7 +48,7 @@ def pem(certificate: x509.Certificate) -> str:
 
 
 def fingerprint(certificate: x509.Certificate) -> bytes:
-    """Of the key, which stays the same when its certificate is renewed."""
+    """The SHA-256 of a certificate's key, which stays the same when the certificate is renewed."""
     key = certificate.public_key().public_bytes(Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
     return hashlib.sha256(key).digest()
 

@@ -1,4 +1,4 @@
-"""Between the contract's enums and Python's. `Release.EXACT` is `RELEASE_EXACT` on the wire."""
+"""Converts between the contract's enums and Python's. `Release.EXACT` is `RELEASE_EXACT` on the wire."""
 
 from enum import Enum, StrEnum, auto
 from typing import Any, TypeVar
@@ -64,7 +64,7 @@ def to_wire(member: Enum) -> Any:
 
 
 def from_wire(kind: type[Member], number: int) -> Member:
-    """Raises ValueError for an unspecified or unknown value."""
+    """The member with this number in the contract. Raises ValueError if it is unspecified or unknown."""
     name: str = getattr(pb, kind.__name__).Name(number)
     for member in kind:
         if to_wire(member) == name:

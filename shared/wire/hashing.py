@@ -56,7 +56,7 @@ def evaluate(key: bytes, points: bytes) -> bytes:
 
 
 def unblind(blinds: Blinds, proof_and_points: bytes, store_key: bytes) -> list[SaltedHash]:
-    """Raises ValueError unless every point was evaluated under the key whose public half is `store_key`."""
+    """The hashes in a store's answer. Raises ValueError unless it proves that `store_key` made them all."""
     if len(proof_and_points) != PROOF_BYTES + POINT_BYTES * len(blinds):
         raise ValueError("the wrong number of points")
     evaluated = ristretto.VerifiableBatchOutput.deserialize(proof_and_points)
@@ -73,7 +73,7 @@ def unblind(blinds: Blinds, proof_and_points: bytes, store_key: bytes) -> list[S
 
 
 def parse_points(points: bytes) -> list[ristretto.BlindedInput]:
-    """Raises ValueError unless `points` is a run of group elements other than the identity."""
+    """Parse a run of points. Raises ValueError unless each is a group element other than the identity."""
     return [ristretto.BlindedInput.deserialize(point) for point in split(points, POINT_BYTES)]
 
 

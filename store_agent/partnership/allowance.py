@@ -29,7 +29,7 @@ class Balance:
 
 
 class Allowance:
-    """The first matching sets it, and only the store's operator can change it. A new invite does not."""
+    """The store's allowance. The first matching sets it, and only the store's operator can change it."""
 
     def __init__(self, state: AgentState) -> None:
         self._state, self._path = state, state.path

@@ -145,7 +145,7 @@ def _upload_keys(state: AgentState) -> tuple[bytes, bytes]:
 
 
 def _check(purchases: csr_array, orders: Orders, options: TrainOptions, release: Release) -> None:
-    """The collator's refusals would come after the matching, and with the upload already on its way."""
+    """Refuse now what the collator would refuse only after the matching, with the upload on its way."""
     if not purchases.nnz:
         raise InputError("The orders hold no purchase. `store-agent inspect` shows why rows were skipped.")
     if options.factors < 0 or options.trials < 1 or not options.signal:

@@ -58,7 +58,7 @@ class JobEntry:
 
 
 def reply(message: Reply) -> Reply:
-    """Every reply passes here first: the same rules that the collator's gate applies."""
+    """Check a reply by the rules that the collator's gate applies. Every reply passes here first."""
     with _or_broken("a reply outside the contract"):
         check_reply(message, _CHECKS)
     return message

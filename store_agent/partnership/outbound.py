@@ -123,7 +123,7 @@ def header(
 
 
 def shuffle(customers: Sequence[SaltedHash], purchases: csr_array, times: Integers | None) -> Shuffled:
-    """Sorted rows would show the order of the IDs, and sorted columns that of the SKUs."""
+    """Make a payload in random order. Sorted, it would show the order of the IDs and of the SKUs."""
     random = np.random.default_rng(conditions.secret_seed("upload"))
     rows, item_numbers = random.permutation(purchases.shape[0]), random.permutation(purchases.shape[1])
     positions, columns = np.arange(purchases.nnz), item_numbers[purchases.indices]

@@ -90,7 +90,7 @@ class AgentState:
         return bytes.fromhex(self.recall("matching_key"))
 
     def rotate_key(self) -> None:
-        """The collator must ask about everyone again, so the allowance starts afresh."""
+        """Make a new matching key. The collator must ask about everyone again, so the allowance refills."""
         key = conditions.secret(f"matching key after {self.recall('matching_key')}")
         with transaction(self.path, write=True) as db:
             db.execute("INSERT OR REPLACE INTO facts VALUES ('matching_key', ?)", (json.dumps(key.hex()),))
