@@ -126,51 +126,56 @@ def train(
         raise InputError("Only a collator knows a site's visitors. Leave out --site, or --alone.")
     check_writable(Path(out))
     file = ModelFile(out, state)
-    read = read_orders(
-        orders,
-        reading,
-        needs_times=options.needs_times and not alone,
-        erased=file.erased(),
-        progress=progress,
-    )
-    live = _live_model(file.path, allow_shrink)
-    if not allow_shrink:
-        check_extent(Extent.of_orders(read), Extent.of_model(live) if live else None, new_catalog=True)
-    extras, notices = search_extras(search, live), [*read.notes]
-    if live and live.item_listed.any() and not read.catalog.given:
-        notices.append(
-            "The last model had a catalog and this one has none, so it takes every item as on sale."
+    with file.reserved_for("train", progress):
+        read = read_orders(
+            orders,
+            reading,
+            needs_times=options.needs_times and not alone,
+            erased=file.erased(),
+            progress=progress,
         )
+        live = _live_model(file.path, allow_shrink)
+        if not allow_shrink:
+            check_extent(Extent.of_orders(read), Extent.of_model(live) if live else None, new_catalog=True)
+        extras, notices = search_extras(search, live), [*read.notes]
+        if live and live.item_listed.any() and not read.catalog.given:
+            notices.append(
+                "The last model had a catalog and this one has none, so it takes every item as on sale."
+            )
 
-    saved = None if tune else _saved_for(options, partner, live)
-    settings = saved.settings if saved else None
-    del live  # it is mapped, and the job may take hours
-    if partner and (sites or settings is None or settings.signals):
-        fit = _fit_joined(partner, read, options, settings, saved.edition if saved else 0, sites, progress)
-    else:
-        fit = fit_alone(read, options, settings, progress)
-        if partner:
-            notices.append("The saved settings give browsing no weight, so nothing was uploaded.")
-    if fit.tuned and not tune:
-        cause = (
-            "The collator rebuilt its cohorts, and the saved settings lapsed"
-            if saved
-            else "No settings were saved for these options"
+        saved = None if tune else _saved_for(options, partner, live)
+        settings = saved.settings if saved else None
+        del live  # it is mapped, and the job may take hours
+        if partner and (sites or settings is None or settings.signals):
+            fit = _fit_joined(
+                partner, read, options, settings, saved.edition if saved else 0, sites, progress
+            )
+        else:
+            fit = fit_alone(read, options, settings, progress)
+            if partner:
+                notices.append("The saved settings give browsing no weight, so nothing was uploaded.")
+        if fit.tuned and not tune:
+            cause = (
+                "The collator rebuilt its cohorts, and the saved settings lapsed"
+                if saved
+                else "No settings were saved for these options"
+            )
+            notices.append(f"{cause}, so this run tuned afresh.")
+
+        model = assemble_model(
+            read, fit, options, saved.weights if saved and not fit.tuned else None, progress
         )
-        notices.append(f"{cause}, so this run tuned afresh.")
-
-    model = assemble_model(read, fit, options, saved.weights if saved and not fit.tuned else None, progress)
-    tuned = {"for": _purpose(options), "edition": fit.edition, "settings": fit.settings.to_dict()}
-    if not fit.job:
-        extras[_SETTINGS] = np.array(json.dumps(tuned))
-    with file.changing(progress):
-        live = _live_model(file.path, allow_shrink=True)
-        model = carry_experiment(live, model.with_extras(extras))
-        if live:
-            file.keep(live, "train")
-        model = file.publish(model)
-        if state:
-            state.remember(phone_region=read.phone_region, **({"tuned": tuned} if fit.job else {}))
+        tuned = {"for": _purpose(options), "edition": fit.edition, "settings": fit.settings.to_dict()}
+        if not fit.job:
+            extras[_SETTINGS] = np.array(json.dumps(tuned))
+        with file.changing(progress):
+            live = _live_model(file.path, allow_shrink=True)
+            model = carry_experiment(live, model.with_extras(extras))
+            if live:
+                file.keep(live, "train")
+            model = file.publish(model)
+            if state:
+                state.remember(phone_region=read.phone_region, **({"tuned": tuned} if fit.job else {}))
     return Training(
         model=str(out),
         customers=len(model.customer_ids),

@@ -9,15 +9,13 @@ import numpy as np
 
 from shared.errors import InputError, StateError
 from shared.progress import Progress, silent
-from shared.tables.inputs import Inputs, expand
-from shared.tables.workspace import workspace
+from shared.tables.inputs import Inputs
 from store_agent.experiments.running import carry_experiment
 from store_agent.guards import Extent, check_extent
 from store_agent.model.contents import Model, arrays_of
 from store_agent.model.file import load_model
-from store_agent.orders.catalog.products import read_products
 from store_agent.orders.options import OrderOptions
-from store_agent.orders.reading import NoPurchasesError, read_orders
+from store_agent.orders.reading import NoPurchasesError, read_catalog, read_orders
 from store_agent.publishing import ModelFile
 from store_agent.ranking.updating import update_model
 from store_agent.ratings.fitting import fit_ratings
@@ -61,24 +59,18 @@ def update(
     region = reading.phone_region or load_model(model, mapped=True).phone_region.item() or None
     reading = replace(reading, catalog=None, phone_region=region)
     read = None
-    notices: tuple[str, ...] = ()
+    notices: list[str] = []
     try:
         read = (
             None if orders is None else read_orders(orders, reading, erased=file.erased(), progress=progress)
         )
-        notices = tuple(read.notes) if read else ()
+        notices = read.notes if read else []
     except NoPurchasesError as error:  # a quiet hour must not hold the catalog back
-        notices = (str(error),)
+        notices = [str(error)]
     with file.reserved_for("update", progress), file.changing(progress):
         live = load_model(file.path)
         progress("Updating", 0)
-        stock = None
-        if catalog is not None:
-            with workspace() as space:
-                products = read_products(space, expand(catalog), reading)
-            items = sorted({*products.ids, *live.item_ids})
-            stock = np.array(items, object), products.catalog_of(items)
-            notices += tuple(f"{export.name}: {note}" for export in products.exports for note in export.notes)
+        stock = None if catalog is None else read_catalog(catalog, live.item_ids, reading, notices.append)
         updated = update_model(live, read, stock)
         updated = with_search(fit_ratings(updated) if read else updated, search)
         before = Extent.of_model(live)
@@ -88,7 +80,7 @@ def update(
             file.keep(live, "update")
         updated = file.publish(updated)
     skipped = read.tally.skipped if read else {}
-    return Change(str(model), updated.name, Extent.of_model(updated), before, skipped, notices)
+    return Change(str(model), updated.name, Extent.of_model(updated), before, skipped, tuple(notices))
 
 
 def rollback(model: Path | str, *, state: Path | str | None = None, progress: Progress = silent) -> Change:

@@ -60,10 +60,9 @@ def train(
         raise typer.BadParameter("Give --state to train with a collator, or --alone.")
     from store_agent import training
     from store_agent.partnership.state import AgentState
-    from store_agent.publishing import ModelFile
 
     open_state = AgentState.open_or_create if alone else AgentState
-    with showing_progress() as progress, ModelFile(out).reserved_for("train", progress):
+    with showing_progress() as progress:
         done = training.train(
             orders,
             out,

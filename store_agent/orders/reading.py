@@ -1,6 +1,6 @@
 """Reads a store's exports into its purchase history."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -91,11 +91,17 @@ def read_orders(
 
 
 def read_catalog(
-    sources: Inputs, item_ids: Iterable[str] = (), options: OrderOptions = OrderOptions()
+    sources: Inputs,
+    item_ids: Iterable[str] = (),
+    options: OrderOptions = OrderOptions(),
+    on_note: Callable[[str], object] = lambda note: None,
 ) -> tuple[Texts, Catalog]:
     """Read a catalog without orders. The items are its products and `item_ids`, sorted."""
     with workspace() as space:
         products = read_products(space, expand(sources), options)
+    for export in products.exports:
+        for note in export.notes:
+            on_note(f"{export.name}: {note}")
     items = sorted({*products.ids, *item_ids})
     return np.array(items, object), products.catalog_of(items)
 
