@@ -287,5 +287,5 @@ def _with_prices_paid(catalog: Catalog, lines: Purchases) -> Catalog:
     latest = highest(lines.item[paid], paid, len(catalog.titles))
     latest = latest[latest >= 0]
     prices = np.full(len(catalog.titles), np.nan, np.float32)
-    prices[lines.item[latest]] = lines.amount[latest] / lines.quantity[latest]
+    prices[lines.item[latest]] = np.round(lines.amount[latest].astype(float) / lines.quantity[latest], 3)
     return replace(catalog, prices=np.where(catalog.priced, catalog.prices, prices))

@@ -40,6 +40,12 @@ def test_lines_are_in_order_of_time_with_their_money_and_ratings(save):
     assert_array_equal(orders.catalog.prices, [4, 1200])
 
 
+def test_a_price_from_a_line_s_total_has_no_rounding_error(save):
+    rows = "".join(f"a@example.com,{count:02},{count},{count * 5.79:.2f}\n" for count in range(1, 99))
+    orders = read_orders(save(f"customer_id,item_id,quantity,line total\n{rows}"))
+    assert set(map(str, orders.catalog.prices)) == {"5.79"}
+
+
 def test_a_rating_column_without_numbers_is_refused(save):
     with pytest.raises(InputError, match="--rating-column"):
         read_orders(save(HISTORY), OrderOptions(rating_column="referrer"))
