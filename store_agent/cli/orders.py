@@ -13,7 +13,7 @@ commands = typer.Typer()
 OrdersArgument = Annotated[
     list[Path],
     typer.Argument(
-        metavar="ORDERS...", help="The store's whole history: files or folders, which may overlap."
+        metavar="ORDERS...", help="Exports of the store's orders: files or folders, which may overlap."
     ),
 ]
 

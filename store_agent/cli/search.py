@@ -24,7 +24,10 @@ def search(
     expand: Annotated[bool, typer.Option("--expand", help="Add terms from the customer's profile.")] = False,
     **page: Any,
 ) -> "Ranking":
-    """Find products by their title, category, description or ID, and order them for one visitor."""
+    """Find products by their title, category, description or ID, and order them for one visitor.
+
+    Bought items are always found, and a query asks for one kind, so --repeats and --variety change nothing.
+    """
     found = api.search(
         model, " ".join(query), customer=customer, session=session or (), expand=expand, **page
     )
