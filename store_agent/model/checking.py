@@ -73,6 +73,7 @@ def _is_ranker(ranker: Ranker, items: int) -> bool:
     numbers = (array for array in arrays_of(ranker).values() if array.dtype.kind == "f")
     return (
         RANKER_TERMS + ranker.item_tastes.shape[1] <= ranker.item_vectors.shape[1] <= MAX_COLUMNS
+        and ranker.item_tastes.shape[1] % 2 == 0
         and all(_within(array, -LARGEST_VALUE) for array in numbers)
         and len(ranker.neighbour_starts) == NEIGHBOUR_TABLES * items + 1
         and _divides(ranker.neighbour_starts, len(ranker.neighbour_items))

@@ -18,7 +18,7 @@ from store_agent.model.contents import RANKER_TERMS, Model
 from store_agent.ranking.queries import NO_ITEMS, Basis, DotProduct, Query, Shortlist, merge, union
 from store_agent.ranking.scorer import ONE, Scorer
 from store_agent.ranking.signals.trends import read_clock
-from store_agent.ranking.signals.vectors import companions, traits, unit
+from store_agent.ranking.signals.vectors import companions, taste_lengths, taste_of, traits, unit
 from store_agent.ranking.signals.weights import (
     CUSTOMER,
     SALES,
@@ -49,7 +49,9 @@ class LearnedScorer(Scorer):
         weights = unflatten(json.loads(ranker.weights_json.item()))
         self._cart, usual_size = weights["cart"], max(weights["first"].get("usual items", 1), 1)
         self._traits = cache(lambda size: traits(max(size, 1) / usual_size, 0))
-        self._column_weights = column_weights(ranker, weights["joined"])
+        self._column_weights = column_weights(
+            ranker.item_tastes.shape[1], ranker.item_vectors.shape[1], weights["joined"]
+        )
         self._table_weights = table_weights(weights["first"]) * weights["joined"].get("neighbours", 0)
         self._tastes = slice(RANKER_TERMS, RANKER_TERMS + ranker.item_tastes.shape[1])
         self._index = Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER], RANKER_TERMS)
@@ -100,7 +102,7 @@ class LearnedScorer(Scorer):
             return np.where(owned == item, repeats.scores(owned) - ranker.item_vectors[item, CUSTOMER], 0)
         tastes = ranker.item_tastes[owned] * pulls[:, None]
         appeal = (ranker.item_vectors[item] * self._column_weights)[self._tastes]
-        added = np.asarray(tastes @ appeal / (np.linalg.norm(tastes.sum(axis=0)) or 1), np.float64)
+        added = np.asarray(tastes @ (appeal / taste_lengths(tastes.sum(axis=0))), np.float64)
         parts = self._neighbours.parts(owned, pulls, item)
         for weight, part, total in zip(self._table_weights, parts, parts.sum(axis=1), strict=True):
             if total:
@@ -122,7 +124,7 @@ class LearnedScorer(Scorer):
         ranker, weight = self._ranker, self._cart.get
         pulls = unit(np.ones(len(cart), np.float32))
         vector = weight("sales", 0) * self._one_hot(SALES) + weight("item", 0) * self._one_hot(CUSTOMER)
-        vector[self._tastes] = weight("cart's taste", 0) * unit(pulls @ ranker.item_tastes[cart])
+        vector[self._tastes] = weight("cart's taste", 0) * taste_of(pulls @ ranker.item_tastes[cart])
         boosts = self._boosts(cart, pulls, table_weights(self._cart))
         if customer is not None:
             own = ragged.span(self.model.purchase_starts, customer)
@@ -207,7 +209,7 @@ class LearnedScorer(Scorer):
             self._one_hot(CUSTOMER) if customer is None else self._ranker.customer_vectors[customer].copy()
         )
         vector[STRANGER], vector[CUSTOMER:RANKER_TERMS] = 0, self._traits(len(items))
-        vector[self._tastes] = unit(pulls @ self._ranker.item_tastes.take(items, 0))
+        vector[self._tastes] = taste_of(pulls @ self._ranker.item_tastes.take(items, 0))
         vector *= self._column_weights
         basis: Basis = "customer" if self._knows(customer) else "basket"
         boosts = self._boosts(items, pulls, self._table_weights)
@@ -249,7 +251,7 @@ class LearnedScorer(Scorer):
             items, counts = model.referral_items[orders], model.referral_counts[orders]
             vector = self._one_hot(STRANGER)
             taste = 2 * counts @ self._ranker.item_tastes[items] / (counts.sum() + PRIOR_ORDERS)
-            vector[self._tastes] = taste / max(float(np.linalg.norm(taste)), 1)
+            vector[self._tastes] = taste / taste_lengths(taste).clip(1)
             expected = counts.sum() * self._buyer_counts[items] / max(len(model.purchase_items), 1)
             most = np.argsort(-counts, kind="stable")[:1000]
             boosts = Boosts.of_one((items[most], np.log((counts + 2) / (expected + 2))[most]))

@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
-from shared.arrays import Factors, Flags, Floats
+from shared.arrays import Factors, Flags, Floats, Integers
 from store_agent.model.contents import Ranker
 from store_agent.ranking.signals import neighbours, sales, tastes
 from store_agent.ranking.signals.past import Past, faded
-from store_agent.ranking.signals.vectors import traits, unit
+from store_agent.ranking.signals.vectors import taste_of, traits
 from store_agent.ranking.signals.weights import STRANGER, TRAITS, Weights, flatten
 
 INTERACTING = {
@@ -40,34 +40,17 @@ class Signals:
             name: (values - shares @ values).astype(np.float32)
             for name, values in sales.item_features(past, terms).items()
         }
+        # The tables come first, since joining them takes the most memory.
+        self.neighbours = neighbours.all_tables(past, terms, self.item_term({"sales 1": 1.0}), wanted)
         self.pulls = tastes.pulls_of(past)
         self.item_tastes = tastes.embed_items(past, terms)
-        self.customer_tastes = unit(past.matrix(self.pulls) @ self.item_tastes)
+        self.customer_tastes = taste_of(past.matrix(self.pulls) @ self.item_tastes)
         self.appeals = tastes.item_appeals(past, terms, self.item_tastes, self.customer_tastes)
+        self.als_appeal = tastes.als_appeal(past, self.item_tastes)
         active = faded(past.absences, 1)
         self.usual_size = float(np.exp(np.average(np.log(past.sizes.clip(1)), weights=active)))
         own = traits(past.sizes.clip(1) / self.usual_size, past.absences)
         self.traits = (own * (past.sizes > 0)[:, None]).astype(np.float32)
-
-        promise = self.item_term({"sales 1": 1.0})
-        # Each table is scaled to where log(1 + x) begins to bend.
-        tables = [
-            *(
-                table * (5.0 / (table.data.mean() if table.nnz else 1))
-                for table in neighbours.bought_by_the_same(past, wanted)
-            ),
-            neighbours.alike_in_words(terms, promise, wanted).power(2) * 10,
-            neighbours.in_the_same_order(past, wanted) * 5,
-        ]
-        by_item = np.arange(len(tables) * len(wanted)).reshape(len(tables), -1).T.ravel()
-        stacked = vstack(tables, format="csr", dtype=np.float32)
-        del tables
-        stacked = stacked[by_item]
-        self.neighbours = (
-            stacked.indptr.astype(np.int64),
-            stacked.indices.astype(np.int32, copy=False),
-            stacked.data.astype(np.float32, copy=False),
-        )
 
     def repeat_features(self, weights: Weights) -> Iterator[tuple[str, Floats]]:
         """Each feature of the purchases, by name. They come one at a time, since together they are large."""
@@ -86,7 +69,8 @@ class Signals:
         for first in range(0, len(fits), 4096):
             part = slice(first, first + 4096)
             fits[part] = np.vecdot(
-                self.customer_tastes[past.customers[part]], self.item_tastes[past.items[part]]
+                self.customer_tastes[past.customers[part], tastes.SVD],
+                self.item_tastes[past.items[part], tastes.SVD],
             )
         return sales.repeat_features(past) | {"taste if owned": fits}
 
@@ -104,46 +88,60 @@ class Signals:
         term[~sold] = (term[young].mean() if young.any() else term[sold].min()) + np.log(arriving)
         return term
 
-    def ranker(self, weights: Weights, factors: tuple[Floats, Floats, Floats]) -> Ranker:
-        """The arrays that score by these weights. `factors` come from `scale_factors`."""
+    def item_vectors(self, weights: Weights, *factors: Floats) -> Factors:
+        """The items' side of a score, with the columns that `store_agent.ranking.learned` lists."""
         past, first = self.past, weights["first"]
-        terms = [
+        return _columns(
             np.log(self.recent_sales + 1e-3 * past.buyers + 1e-4),
             self.item_term(weights["stranger"]),
             self.item_term(first),
             *(_mix(self.item_features, first, ending) * past.sold for ending in TRAITS[1:]),
-        ]
-        customer_factors, item_factors, site_factors = factors
-        customers = _columns(
-            np.zeros(past.shape[0]), past.sizes == 0, self.traits, self.customer_tastes, customer_factors
+            self._or_borrowed(_mix(self.appeals, first, ""), self.item_tastes[:, tastes.SVD]),
+            self._or_borrowed(first.get("taste by ALS", 0) * self.als_appeal, 0),
+            *factors,
         )
-        sites = np.zeros((len(site_factors), customers.shape[1]), np.float32)
-        sites[:, STRANGER], sites[:, sites.shape[1] - site_factors.shape[1] :] = 1, site_factors
-        repeats = _mix(self.item_features, weights["again"], "")[past.items]
+
+    def customer_vectors(self, customers: Integers | slice, *factors: Floats) -> Factors:
+        """These customers' side of a score."""
+        is_new = self.past.sizes[customers] == 0
+        own = (part[customers] for part in (self.traits, self.customer_tastes, *factors))
+        return _columns(np.zeros(len(is_new)), is_new, *own)
+
+    def purchase_scores(self, weights: Weights) -> tuple[Factors, Factors]:
+        """Each purchase's score as a repeat, and its boost beside a cart."""
+        repeats = _mix(self.item_features, weights["again"], "")[self.past.items]
         carts = np.zeros_like(repeats)
         for name, values in self.repeat_features(weights):
             repeats += weights["again"].get(name, 0) * values
             carts += weights["cart"].get(name, 0) * values
-        weights = weights | {"first": first | {"usual items": self.usual_size}}
+        repeats[~self.past.liked] = carts[~self.past.liked] = NEVER_AGAIN
+        return repeats, carts
+
+    def ranker(self, weights: Weights, factors: tuple[Floats, Floats, Floats]) -> Ranker:
+        """The arrays that score by these weights. `factors` come from `scale_factors`."""
+        customer_factors, item_factors, site_factors = factors
+        items = self.item_vectors(weights, item_factors)
+        sites = np.zeros((len(site_factors), items.shape[1]), np.float32)
+        sites[:, STRANGER], sites[:, sites.shape[1] - site_factors.shape[1] :] = 1, site_factors
+        saved = weights | {"first": weights["first"] | {"usual items": self.usual_size}}
         return Ranker(
-            np.array(json.dumps(flatten(weights))),
-            customers,
-            _columns(*terms, self._appeal(first), item_factors),
+            np.array(json.dumps(flatten(saved))),
+            self.customer_vectors(slice(None), customer_factors),
+            items,
             sites,
             self.item_tastes,
             *self.neighbours,
             self.pulls,
-            np.where(past.liked, repeats, NEVER_AGAIN).astype(np.float32),
-            np.where(past.liked, carts, NEVER_AGAIN).astype(np.float32),
+            *self.purchase_scores(weights),
         )
 
-    def _appeal(self, weights: Mapping[str, float]) -> Factors:
-        """Each item's vector for a customer's taste. One that never sold borrows it from its words."""
-        appeal, sold = _mix(self.appeals, weights, ""), self.past.buyers > 0
+    def _or_borrowed(self, appeal: Factors, own: Factors | int) -> Factors:
+        """The appeals, with that of an item that never sold borrowed from its words and added to `own`."""
+        sold = self.past.buyers > 0
         if not sold.all():
             trust = (self.past.buyers / (self.past.buyers + 20)).astype(np.float32)
             borrowed = tastes.by_words(self._terms, appeal * trust[:, None], trust, 1)
-            appeal[~sold] = (borrowed + self.item_tastes)[~sold]
+            appeal[~sold] = (borrowed + own)[~sold]
         return appeal
 
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from shared.arrays import Factors, Flags, Floats, Integers
 from shared.runtime.jit import cached_njit
@@ -26,6 +26,26 @@ class _Walks(NamedTuple):
     ends: Integers
     weights: Factors
     ages: Factors
+
+
+def all_tables(
+    past: Past, terms: csr_array, promise: Floats, wanted: Flags
+) -> tuple[Integers, Integers, Factors]:
+    """The starts, items and strengths of the lists of `weights.TABLES`, with each item's lists together."""
+    # Each table is scaled to where log(1 + x) begins to bend.
+    tables = [
+        *(
+            table * (5.0 / (table.data.mean() if table.nnz else 1))
+            for table in bought_by_the_same(past, wanted)
+        ),
+        alike_in_words(terms, promise, wanted).power(2) * 10,
+        in_the_same_order(past, wanted) * 5,
+    ]
+    by_item = np.arange(len(tables) * len(wanted)).reshape(len(tables), -1).T.ravel()
+    stacked = vstack(tables, format="csr", dtype=np.float32)
+    del tables
+    stacked = stacked[by_item]
+    return stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False), stacked.data
 
 
 def bought_by_the_same(past: Past, wanted: Flags) -> list[csr_array]:

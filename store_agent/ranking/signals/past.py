@@ -95,7 +95,7 @@ class Past:
         """The sum over each customer's purchases."""
         return np.asarray(np.bincount(self.customers, values, self.shape[0]), float)
 
-    def matrix(self, values: Floats) -> csr_array:
+    def matrix(self, values: Floats | Flags) -> csr_array:
         """Customers by items, with one value for each purchase."""
         return csr_array((values.astype(np.float32), self.items, self.starts.astype(np.int32)), self.shape)
 

@@ -55,6 +55,11 @@ def item_features(past: Past, terms: csr_array) -> dict[str, Floats]:
         np.bincount(past.items, weights, items) + 2
     )
 
+    # Only those who lack an item can buy it for the first time, so each of them is likelier to.
+    appetites = past.per_customer(weights) ** 0.7
+    owners = np.bincount(past.items, appetites[past.customers], items) / (appetites.sum() or 1)
+    features["saturation"] = -np.log1p(-owners.clip(max=0.95))
+
     has_term, term_shares = terms.sign().T, terms.power(2)
     features["trend of words"] = term_shares @ _lift(has_term @ sales[0.15], has_term @ sales[1], 10)
     # How sales changed a year ago, from the weeks like our latest to the period that followed them.

@@ -1,14 +1,23 @@
-"""Low-rank signals: a unit vector of taste for each customer, and several to match it for each item."""
+"""Low-rank signals: a vector of taste for each customer, and several to match it for each item.
+
+A taste has two halves. The SVD's suits shops whose customers buy much, and ALS's those where they buy little.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Floats, Integers
 from shared.linalg import subspace_iteration
+from shared.recipe.expansion import expand
+from shared.recipe.hyperparameters import Settings
+from shared.recipe.options import Plan, TrainOptions
 from store_agent.ranking.signals.past import Past, faded
 from store_agent.ranking.signals.vectors import unit
 
-TASTES = 64
+RANK = 32
+SVD, ALS = slice(RANK), slice(RANK, 2 * RANK)
+"""The halves of a taste."""
+ALS_SETTINGS = Settings(confidence=1.5)
 
 
 def pulls_of(past: Past) -> Factors:
@@ -28,27 +37,48 @@ def pulls_of(past: Past) -> Factors:
 
 
 def embed_items(past: Past, terms: csr_array) -> Factors:
-    """A vector for each item: from the purchases and, where those are few, from its words.
+    """Each item's taste."""
+    return np.hstack([_by_svd(past, terms), _by_als(past)])
 
-    It is the item's row of the leading singular vectors of the purchases, which are scaled up for repeats
-    and down for busy customers, popular items and age.
+
+def _by_svd(past: Past, terms: csr_array) -> Factors:
+    """Each item's row of the leading singular vectors. An item with few buyers leans on its words.
+
+    The purchases are scaled up for repeats, and down for busy customers, popular items and age.
     """
     sizes, buyers = past.sizes[past.customers] + 3.0, past.buyers[past.items] + 5.0
     bought = past.matrix(past.liked * np.sqrt(past.counts / sizes / (1 + past.last_ages / 8)) / buyers**0.3)
-    vectors = np.random.default_rng(0).standard_normal((past.shape[1], TASTES + 8), np.float32)
-    vectors, _ = subspace_iteration(lambda axes: bought.T @ (bought @ axes), vectors, 4, 1e-6)
+    vectors = np.random.default_rng(0).standard_normal((past.shape[1], RANK + 8), np.float32)
+    vectors, _ = subspace_iteration(lambda axes: bought.T @ (bought @ axes), vectors, 6, 1e-6)
     trust = (past.buyers / (past.buyers + 3)).astype(np.float32)[:, None]
-    vectors = unit(vectors[:, :TASTES])
-    vectors = (vectors - (past.buyers / past.buyers.sum()).astype(np.float32) @ vectors) * trust
+    vectors = _centred(past, unit(vectors[:, :RANK])) * trust
     return np.asarray(vectors + (1 - trust) * by_words(terms, vectors, trust[:, 0], 2))
 
 
+def _by_als(past: Past) -> Factors:
+    """The direction of each item's row in a one-class factorisation, or zero if nobody has liked it."""
+    items = past.buyers > 0
+    liked = past.matrix(past.liked)[past.sizes > 0][:, items]
+    liked.eliminate_zeros()
+    vectors = np.zeros((len(items), RANK), np.float32)
+    if liked.nnz:
+        plan = Plan.of(TrainOptions(factors=RANK), liked, seed=0)
+        vectors[items] = unit(expand(plan, {}, liked, ALS_SETTINGS, None)[1])
+    return vectors
+
+
+def _centred(past: Past, vectors: Factors) -> Factors:
+    """Items' vectors, less that of the average purchase."""
+    return np.asarray(vectors - (past.buyers / past.buyers.sum()).astype(np.float32) @ vectors)
+
+
 def item_appeals(past: Past, terms: csr_array, items: Factors, customers: Factors) -> dict[str, Factors]:
-    """For each item, vectors whose dot product with a customer's taste says how well it suits them."""
+    """For each item, vectors whose dot product with the SVD's half of a taste says how well it suits."""
+    items, customers = items[:, SVD], np.ascontiguousarray(customers[:, SVD])
     buyers = buyer_means(past, customers, np.inf)
     return {
         "taste": items,
-        "broad taste": items * (np.arange(TASTES) < TASTES // 4),
+        "broad taste": items * (np.arange(RANK) < RANK // 4),
         "taste if young": items * faded(past.first_sales, 0.5).astype(np.float32)[:, None],
         "taste of buyers": buyers,
         "taste of recent buyers": buyer_means(past, customers, 1),
@@ -56,6 +86,11 @@ def item_appeals(past: Past, terms: csr_array, items: Factors, customers: Factor
             terms, buyers * (past.buyers + 5).astype(np.float32)[:, None], past.buyers, 20
         ),
     }
+
+
+def als_appeal(past: Past, items: Factors) -> Factors:
+    """The same for the other half."""
+    return np.asarray(_centred(past, items[:, ALS]) * items[:, ALS].any(axis=1, keepdims=True))
 
 
 def buyer_means(past: Past, customers: Factors, half_life: float) -> Factors:

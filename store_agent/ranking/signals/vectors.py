@@ -15,6 +15,18 @@ def unit(rows: Rows) -> Rows:
     return cast(Rows, rows / np.where(lengths, lengths, 1))
 
 
+def taste_lengths(sums: Rows) -> Rows:
+    """For each column of a sum of items' tastes, the length of its half, or 1 if that half is zero."""
+    halves = sums.reshape(*sums.shape[:-1], 2, sums.shape[-1] // 2)
+    lengths = np.sqrt(np.vecdot(halves, halves))
+    return cast(Rows, (lengths + (lengths == 0)).repeat(halves.shape[-1], -1))
+
+
+def taste_of(sums: Rows) -> Rows:
+    """The taste that a sum of items' tastes stands for. Each of its two halves has length 1."""
+    return cast(Rows, sums / taste_lengths(sums))
+
+
 def traits(sizes: Floats | float, absences: Floats | float) -> Floats:
     """What sets the weights of item features for a customer: a constant, their activity and their presence.
 

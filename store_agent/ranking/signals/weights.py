@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from shared.arrays import Factors, Floats
-from store_agent.model.contents import RANKER_TERMS, Ranker
+from store_agent.model.contents import RANKER_TERMS
 
 SALES, STRANGER, CUSTOMER = 0, 1, 2
 """The first columns of the ranker's vectors. Each holds an item's term for one kind of list."""
@@ -44,6 +44,8 @@ _OWN = {
 PRIORS = {
     "first": _ITEMS
     | {
+        "saturation": 0.3,
+        "taste by ALS": 2.0,
         "taste": 0.3,
         "broad taste": -0.5,
         "taste if young": 0.5,
@@ -104,10 +106,9 @@ def unflatten(flat: dict[str, float]) -> Weights:
     return weights
 
 
-def column_weights(ranker: Ranker, weights: Mapping[str, float]) -> Factors:
+def column_weights(tastes: int, columns: int, weights: Mapping[str, float]) -> Factors:
     """The weight of each column of a vector, from those of the task "joined"."""
-    tastes = ranker.item_tastes.shape[1]
-    widths = [RANKER_TERMS, tastes, ranker.item_vectors.shape[1] - RANKER_TERMS - tastes]
+    widths = [RANKER_TERMS, tastes, columns - RANKER_TERMS - tastes]
     return np.repeat(
         np.array([weights.get(part, 0) for part in ("item", "taste", "factors")], np.float32), widths
     )

@@ -8,11 +8,11 @@ from scipy.special import logsumexp
 
 from shared.arrays import Factors, Flags, Floats, Integers
 from store_agent.model import ragged
-from store_agent.model.contents import RANKER_TERMS, History, Model, Ranker
+from store_agent.model.contents import RANKER_TERMS, History, Model
 from store_agent.ranking.signals.mixing import Signals
 from store_agent.ranking.signals.past import Past
-from store_agent.ranking.signals.tastes import scale_factors
-from store_agent.ranking.signals.vectors import companions, unit
+from store_agent.ranking.signals.tastes import ALS, RANK, SVD, scale_factors
+from store_agent.ranking.signals.vectors import companions, taste_of
 from store_agent.ranking.signals.weights import (
     ALONE,
     CUSTOMER,
@@ -53,23 +53,20 @@ class Window:
 
     def first_purchases(self, weights: Weights) -> Lists:
         """Which items known customers bought for the first time."""
-        signals, customers = (
-            self.signals,
-            self._sample(self._new, self._past.sizes > 0, ENOUGH_FIRST_PURCHASES),
-        )
-        sources, found = self._sources(customers), []
+        signals = self.signals
+        customers = self._sample(self._new, self._past.sizes > 0, ENOUGH_FIRST_PURCHASES)
+        vectors, sources, found = signals.customer_vectors(customers), self._sources(customers), []
         for tried in [PRIORS] if weights["first"] == PRIORS["first"] else [PRIORS, weights]:
-            ranker = self._ranker(tried)
-            found.append(self._best(ranker, ranker.customer_vectors[customers], sources, tried["first"])[0])
-        items = _merged(*found)
+            found.append(self._best(signals.item_vectors(tried), vectors, sources, tried["first"])[0])
+        items, tastes = _merged(*found), signals.customer_tastes[customers]
         features: dict[str, Floats] = {}
         for name, values in signals.item_features.items():
             features |= {
                 name + ending: values[items] * signals.traits[customers, at, None]
                 for at, ending in enumerate(TRAITS)
             }
-        for name, vectors in signals.appeals.items():
-            features[name] = _dots(signals.customer_tastes[customers], vectors, items)
+        features |= {name: _dots(tastes[:, SVD], appeal, items) for name, appeal in signals.appeals.items()}
+        features["taste by ALS"] = _dots(tastes[:, ALS], signals.als_appeal, items)
         features |= {table: self._spread(sources, {table: 1}, items) for table in TABLES[:-1]}
         return self._lists(features, self._new[customers], items)
 
@@ -91,10 +88,12 @@ class Window:
     def repeats(self, weights: Weights) -> Lists:
         """Which of their own items customers bought again. One more candidate stands for all new items."""
         signals, past = self.signals, self._past
-        customers, ranker = self._sample(self._bought, past.sizes > 0), self._ranker(weights)
-        vectors, sources = ranker.customer_vectors[customers], self._sources(customers)
-        new_items, new_scores = self._best(ranker, vectors, sources, weights["first"], 20)
-        purchases = self._likeliest_repeats(ranker, customers)
+        customers = self._sample(self._bought, past.sizes > 0)
+        vectors, sources = signals.customer_vectors(customers), self._sources(customers)
+        new_items, new_scores = self._best(
+            signals.item_vectors(weights), vectors, sources, weights["first"], 20
+        )
+        purchases = self._likeliest_repeats(weights, customers)
         items = np.where(purchases >= 0, past.items[purchases], -1)
         features = {name: values[purchases] for name, values in signals.repeat_features(weights)}
         features |= {name: values[items] for name, values in signals.item_features.items()}
@@ -107,7 +106,7 @@ class Window:
 
     def carts(self, weights: Weights) -> Lists:
         """The rest of an order, given one to three of its items."""
-        signals, past, later, ranker = self.signals, self._past, self._later, self._ranker(weights)
+        signals, past, later = self.signals, self._past, self._later
         _, first_lines, numbers = np.unique(later.order, return_index=True, return_inverse=True)
         contents = _ones(numbers, later.item, (len(first_lines), past.shape[1]))
         orders = self._sample(contents, np.diff(contents.indptr) > 1)
@@ -121,16 +120,16 @@ class Window:
         cart.data /= np.sqrt(np.diff(cart.indptr))[ragged.rows_of(cart.indptr)]
         sources = cart.indptr.astype(np.int64), cart.indices, cart.data
 
-        tastes = slice(RANKER_TERMS, None)
-        cart_tastes = unit(cart @ signals.item_tastes)
-        vectors = np.zeros((len(orders), ranker.item_vectors.shape[1]), np.float32)
+        tastes, item_vectors = slice(RANKER_TERMS, None), signals.item_vectors(weights)
+        cart_tastes = taste_of(cart @ signals.item_tastes)
+        vectors = np.zeros((len(orders), item_vectors.shape[1]), np.float32)
         vectors[:, CUSTOMER], vectors[:, tastes] = (
             weights["cart"]["item"],
             weights["cart"]["cart's taste"] * cart_tastes,
         )
-        items, _ = self._best(ranker, vectors, sources, weights["cart"])
+        items, _ = self._best(item_vectors, vectors, sources, weights["cart"])
         known = (customers >= 0)[:, None]
-        likeliest = np.where(known, self._likeliest_repeats(ranker, customers), -1)
+        likeliest = np.where(known, self._likeliest_repeats(weights, customers), -1)
         own = np.append(past.items, -1)[likeliest]
         items = _merged(items, np.where(_at(cart, own) > 0, -1, own))
         purchases = ragged.locate(
@@ -140,10 +139,10 @@ class Window:
         owned = known & (past.items[purchases] == items) & (past.customers[purchases] == customers[:, None])
         features = {name: values[purchases] * owned for name, values in signals.repeat_features(weights)}
         features |= {
-            "sales": ranker.item_vectors[items, SALES],
-            "item": ranker.item_vectors[items, CUSTOMER],
-            "cart's taste": _dots(cart_tastes, ranker.item_vectors[:, tastes], items),
-            "taste": known * _dots(signals.customer_tastes[customers], ranker.item_vectors[:, tastes], items),
+            "sales": item_vectors[items, SALES],
+            "item": item_vectors[items, CUSTOMER],
+            "cart's taste": _dots(cart_tastes, item_vectors[:, tastes], items),
+            "taste": known * _dots(signals.customer_tastes[customers], item_vectors[:, tastes], items),
             "own orders": _at(self._companions(customers, cart), items),
         }
         features |= {table: self._spread(sources, {table: 1}, items) for table in TABLES}
@@ -151,21 +150,22 @@ class Window:
 
     def joined(self, weights: Weights, customer_factors: Floats, item_factors: Floats) -> Lists:
         """First purchases again, by the parts of the store's own score and by factors from before the cut."""
-        factors = scale_factors(self._past, customer_factors, item_factors, customer_factors[:0])
-        ranker, customers = (
-            self.signals.ranker(weights, factors),
-            self._sample(self._new, np.asarray(customer_factors.any(axis=1))),
-        )
-        vectors, sources = ranker.customer_vectors[customers], self._sources(customers)
+        rows, columns, _ = scale_factors(self._past, customer_factors, item_factors, customer_factors[:0])
+        customers = self._sample(self._new, np.asarray(customer_factors.any(axis=1)))
+        vectors, sources = self.signals.customer_vectors(customers, rows), self._sources(customers)
+        item_vectors = self.signals.item_vectors(weights, columns)
+
+        def weighted(parts: Mapping[str, float]) -> Factors:
+            return np.asarray(vectors * column_weights(2 * RANK, vectors.shape[1], parts))
+
         items = _merged(
             *(
-                self._best(ranker, vectors * column_weights(ranker, tried), sources, weights["first"])[0]
+                self._best(item_vectors, weighted(tried), sources, weights["first"])[0]
                 for tried in (ALONE, {"item": 0.5, "factors": 1.0})
             )
         )
         features = {
-            part: _dots(vectors * column_weights(ranker, {part: 1}), ranker.item_vectors, items)
-            for part in ("item", "taste", "factors")
+            part: _dots(weighted({part: 1}), item_vectors, items) for part in ("item", "taste", "factors")
         }
         features["neighbours"] = self._spread(sources, weights["first"], items)
         return self._lists(features, self._new[customers], items)
@@ -183,10 +183,6 @@ class Window:
         )
         return csr_array((shares, items, starts), carts.shape)
 
-    def _ranker(self, weights: Weights) -> Ranker:
-        customers, items, sites = (np.zeros((rows, 0), np.float32) for rows in (*self._past.shape, 0))
-        return self.signals.ranker(weights, (customers, items, sites))
-
     def _sample(self, chosen: csr_array, eligible: Flags, enough: float = np.inf) -> Integers:
         choices = np.diff(chosen.indptr)
         rows = self._rng.permutation(np.flatnonzero(eligible & (choices > 0)))[:MAX_LISTS]
@@ -198,7 +194,7 @@ class Window:
 
     def _best(
         self,
-        ranker: Ranker,
+        item_vectors: Factors,
         vectors: Factors,
         sources: Sources,
         weights: Mapping[str, float],
@@ -214,7 +210,7 @@ class Window:
                 own, items[places], pulls[places], table_weights(weights), -np.inf
             )
 
-        return Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER], RANKER_TERMS).top_of_each(
+        return Index(item_vectors, item_vectors[:, CUSTOMER], RANKER_TERMS).top_of_each(
             len(vectors), count, sold, ask
         )
 
@@ -222,12 +218,11 @@ class Window:
         starts, boosted, amounts = self._neighbours.boosts(*sources, table_weights(weights), 0.0)
         return _at(csr_array((amounts, boosted, starts), (len(items), self._past.shape[1])), items)
 
-    def _likeliest_repeats(self, ranker: Ranker, customers: Integers) -> Integers:
+    def _likeliest_repeats(self, weights: Weights, customers: Integers) -> Integers:
         """Each customer's purchases, as many as there are candidates, padded with -1."""
         starts, purchases = ragged.take(self._past.starts, customers.clip(0))
-        return np.append(purchases, -1)[
-            ragged.best_of_each(starts, ranker.purchase_repeats[purchases], CANDIDATES)
-        ]
+        scores = self.signals.purchase_scores(weights)[0][purchases]
+        return np.append(purchases, -1)[ragged.best_of_each(starts, scores, CANDIDATES)]
 
     def _lists(self, features: Mapping[str, Floats], bought: csr_array, items: Integers) -> Lists:
         """A customer counts as the square root of the number of items that they bought."""
