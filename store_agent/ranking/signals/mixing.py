@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import chain, combinations_with_replacement
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -52,27 +51,21 @@ class Signals:
         own = traits(past.sizes.clip(1) / self.usual_size, past.absences)
         self.traits = (own * (past.sizes > 0)[:, None]).astype(np.float32)
 
-    def repeat_features(self, weights: Weights) -> Iterator[tuple[str, Floats]]:
+    def repeat_features(self, weights: Weights) -> Iterator[tuple[str, Factors]]:
         """Each feature of the purchases, by name. They come one at a time, since together they are large."""
-        past, features = self.past, self._repeat_features
-        features = features | {"item if owned": self.item_term(weights["first"])[past.items] + 7}
-        yield from features.items()
-        for one, other in combinations_with_replacement(INTERACTING, 2):
-            yield (
-                f"{one} with {other}",
-                (features[one] - INTERACTING[one]) * (features[other] - INTERACTING[other]),
-            )
-
-    @cached_property
-    def _repeat_features(self) -> dict[str, Floats]:
         past, fits = self.past, np.empty(len(self.past.items), np.float32)
+        customers, items = self.customer_tastes[:, tastes.SVD], self.item_tastes[:, tastes.SVD]
         for first in range(0, len(fits), 4096):
             part = slice(first, first + 4096)
-            fits[part] = np.vecdot(
-                self.customer_tastes[past.customers[part], tastes.SVD],
-                self.item_tastes[past.items[part], tastes.SVD],
-            )
-        return sales.repeat_features(past) | {"taste if owned": fits}
+            fits[part] = np.vecdot(customers[past.customers[part]], items[past.items[part]])
+        mixed = {"taste if owned": fits, "item if owned": self.item_term(weights["first"])[past.items] + 7}
+        centred = {}
+        for name, values in chain(sales.repeat_features(past), mixed.items()):
+            yield name, (single := values.astype(np.float32, copy=False))
+            if name in INTERACTING:
+                centred[name] = single - np.float32(INTERACTING[name])
+        for one, other in combinations_with_replacement(INTERACTING, 2):
+            yield f"{one} with {other}", centred[one] * centred[other]
 
     def item_term(self, weights: Mapping[str, float]) -> Floats:
         """The logarithm of each item's share of the next purchases.

@@ -1,5 +1,7 @@
 """Features of items, and of purchases that may be repeated, from when and how often things sold."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -72,45 +74,40 @@ def item_features(past: Past, terms: csr_array) -> dict[str, Floats]:
     return features
 
 
-def repeat_features(past: Past) -> dict[str, Floats]:
-    """What predicts that a purchase is made again."""
+def repeat_features(past: Past) -> Iterator[tuple[str, Floats]]:
+    """What predicts that a purchase is made again. The features come one at a time, since each is large."""
     since, customers, items = past.orders_since, past.customers, past.items
-    features = {
-        f"own {half_life:g}": np.log(past.per_purchase(faded(past.line_ages, half_life)) + 0.05)
-        for half_life in (0.3, 1, 4)
-    }
+    for half_life in (0.3, 1, 4):
+        yield f"own {half_life:g}", np.log(past.per_purchase(faded(past.line_ages, half_life)) + 0.05)
     for half_life in (3, 15):
-        features[f"in {half_life} orders"] = np.log(past.per_purchase(faded(since, half_life)) + 0.05)
-    repeated = past.counts > 1
+        yield f"in {half_life} orders", np.log(past.per_purchase(faded(since, half_life)) + 0.05)
+    a_year_on = YEAR / past.clock.period - past.line_ages
+    yield "a year ago", np.log1p(past.per_purchase((a_year_on > -0.2) & (a_year_on < 1)))
+
+    repeated, repeats, chances = past.counts > 1, np.log(past.counts), np.log1p(since[past.first_lines])
+    yield "owned", np.ones(len(items))
+    yield "times bought", repeats
+    yield "bought once", 1.0 - repeated
+    yield "wait", np.log(past.last_ages.clip(max=MAX_AGE) + 0.1)
+    yield "just bought", faded(past.last_ages, 0.1)
+    yield "orders since", np.log1p(since[past.last_lines])
+    yield "orders since first", chances
+
     interval = (past.first_ages - past.last_ages) / np.maximum(past.counts - 1, 1)
     overdue = np.log((past.last_ages + 0.1) / (interval + 0.1)) * repeated
-    chances = np.log1p(since[past.first_lines])
+    yield "interval", np.log(interval + 0.1) * repeated
+    yield "overdue", overdue.clip(0)
+    yield "not yet due", (-overdue).clip(0)
+
     # How often an item is bought again, against what its buyers' later orders lead one to expect.
-    repeats = np.log(past.counts)
-    expected = chances * repeats.sum() / (chances.sum() or 1)
-    shape = past.shape[1]
+    expected, shape = chances * repeats.sum() / (chances.sum() or 1), past.shape[1]
     habit = np.log((np.bincount(items, repeats, shape) + 1) / (np.bincount(items, expected, shape) + 1))
     loyalty = np.log((past.per_customer(repeats) + 1) / (past.per_customer(expected) + 1))
-    a_year_on = YEAR / past.clock.period - past.line_ages
-    features |= {
-        "a year ago": np.log1p(past.per_purchase((a_year_on > -0.2) & (a_year_on < 1))),
-        "owned": np.ones(len(items)),
-        "times bought": repeats,
-        "bought once": 1.0 - repeated,
-        "wait": np.log(past.last_ages.clip(max=MAX_AGE) + 0.1),
-        "just bought": faded(past.last_ages, 0.1),
-        "orders since": np.log1p(since[past.last_lines]),
-        "orders since first": chances,
-        "interval": np.log(interval + 0.1) * repeated,
-        "overdue": overdue.clip(0),
-        "not yet due": (-overdue).clip(0),
-        "item's repeats": habit[items],
-        "item's repeats if once": habit[items] * ~repeated,
-        "customer's repeats": loyalty[customers],
-        "customer's items": np.log(past.sizes[customers]),
-        "customer's absence": np.log(past.absences[customers] + 0.1),
-    }
-    return {name: values.astype(np.float32) for name, values in features.items()}
+    yield "item's repeats", habit[items]
+    yield "item's repeats if once", habit[items] * ~repeated
+    yield "customer's repeats", loyalty[customers]
+    yield "customer's items", np.log(past.sizes[customers])
+    yield "customer's absence", np.log(past.absences[customers] + 0.1)
 
 
 def _lift(counts: Floats, usual: Floats, prior: float) -> Floats:

@@ -58,7 +58,10 @@ class Window:
         vectors, sources, found = signals.customer_vectors(customers), self._sources(customers), []
         for tried in [PRIORS] if weights["first"] == PRIORS["first"] else [PRIORS, weights]:
             found.append(self._best(signals.item_vectors(tried), vectors, sources, tried["first"])[0])
-        items, tastes = _merged(*found), signals.customer_tastes[customers]
+        items = _merged(*found)
+        telling = _at(self._new[customers], items).any(axis=1)  # a list without a choice teaches nothing
+        customers, items = customers[telling], items[telling]
+        sources, tastes = self._sources(customers), signals.customer_tastes[customers]
         features: dict[str, Floats] = {}
         for name, values in signals.item_features.items():
             features |= {
