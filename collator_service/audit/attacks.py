@@ -10,8 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags, Floats, Integers
-from shared.linalg import unit_rows
-from shared.recipe.rows import unit
+from shared.linalg import unit, unit_rows
 
 MIN_PEOPLE, MAX_PEOPLE = 5, 5_000
 KNOWN_SHARE = 0.2

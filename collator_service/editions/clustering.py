@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Flags, Floats, Integers
-from shared.recipe.rows import unit
+from shared.linalg import unit
 
 SAMPLE = 30_000
 """The centres are placed among this many points."""

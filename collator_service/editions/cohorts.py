@@ -12,8 +12,8 @@ from collator_service.editions.clustering import assign, find_centres
 from collator_service.embedding import Space, fit_space
 from shared.arrays import Factors, Flags, Integers
 from shared.factorization.native.threads import one_blas_thread
+from shared.linalg import unit
 from shared.recipe.options import Signal
-from shared.recipe.rows import unit
 
 MAX_COHORTS = 8
 DIMENSIONS = 24

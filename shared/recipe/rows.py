@@ -1,4 +1,4 @@
-"""Two operations on dense rows that take most of the time outside the solver."""
+"""Sums of dense rows, which take most of the time outside the solver."""
 
 from collections.abc import Callable
 from functools import cache
@@ -11,13 +11,6 @@ from shared.factorization.native.jit import Indices, Matrix, Offsets, compiled
 from shared.factorization.native.simd import fetch_and_increment
 from shared.factorization.native.threads import kernel_threads, partition
 from shared.runtime.resources import cores
-
-
-def unit(rows: Factors) -> Factors:
-    """Each row divided by its length. A zero row stays zero."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    scaled: Factors = rows * (1 / np.maximum(lengths, 1e-15))[:, None]
-    return scaled
 
 
 def summed(cells: csr_array, rows: Factors) -> Factors:

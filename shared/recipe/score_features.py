@@ -11,7 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Floats
-from shared.recipe.rows import summed, unit
+from shared.linalg import unit
+from shared.recipe.rows import summed
 
 MAP_RIDGE = 0.002
 """The ridge for each customer, in the regression from embeddings of browsing to baskets."""

@@ -11,10 +11,9 @@ from scipy.special import softmax
 
 from shared.arrays import NO_TIME, Floats, Integers
 from shared.conditions import DAY
-from shared.linalg import subspace_iteration, unit_rows
+from shared.linalg import subspace_iteration, unit, unit_rows
 from shared.progress import Progress
 from shared.recipe.holdout import hide_one
-from shared.recipe.rows import unit
 from store_agent.evaluation.metrics import hits
 from store_agent.evaluation.options import EvaluationOptions
 from store_agent.evaluation.ranks import DotProducts, Recommender, rank

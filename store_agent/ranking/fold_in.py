@@ -16,8 +16,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shared.arrays import Factors, Floats, Integers
+from shared.linalg import unit
 from store_agent.model.contents import Model
-from store_agent.ranking.signals.vectors import unit
 
 SAMPLE = 5000
 RIDGE = 0.05

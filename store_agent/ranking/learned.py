@@ -13,12 +13,13 @@ from functools import cache, cached_property
 import numpy as np
 
 from shared.arrays import Factors, Flags, Floats, Integers
+from shared.linalg import unit
 from store_agent.model import ragged
 from store_agent.model.contents import RANKER_TERMS, Model
 from store_agent.ranking.queries import NO_ITEMS, Basis, DotProduct, Query, Shortlist, merge, union
 from store_agent.ranking.scorer import ONE, Scorer
 from store_agent.ranking.signals.trends import read_clock
-from store_agent.ranking.signals.vectors import companions, taste_lengths, taste_of, traits, unit
+from store_agent.ranking.signals.vectors import companions, taste_lengths, taste_of, traits
 from store_agent.ranking.signals.weights import (
     CUSTOMER,
     SALES,

@@ -6,12 +6,12 @@ import numpy as np
 
 from shared.arrays import NO_TIME, Factors, Flags, Floats, Integers
 from shared.conditions import DAY
+from shared.linalg import unit
 from store_agent.model import ragged
 from store_agent.model.contents import Model
 from store_agent.ranking.fold_in import Folding, learn_folding, learn_spread
 from store_agent.ranking.queries import NO_ITEMS, DotProduct, Query, Shortlist
 from store_agent.ranking.signals.trends import arrivals, rising
-from store_agent.ranking.signals.vectors import unit
 from store_agent.ranking.topn.index import Boosts, Index
 
 ONE = np.ones(1, np.float32)

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Floats, Integers
 from shared.factorization.native.threads import one_blas_thread
-from shared.recipe.rows import unit
+from shared.linalg import unit
 from store_agent.model import ragged
 from store_agent.model.contents import Model
 from store_agent.ranking.signals.content import weigh_terms

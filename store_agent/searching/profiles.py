@@ -3,9 +3,9 @@
 import numpy as np
 
 from shared.arrays import Factors, Floats, Integers
+from shared.linalg import unit
 from store_agent.model import ragged
 from store_agent.model.contents import Model
-from store_agent.ranking.signals.vectors import unit
 from store_agent.searching.index import TextIndex, index_of
 
 CHARACTERISTIC_TERMS = 10

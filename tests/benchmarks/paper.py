@@ -13,9 +13,9 @@ from collator_service.editions.clustering import find_centres, membership
 from collator_service.embedding import fit_space
 from collator_service.methods.sides import ExactSide
 from collator_service.methods.training import train
+from shared.linalg import unit
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Engine, Imputation, Method, Preset, Signal, TrainOptions
-from shared.recipe.rows import unit
 from tests.benchmarks.real_sets import NAMES, TEST_SEEDS, gain, load, only, print_table
 from tests.hidden import rank_hidden
 

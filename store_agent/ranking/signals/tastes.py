@@ -7,12 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from shared.arrays import Factors, Floats, Integers
-from shared.linalg import subspace_iteration
+from shared.linalg import subspace_iteration, unit
 from shared.recipe.expansion import expand
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Plan, TrainOptions
 from store_agent.ranking.signals.past import Past, faded
-from store_agent.ranking.signals.vectors import unit
 
 RANK = 32
 SVD, ALS = slice(RANK), slice(RANK, 2 * RANK)

@@ -1,18 +1,11 @@
 """Small operations on vectors that both training and scoring need."""
 
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
 from shared.arrays import Floats, Integers
-
-Rows = TypeVar("Rows", bound=Floats)
-
-
-def unit(rows: Rows) -> Rows:
-    """Each row at length 1. A row of zeros stays as it is."""
-    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
-    return cast(Rows, rows / np.where(lengths, lengths, 1))
+from shared.linalg import Rows
 
 
 def taste_lengths(sums: Rows) -> Rows:
