@@ -282,7 +282,7 @@ def _live_model(path: Path, allow_shrink: bool) -> Model | None:
         if allow_shrink:
             return None
         raise InputError(
-            f"{path} exists and is not a model that this release reads. "
+            f"{path} exists and is not a model that this Sidelight reads. "
             "Move it, or add --allow-shrink to replace it."
         ) from None
 

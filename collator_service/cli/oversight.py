@@ -118,7 +118,7 @@ def audit(
         print(f"  {'linking rate':<14}{found.linked:>12.1%}{found.linked_alone:>12.1%}")
         print(f"  {'host AUC':<14}{found.host_auc:>12.2f}{found.host_auc_alone:>12.2f}")
         if host := found.worst_host:
-            print(f"  Worst host: {host.name!r}, with an AUC of {host.auc:.2f}.")
+            print(f"  Worst host or term: {host.name!r}, with an AUC of {host.auc:.2f}.")
         for label, trait in (("Worst cohort", found.worst_cohort), ("Worst category", found.worst_sensitive)):
             if trait:
                 print(f"  {label}: cohort {trait.cohort}, {_describe_trait(trait)}.")

@@ -24,7 +24,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The store's name at t
 def invite(
     state: StateOption,
     name: Name,
-    out: Annotated[Path, typer.Option(metavar="FILE")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the invite.")],
     terms: Terms,
     again: Annotated[
         bool, typer.Option("--again", help="A new invite for a partner, on its present terms.")
@@ -53,7 +53,10 @@ def amend(
         list[str] | None, typer.Option(help="Replaces the hosts; '' turns the link join off.")
     ] = None,
 ) -> None:
-    """Change a partner's minimum, caps, audit limit, consent to sites or link hosts."""
+    """Change a partner's minimum, caps, audit limit, consent to sites or link hosts.
+
+    What is left out stays as it is. `collator invite --help` describes each option.
+    """
     given = {
         "min_matched": min_matched,
         "max_matched": max_matched,

@@ -33,6 +33,7 @@ def train_alone(
     parallel_map: ParallelMap = serial_map,
 ) -> Trained:
     """The store-only model. It is tuned unless `settings` are given."""
+    purchases = csr_array(purchases)  # a `csr_matrix` sums to other shapes
     return train_with(Recipe(Plan.of(options, purchases, seed)), purchases, settings, progress, parallel_map)
 
 

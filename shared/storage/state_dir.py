@@ -43,7 +43,7 @@ class Format:
             raise StateError(f"{state} is not a {self.kind} state directory. Give each party its own.")
         if version > self.version:
             raise StateError(
-                f"{state} has format version {version}, and this release reads up to {self.version}. "
+                f"{state} has format version {version}, and this Sidelight reads up to {self.version}. "
                 "Upgrade Sidelight."
             )
         if (owner := (state / STAMP).stat().st_uid) != os.geteuid() == 0:

@@ -96,7 +96,7 @@ class Invite(Partnership):
                 f"{path} is not a Sidelight invite, or it is damaged. "
                 "Ask the collator's operator for it again."
             ) from None
-        raise InputError(f"{path} is an invite from a newer release. Upgrade Sidelight.")
+        raise InputError(f"{path} is an invite from a newer Sidelight. Upgrade this one.")
 
     def _checked(self) -> Self:
         certificate = certificates.load(self.credential.certificate)

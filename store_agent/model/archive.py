@@ -131,7 +131,7 @@ def _check_version(path: Path, version: NDArray[Any]) -> None:
         raise damaged(path, "it has no valid format version")
     if version > FORMAT_VERSION:
         raise StateError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            f"{path} has format version {version}, and this Sidelight reads up to {FORMAT_VERSION}. "
             "Upgrade Sidelight on this machine."
         )
 

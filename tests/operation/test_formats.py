@@ -159,12 +159,12 @@ def test_a_state_is_not_upgraded_under_an_older_release_that_is_running(first, o
 def test_a_newer_state_is_refused(tmp_path, name, open_state):
     stamp = unpack(FIRST, tmp_path) / name / "format.json"
     stamp.write_text(json.dumps(json.loads(stamp.read_text()) | {"version": 99}))
-    with pytest.raises(StateError, match=r"format version 99, and this release reads up to \d+\. Upgrade"):
+    with pytest.raises(StateError, match=r"format version 99, and this Sidelight reads up to \d+\. Upgrade"):
         open_state(stamp.parent)
 
 
 def test_a_newer_model_is_refused(tmp_path):
     with np.load(unpack(FIRST, tmp_path) / "model.npz") as arrays:
         np.savez(tmp_path / "newer.npz", **{**arrays, "format_version": 99})
-    with pytest.raises(StateError, match=r"format version 99, and this release reads up to \d+\. Upgrade"):
+    with pytest.raises(StateError, match=r"format version 99, and this Sidelight reads up to \d+\. Upgrade"):
         load_model(tmp_path / "newer.npz")

@@ -110,7 +110,7 @@ class Manifest:
             with self.reading() as db:
                 (version,) = db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
-            raise StateError(f"The logs in {self.folder} are from a newer release. Upgrade Sidelight.")
+            raise StateError(f"The logs in {self.folder} are from a newer Sidelight. Upgrade this one.")
         if version == 0:
             raise StateError(f"{self.folder} holds no log store. Run `collator init`, or restore a backup.")
         if version < FORMAT_VERSION:

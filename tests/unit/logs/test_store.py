@@ -262,7 +262,7 @@ def test_a_missing_newer_or_damaged_store_is_named(store, folder, write, tmp_pat
             store.vocabulary(1)
     with closing(sqlite3.connect(folder / "logs.sqlite")) as db:
         db.execute("PRAGMA user_version = 99")
-    with pytest.raises(StateError, match="newer release"):
+    with pytest.raises(StateError, match="newer Sidelight"):
         LogStore(folder)
     (folder / "logs.sqlite").write_bytes(b"not a database" * 100)
     with pytest.raises(StateError, match="damaged"):
