@@ -16,7 +16,7 @@ from shared.factorization.options import EXTRA_COLUMNS
 from shared.progress import Progress, silent
 from shared.recipe.hyperparameters import Settings
 from shared.recipe.options import Preset, TrainOptions
-from shared.runtime.resources import shortage
+from shared.runtime.resources import return_free_memory, shortage
 from shared.storage.files import check_writable
 from shared.tables.inputs import Inputs
 from store_agent.experiments.running import carry_experiment
@@ -146,6 +146,7 @@ def train(
         saved = None if tune else _saved_for(options, partner, live)
         settings = saved.settings if saved else None
         del live  # it is mapped, and the job may take hours
+        return_free_memory()
         if partner and (sites or settings is None or settings.signals):
             fit = _fit_joined(
                 partner, read, options, settings, saved.edition if saved else 0, sites, progress

@@ -47,6 +47,7 @@ class Recipe:
             biases, views = self.views(purchases, settings)
             if self.plan.blends:
                 customers, items = blend.compress(views, settings.blend, self.plan.factors)
+                del views  # they are most of a job's memory
                 customers = np.hstack([customers, *(view.customers for view in biases)])
                 items = np.hstack([items, *(blend.item_scales(view, settings.blend) for view in biases)])
                 # Tuning cannot judge an item without buyers, so it gets the mean of those with the fewest.

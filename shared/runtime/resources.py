@@ -1,5 +1,6 @@
 """The cores and memory that this process may use, and how to tell that a resource has run out."""
 
+import ctypes
 import errno
 import math
 import os
@@ -28,6 +29,12 @@ def memory() -> int:
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     return min([installed, *(limit for (limit,) in limits)])
+
+
+def return_free_memory() -> None:
+    """Give back what glibc keeps after a large step. Reading a big export leaves as much as it holds."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 from shared.arrays import Factors, Flags, Floats, Integers
+from shared.runtime.resources import return_free_memory
 from store_agent.model.contents import Ranker
 from store_agent.ranking.signals import neighbours, sales, tastes
 from store_agent.ranking.signals.past import Past, faded
@@ -32,6 +33,7 @@ class Signals:
     """All that the store knew at one time. Neighbours are found only for the `wanted` items."""
 
     def __init__(self, past: Past, terms: csr_array, available: Flags, wanted: Flags) -> None:
+        return_free_memory()
         self.past, self._terms, self._available = past, terms, available
         self.recent_sales = past.per_item(faded(past.line_ages, 0.3))
         shares = self.recent_sales / self.recent_sales.sum()
@@ -113,6 +115,8 @@ class Signals:
     def ranker(self, weights: Weights, factors: tuple[Floats, Floats, Floats]) -> Ranker:
         """The arrays that score by these weights. `factors` come from `scale_factors`."""
         customer_factors, item_factors, site_factors = factors
+        purchase_scores = self.purchase_scores(weights)  # first, since it needs much memory for a moment
+        return_free_memory()
         items = self.item_vectors(weights, item_factors)
         sites = np.zeros((len(site_factors), items.shape[1]), np.float32)
         sites[:, STRANGER], sites[:, sites.shape[1] - site_factors.shape[1] :] = 1, site_factors
@@ -125,7 +129,7 @@ class Signals:
             self.item_tastes,
             *self.neighbours,
             self.pulls,
-            *self.purchase_scores(weights),
+            *purchase_scores,
         )
 
     def _or_borrowed(self, appeal: Factors, own: Factors | int) -> Factors:

@@ -41,6 +41,7 @@ def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weig
     if window is None:
         return weights
     # Most candidates are old purchases that no list would show, so a second fit looks at the top alone.
+    del firsts
     repeats = window.repeats(weights)
     top = repeats.best(_fit([repeats], "again", window), TOP_OF_A_LIST)
     weights["again"] = _fit([top], "again", window)
