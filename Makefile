@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 DATA ?= ../shared/data
@@ -14,10 +14,10 @@ demo: $(VENV)/.base
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --dist loadfile
 
-# The tests again, with each dependency at its lower bound. It needs Python 3.11.
+# The tests again, with each dependency at its lower bound.
 test-oldest:
 	mkdir -p .cache
-	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .cache/oldest.txt
+	sed -n 's/^\( *\|dask = .\)"\([a-z0-9-]*\)[^">]*>=\([0-9.]*\).*/\2==\3/p' pyproject.toml > .cache/oldest.txt
 	$(MAKE) test VENV=.cache/oldest PINS=.cache/oldest.txt
 
 lint: $(VENV)/.dev
@@ -47,7 +47,7 @@ bench-accuracy: $(VENV)/.bench
 
 .cache/protoc/.done:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --only-binary :all: grpcio-tools==1.62.3
+	$(@D)/bin/python -m pip install --quiet --only-binary :all: grpcio-tools==1.75.1
 	touch $@
 
 $(BIN)/python:

@@ -1,10 +1,10 @@
 # From the root of the checkout: docker build -f deploy/store-agent.Dockerfile -t sidelight-store-agent .
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 COPY . /source
 RUN python -m venv /opt/sidelight \
     && /opt/sidelight/bin/pip install --no-cache-dir --constraint /source/deploy/constraints.txt /source
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 # The wheel of `implicit` needs OpenMP's library, and does not bring it.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/sidelight /opt/sidelight

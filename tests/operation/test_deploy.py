@@ -273,7 +273,7 @@ def system_libraries():
 @pytest.mark.parametrize("path", sorted(DEPLOY.glob("*.Dockerfile")), ids=lambda path: path.stem)
 def test_an_image_has_the_system_libraries_that_the_wheels_need(path):
     last_stage = path.read_text().rpartition("\nFROM ")[2]
-    assert last_stage.startswith("python:3.13-slim\n")
+    assert last_stage.startswith("python:3.14-slim\n")
     installed = " ".join(re.findall(r"apt-get install ([^&\n]*)", last_stage)).split()
     added = {package.rstrip("0123456789") for package in installed if not package.startswith("-")}
     assert system_libraries() - IN_SLIM_IMAGE == added
