@@ -69,7 +69,7 @@ class Collator:
         self._registry, self._queue = registry.Registry(self.state), Queue(self.state)
 
     @classmethod
-    def init(cls, state: Path | str, address: str) -> "Collator":
+    def init(cls, state: Path | str, address: str) -> Collator:
         """Make a new collator, with its own certificate authority, that stores will reach at `address`."""
         paths, address = State(Path(state)), str(Address.parse(address))
         if Address.parse(address).host in ("0.0.0.0", "::"):
@@ -262,7 +262,7 @@ class Collator:
         log, about = reports.AuditLog(self.state), job_status(found, self._registry.of(found.partner))
         return Audit(about, log.findings(found.id), log.lacked_rows(found.id), log.traffic(found.id))
 
-    def cohorts(self) -> "Composition":
+    def cohorts(self) -> Composition:
         """Each cohort's size, what sets it apart, and its shares of sensitive visitors."""
         from collator_service.audit.composition import composition_of  # it loads the solver
 

@@ -38,7 +38,7 @@ class Space:
             signal: summed(only(browsing[signal], self.columns[signal]), rows)
             for signal, rows in self.directions.items()
         }
-        lengths = np.maximum(np.linalg.norm(sum(sums.values()), axis=1, keepdims=True), 1e-15)
+        lengths: Factors = np.maximum(np.linalg.norm(sum(sums.values()), axis=1, keepdims=True), 1e-15)
         return {
             signal: Profiles(total / lengths - self.origins[signal], browsing[signal].sum(axis=1))
             for signal, total in sums.items()

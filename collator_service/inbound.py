@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from cryptography import x509
@@ -28,7 +28,6 @@ from shared.wire.settings import settings_from_wire
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Kind = TypeVar("Kind", bound=Message)
 
 MAX_SIGNING_REQUEST_BYTES = 2048
 MAX_HEADER_BYTES = 16_384
@@ -40,11 +39,11 @@ class Upload:
     """An upload's payload, checked."""
 
     hashes: bytes
-    purchases: "csr_array"
+    purchases: csr_array
     times: Integers | None
 
 
-def message(kind: type[Kind], content: bytes | None) -> Kind:
+def message[Kind: Message](kind: type[Kind], content: bytes | None) -> Kind:
     """Parse one request. None stands for a call that sent none."""
     _require(content is not None)
     with _or_malformed():
@@ -215,5 +214,5 @@ def _require(holds: object, refusal: Refusal = Refusal.MALFORMED) -> None:
 def _or_malformed() -> Iterator[None]:
     try:
         yield
-    except (ValueError, DecodeError, UnsupportedAlgorithm, x509.InvalidVersion):
+    except ValueError, DecodeError, UnsupportedAlgorithm, x509.InvalidVersion:
         raise RefuseError(Refusal.MALFORMED) from None

@@ -1,15 +1,15 @@
 """Names for the array types that cross module boundaries."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Factors: TypeAlias = NDArray[np.float32]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
-Texts: TypeAlias = NDArray[Any]
+type Factors = NDArray[np.float32]
+type Floats = NDArray[np.floating[Any]]
+type Integers = NDArray[np.integer[Any]]
+type Flags = NDArray[np.bool_]
+type Texts = NDArray[Any]
 """Strings. Users' text is held as objects, since NumPy's own strings are all as wide as the longest."""
 
 NO_TIME = -(2**63)

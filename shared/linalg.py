@@ -1,7 +1,7 @@
 """The linear algebra that both parties need beyond NumPy's own."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -10,15 +10,13 @@ from shared.arrays import Factors, Floats
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Rows = TypeVar("Rows", bound=Floats)
 
-
-def unit(rows: Rows) -> Rows:
+def unit[Rows: Floats](rows: Rows) -> Rows:
     """Each row divided by its length. A zero row stays zero."""
     return cast(Rows, rows / np.maximum(np.sqrt(np.vecdot(rows, rows)), 1e-15)[..., None])
 
 
-def unit_rows(matrix: "csr_array") -> "csr_array":
+def unit_rows(matrix: csr_array) -> csr_array:
     """`unit` for a sparse matrix."""
     lengths = np.sqrt(matrix.power(2).sum(axis=1))
     return (matrix * (1 / np.where(lengths > 0, lengths, 1))[:, None]).tocsr()

@@ -65,7 +65,7 @@ class Agent:
         *,
         accept_shared_salt: bool = False,
         progress: Progress = silent,
-    ) -> "Agent":
+    ) -> Agent:
         """Make this store's key, and trade the invite for a certificate."""
         joining.join(Path(state), Path(invite), accept_shared_salt=accept_shared_salt, progress=progress)
         return cls(state)
@@ -128,7 +128,7 @@ class Agent:
         sites: Sequence[str] = (),
         search: SearchSetup = SearchSetup(),
         progress: Progress = silent,
-    ) -> "Training":
+    ) -> Training:
         """Train at the collator on the store's whole order history, and replace the model file `out`."""
         from store_agent.training import train
 
@@ -154,7 +154,7 @@ class Agent:
         reading: OrderOptions = OrderOptions(),
         *,
         progress: Progress = silent,
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """Measure what browsing is worth to this store, on purchases hidden before any upload."""
         from store_agent.evaluation.study import evaluate
 

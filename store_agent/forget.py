@@ -142,6 +142,6 @@ def _erase_from(file: ModelFile, keys: list[str]) -> Iterator[tuple[Path, list[s
 def _may_hold(path: Path, keys: list[str]) -> bool:
     try:
         model = load_model(path, mapped=True)
-    except (StateError, OSError):
+    except StateError, OSError:
         return True
     return any(model.find_customer(key) is not None for key in keys)

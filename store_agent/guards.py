@@ -27,7 +27,7 @@ class Extent:
     """The share of recent sales whose items are missing from the catalog, or 0 without a catalog."""
 
     @classmethod
-    def of_orders(cls, orders: Orders) -> "Extent":
+    def of_orders(cls, orders: Orders) -> Extent:
         """Measure the model that `orders` would give, before the work of training it."""
         return cls(
             len(orders.customer_ids),
@@ -38,7 +38,7 @@ class Extent:
         )
 
     @classmethod
-    def of_model(cls, model: Model) -> "Extent":
+    def of_model(cls, model: Model) -> Extent:
         """Measure a finished model."""
         return cls(
             len(model.customer_ids),

@@ -1,7 +1,6 @@
 """Who is in each cohort, by people's draws and their raw rows."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import hstack
@@ -20,8 +19,6 @@ MAX_SAMPLE = 50_000
 """`collator cohorts` reads the rows of this many people."""
 TERMS_SHOWN = 8
 LIFT_PADDING = 0.02
-
-Share = TypeVar("Share", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,7 @@ class RawRows:
         ]
 
 
-def lift(share: Share, overall: Share) -> Share:
+def lift[Share: (float, Floats)](share: Share, overall: Share) -> Share:
     """How many times as common a term is in a cohort as overall. The padding discounts the rarest terms."""
     return (share + LIFT_PADDING) / (overall + LIFT_PADDING)
 

@@ -131,7 +131,7 @@ def audit(
         print(f"  {count.direction:<10}{message:<20}{count.messages:>8,} messages{count.size:>14,} bytes")
 
 
-def _describe_edition(edition: "EditionStatus | None") -> str:
+def _describe_edition(edition: EditionStatus | None) -> str:
     if edition is None:
         return "none yet; the first job that needs one builds it"
     if edition.withdrawn and edition.served:
@@ -144,6 +144,6 @@ def _describe_edition(edition: "EditionStatus | None") -> str:
     )
 
 
-def _describe_trait(trait: "Trait") -> str:
+def _describe_trait(trait: Trait) -> str:
     """The name is quoted, because a query or a topic could hold anything."""
     return f"{trait.kind} {trait.name!r}: {trait.share:.0%}, against {trait.overall_share:.0%} overall"

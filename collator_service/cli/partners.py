@@ -95,7 +95,7 @@ def describe(terms: Terms) -> str:
     return ", ".join(filter(None, parts))
 
 
-def describe_cap(name: str, usage: "Usage") -> str:
+def describe_cap(name: str, usage: Usage) -> str:
     """Say how much of its cap a store has used, and what to do if that was not enough."""
     if usage.limit is None:
         return "Its first upload will set the cap on its IDs."

@@ -44,7 +44,9 @@ def health(state: StateOption) -> None:
 
 
 @commands.command()
-def backup(state: StateOption, out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the backup.")]) -> None:
+def backup(
+    state: StateOption, out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the backup.")]
+) -> None:
     """Write the whole state to one file, while the server runs."""
     api.Collator(state).backup(out)
     print(f"Wrote {out}. It holds the logs and the authority's key: guard it like the state itself.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import TypeVar
 
 from collator_service.settings import CollatorSettings
 from shared.errors import InputError
@@ -10,8 +9,6 @@ from shared.parallel.map import ParallelMap, serial_map
 from shared.parallel.worker import StatefulWorker, Worker
 from shared.progress import Progress
 from shared.runtime.resources import cores
-
-Result = TypeVar("Result")
 
 MAX_LOCAL_WORKERS = 16
 
@@ -21,7 +18,7 @@ class Compute:
 
     parallel_map: ParallelMap = staticmethod(serial_map)
 
-    def run(self, work: Callable[..., Result], progress: Progress) -> Result:
+    def run[Result](self, work: Callable[..., Result], progress: Progress) -> Result:
         """Call `work(progress=..., parallel_map=...)`."""
         return work(progress=progress, parallel_map=serial_map)
 

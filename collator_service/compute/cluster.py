@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import dask
 from distributed import Client, Future, KilledWorker, Queue, Security, worker_client
@@ -22,9 +22,6 @@ from shared import conditions
 from shared.errors import InputError, UnreachableError
 from shared.parallel.worker import StatefulWorker, WorkerDiedError
 from shared.progress import Progress
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
 PARTS_PER_WORKER = 2
@@ -59,7 +56,7 @@ class Cluster(Compute):
             ) from None
         self.parallel_map = partial(_parallel_map, self._client)
 
-    def run(self, work: Callable[..., Result], progress: Progress) -> Result:
+    def run[Result](self, work: Callable[..., Result], progress: Progress) -> Result:
         """Run the work on one worker, which hands its parts to the others."""
         steps = Queue(f"steps-{secrets.token_hex(8)}", client=self._client)
         future = self._client.submit(_execute, _pack(partial(_run_job, work, steps.name)), pure=False)
@@ -86,13 +83,13 @@ class _Pinned:
     def __init__(self, client: Client, worker: str) -> None:
         self._client, self._worker = client, worker
 
-    def call(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         try:
             # `run` goes straight to the worker, so a page does not queue behind a training job.
             (answer,) = self._client.run(
                 _execute, _pack(partial(work, *arguments)), workers=[self._worker]
             ).values()
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise WorkerDiedError from None
         return cast(Result, _unpack(answer))
 
@@ -100,7 +97,9 @@ class _Pinned:
         """The worker is the cluster's, and lives on."""
 
 
-def _parallel_map(client: Client, work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+def _parallel_map[Part, Result](
+    client: Client, work: Callable[[Part], Result], parts: Iterable[Part]
+) -> Iterator[Result]:
     # A task, not scattered data: the scheduler can make it again if its worker dies.
     packed = client.submit(bytes, _pack(work), pure=False)
     most = PARTS_PER_WORKER * max(1, len(client.nthreads()))
@@ -112,7 +111,7 @@ def _parallel_map(client: Client, work: Callable[[Part], Result], parts: Iterabl
     yield from map(_result, waiting)
 
 
-def _run_job(work: Callable[..., Result], queue: str) -> Result:
+def _run_job[Result](work: Callable[..., Result], queue: str) -> Result:
     with worker_client() as client:  # gives up this worker's slot, which the job's own trials may need
         steps = Queue(queue, client=client)
         return work(progress=lambda *step: steps.put(step), parallel_map=partial(_parallel_map, client))

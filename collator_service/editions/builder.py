@@ -159,7 +159,7 @@ class Editions:
             parts = {"tally": {"tally": tally + tally_of(members, count, sensitive)}}
             self.ledger.add(parts, people, draw(members, count, purpose), now)
 
-    def _cosines(self, people: Integers, assigner: "CohortAssigner", vocabulary: Vocabulary) -> Factors:
+    def _cosines(self, people: Integers, assigner: CohortAssigner, vocabulary: Vocabulary) -> Factors:
         firsts = range(0, len(people), SLICE_PEOPLE)
         slices = (self._logs.browsing(people[first : first + SLICE_PEOPLE], vocabulary) for first in firsts)
         return np.vstack(list(self._parallel_map(assigner.cosines, slices)))

@@ -67,7 +67,7 @@ class DenyList:
     """Hosts that are not sensitive, whatever a list says."""
 
     @classmethod
-    def of(cls, settings: "CollatorSettings") -> Self:
+    def of(cls, settings: CollatorSettings) -> Self:
         """Gather the lists that the settings name."""
         files = tuple((name, path) for name, paths in settings.sensitive_files.items() for path in paths)
         return cls(settings.deny_hosts, settings.deny_terms, settings.deny_files, files, settings.allow_hosts)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from collator_service.browsing import Browsing, Timeline
     from collator_service.logs.storage.signals import Snapshot
 
-Answer = TypeVar("Answer")
 Numbers = Sequence[int] | Integers
 
 MAX_RETENTION_DAYS = 36_500
@@ -57,7 +56,7 @@ class LogStore:
         return cls(state.logs, lambda: DenyList.of(CollatorSettings.load(state.root)))
 
     @classmethod
-    def create(cls, directory: Path) -> "LogStore":
+    def create(cls, directory: Path) -> LogStore:
         """Make an empty store."""
         Manifest(Path(directory)).create()
         return cls(directory)
@@ -147,7 +146,7 @@ class LogStore:
         with self._manifest.writing("forget", progress) as db:
             blocklist.finish(db, forgotten)
 
-    def adopt_erasures(self, newer: "LogStore | None") -> Forgotten:
+    def adopt_erasures(self, newer: LogStore | None) -> Forgotten:
         """For a restored store: repeat the erasures of its successor, and return everyone ever erased."""
         with self._manifest.writing("restore") as db:
             doomed = []
@@ -259,14 +258,14 @@ class LogStore:
 
     def browsing(
         self, people: Numbers, vocabulary: Vocabulary | None = None, *, before: int | None = None
-    ) -> "Browsing":
+    ) -> Browsing:
         """One row for each of `people`. Without a vocabulary, the columns are all of their terms."""
         asked = np.asarray(people, np.int64)
         return self._read(lambda rows: rows.browsing(asked, vocabulary or rows.vocabulary(1, asked)), before)
 
     def timelines(
         self, people: Numbers, vocabulary: Vocabulary, *, before: int | None = None
-    ) -> "dict[Signal, Timeline]":
+    ) -> dict[Signal, Timeline]:
         """The timed rows of these people, in order."""
         return self._read(lambda rows: rows.timelines(np.asarray(people, np.int64), vocabulary), before)
 
@@ -316,7 +315,7 @@ class LogStore:
         with self._manifest.reading() as db:
             return db.execute(sql, parameters).fetchall()
 
-    def _read(self, read: "Callable[[Snapshot], Answer]", before: int | None = None) -> Answer:
+    def _read[Answer](self, read: Callable[[Snapshot], Answer], before: int | None = None) -> Answer:
         from collator_service.logs.storage.parts import engine
         from collator_service.logs.storage.signals import Snapshot
 

@@ -34,7 +34,7 @@ class Authority:
             own = Credential(**json.loads(path.read_bytes()))
             self._key = certificates.load_key(own.key)
             self._name = certificates.load(own.certificate).subject
-        except (FileNotFoundError, ValueError, TypeError):
+        except FileNotFoundError, ValueError, TypeError:
             raise StateError(f"{path} is missing or damaged. Run `collator restore` with a backup.") from None
         self.certificate = own.certificate
 

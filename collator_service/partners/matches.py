@@ -133,7 +133,7 @@ class Matches:
         matched = "SELECT 1 FROM json_each(?) WHERE value IN matched"
         return bool(query(self.path, matched, json.dumps(serials)))
 
-    def keep_counts(self, newer: "Matches") -> None:
+    def keep_counts(self, newer: Matches) -> None:
         """Take the counts of the store's caps from a `newer` copy, so that a restore gives none back."""
         with transaction(newer.path) as source:
             store_key, matched = source.execute("SELECT store_key, matched FROM cache").fetchone()

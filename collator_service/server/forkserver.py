@@ -81,7 +81,7 @@ class _Running:
             try:
                 socket.send_fds(self._pipe, [_NUMBER.pack(pid)], handles)
                 return int(_NUMBER.unpack(self._pipe.recv(_NUMBER.size))[0])
-            except (OSError, struct.error):
+            except OSError, struct.error:
                 raise WorkerDiedError(self.process.wait()) from None
 
 

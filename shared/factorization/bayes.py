@@ -117,7 +117,7 @@ class _Posterior:
         self.means[:, 2 * factors + 1 - bias] = 1
         self.variances[:] = 0.01 * self.free
 
-    def update(self, graph: csr_array, other: "_Posterior", step: float, run: KernelRunner) -> None:
+    def update(self, graph: csr_array, other: _Posterior, step: float, run: KernelRunner) -> None:
         """Move `step` of the way to the best posterior on this graph, given the other side's."""
         counts = np.diff(graph.indptr)
         run(

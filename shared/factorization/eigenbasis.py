@@ -26,7 +26,7 @@ class CellIndex:
     """For each position, what its cells should score. Empty if that is up to the row."""
 
     @classmethod
-    def of(cls, matrices: Sequence[csr_array], alphas: Sequence[float], targets: Factors) -> "CellIndex":
+    def of(cls, matrices: Sequence[csr_array], alphas: Sequence[float], targets: Factors) -> CellIndex:
         """Index matrices that stand side by side."""
         indices = np.zeros(sum(matrix.nnz for matrix in matrices) + als_kernels.SPARE, np.int32)
         bounds = np.empty((matrices[0].shape[0], len(matrices), 2), np.int64)
@@ -74,7 +74,7 @@ class FactorGroup:
         self.gram = (values.T @ values).astype(float)
 
     def solve(
-        self, partners: Sequence["FactorGroup"], fixed: Factors, relaxation: float, run: KernelRunner
+        self, partners: Sequence[FactorGroup], fixed: Factors, relaxation: float, run: KernelRunner
     ) -> None:
         """Improve every row against the other side's `partners`, which are first copied into `fixed`.
 

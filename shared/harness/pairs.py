@@ -52,7 +52,7 @@ class Pair:
         self._tap_file = directory / "tap.jsonl" if tapped else None
 
     @property
-    def tap(self) -> "Tap":
+    def tap(self) -> Tap:
         """The decrypted messages of all stores."""
         from shared.harness.tap import Tap
 
@@ -119,7 +119,7 @@ class Pair:
         logs: Sequence[File],
         settings: Mapping[str, object],
         invite_options: Sequence[object],
-        before_join: Callable[["Pair"], object],
+        before_join: Callable[[Pair], object],
     ) -> None:
         # In the file, unlike in variables, a misspelt name is refused and the Python API sees the same.
         self.collator_state.mkdir(mode=0o700, exist_ok=True)

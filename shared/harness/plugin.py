@@ -31,7 +31,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def sidelight_sample(tmp_path: Path) -> "Sample":
+def sidelight_sample(tmp_path: Path) -> Sample:
     """Generated orders and logs of a dozen people."""
     from shared.harness import write_sample
 
@@ -40,8 +40,8 @@ def sidelight_sample(tmp_path: Path) -> "Sample":
 
 @pytest.fixture
 def sidelight_pair(
-    request: pytest.FixtureRequest, sidelight_sample: "Sample", tmp_path: Path
-) -> "Iterator[Pair]":
+    request: pytest.FixtureRequest, sidelight_sample: Sample, tmp_path: Path
+) -> Iterator[Pair]:
     """A running pair with the sample's logs. `@pytest.mark.sidelight(...)` changes any option."""
     from shared.harness import pair
 

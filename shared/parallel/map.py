@@ -1,10 +1,7 @@
 """Hands out heavy work, so that the same code runs on one machine or on a cluster."""
 
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
+from typing import Protocol
 
 
 class ParallelMap(Protocol):
@@ -13,9 +10,11 @@ class ParallelMap(Protocol):
     `work` and the parts are picklable, and a part may run twice if its worker dies.
     """
 
-    def __call__(self, work: Callable[[Part], Result], parts: Iterable[Part], /) -> Iterable[Result]: ...
+    def __call__[Part, Result](
+        self, work: Callable[[Part], Result], parts: Iterable[Part], /
+    ) -> Iterable[Result]: ...
 
 
-def serial_map(work: Callable[[Part], Result], parts: Iterable[Part], /) -> Iterable[Result]:
+def serial_map[Part, Result](work: Callable[[Part], Result], parts: Iterable[Part], /) -> Iterable[Result]:
     """The `ParallelMap` that runs each part in turn, in this process."""
     return map(work, parts)

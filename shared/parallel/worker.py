@@ -15,12 +15,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from shared import conditions
 from shared.errors import SidelightError
-
-Result = TypeVar("Result")
 
 
 class WorkerDiedError(SidelightError):
@@ -34,7 +32,7 @@ class WorkerDiedError(SidelightError):
 class StatefulWorker(Protocol):
     """A process, here or on a cluster, in which successive calls see the same module state."""
 
-    def call(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Return or raise what `work(*arguments)` does in the worker."""
 
     def stop(self) -> None:
@@ -60,7 +58,7 @@ class Process(Protocol):
         """Wait for the end, and return the exit status."""
 
 
-def spawn(pipe: socket.socket, module: str = "shared.parallel.worker") -> "subprocess.Popen[bytes]":
+def spawn(pipe: socket.socket, module: str = "shared.parallel.worker") -> subprocess.Popen[bytes]:
     """Run `module` in a new interpreter, with the number of `pipe` and of this process as its arguments."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, str(pipe.fileno()), str(os.getpid())],
@@ -82,14 +80,14 @@ class Worker:
         self._lock = threading.Lock()
         self._pipe.send(conditions.current())
 
-    def call(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Return or raise what `work(*arguments)` does in the worker."""
         with self._lock:
             try:
                 self._pipe.send((work, arguments))
                 result: Result
                 result, error = self._pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 raise WorkerDiedError(self._process.wait()) from None
         if error:
             raise error

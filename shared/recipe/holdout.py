@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from numba import types
@@ -18,7 +18,7 @@ TILE_CUSTOMERS, TILE_ITEMS = 256, 512
 STRETCH = 128
 """Items that are passed over together if none of them belongs on a list."""
 
-Count: TypeAlias = Annotated[int, types.int64]
+type Count = Annotated[int, types.int64]
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ class TrainOptions:
     signal: tuple[Signal, ...] = option(tuple(Signal), "Use only this signal. Repeat for several.")
     trials: int = option(DEFAULT_TRIALS, "Settings that tuning tries without browsing, and again with it.")
 
-    def sized_for(self, purchases: "csr_array", most: int = DENSE_FACTORS) -> Self:
+    def sized_for(self, purchases: csr_array, most: int = DENSE_FACTORS) -> Self:
         """The same options, with a number of factors if none was asked for."""
         dense = purchases.nnz >= DENSE_PURCHASES * sum(purchases.shape)
         return replace(self, factors=self.factors or min(DENSE_FACTORS if dense else DEFAULT_FACTORS, most))
@@ -94,7 +94,7 @@ class Plan:
     """Whether the size of a signal's weight matters. Imputation reads only whether it is zero."""
 
     @classmethod
-    def of(cls, options: TrainOptions, purchases: "csr_array", seed: int) -> Self:
+    def of(cls, options: TrainOptions, purchases: csr_array, seed: int) -> Self:
         """The plan for a store's options and purchases."""
         paper, bayesian = options.preset == Preset.PAPER, options.engine == Engine.BAYES
         return cls(

@@ -104,7 +104,7 @@ def read(
         known = activity > 0
         activity[known] -= activity[known].mean()
         audiences = unit(summed(buyers_of, browsing * votes))
-        to_baskets = _regress(browsing, baskets, MAP_RIDGE * max(known.sum(), 1))
+        to_baskets = _regress(browsing, baskets, MAP_RIDGE * max(int(known.sum()), 1))
         to_audiences = _regress(buyer_means, audiences, SMOOTHING_RIDGE, np.sqrt(count)[:, None])
         nearby = unit(browsing + summed(purchases, audiences))
         biases["buyers' activity"] = among_buyers(activity) * count / (count + 2)

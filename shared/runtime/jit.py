@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def cached_njit(signature: Any = None, **options: Any) -> Callable[[Function], Function]:
+def cached_njit[Function: Callable[..., Any]](
+    signature: Any = None, **options: Any
+) -> Callable[[Function], Function]:
     """`numba.njit(signature, cache=True, **options)`, except that no fault of the cache is an error."""
 
     def decorate(function: Function) -> Function:

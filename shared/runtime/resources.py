@@ -18,9 +18,8 @@ _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 @cache
 def cores() -> int:
     """The number of cores, within this process's affinity and its container's or service's quota."""
-    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
-    return min([visible, *(math.ceil(quota / period) for quota, period in quotas)])
+    return min([os.process_cpu_count() or 1, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 @cache

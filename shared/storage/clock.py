@@ -54,7 +54,7 @@ class Clock:
         shown, uptime = conditions.now(), _uptime()
         try:
             last = _Record(*json.loads(self._path.read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):  # with no second opinion, wait the hour
+        except FileNotFoundError, ValueError, TypeError:  # with no second opinion, wait the hour
             last = _Record(0, 0, uptime, 0)
         restarted = uptime < last.uptime - _MAX_DRIFT_SECONDS
         passed = uptime if restarted else uptime - last.uptime

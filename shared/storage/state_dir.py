@@ -35,9 +35,9 @@ class Format:
         try:
             stamp = json.loads((state / STAMP).read_bytes())
             kind, version, ready = stamp["kind"], int(stamp["version"]), stamp["ready"]
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return False
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise DamagedStampError(f"{state / STAMP} is damaged. Restore it from a backup.") from None
         if kind != self.kind:
             raise StateError(f"{state} is not a {self.kind} state directory. Give each party its own.")

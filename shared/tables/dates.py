@@ -128,7 +128,7 @@ def _from_parts(parts: dict[str, str]) -> int | None:
             hour = hour % 12 + 12 * parts["p"].startswith("p")
         moment = datetime(year, month, int(parts["d"]), hour, minute, min(second, 59), tzinfo=UTC)
         offset = _ZONE_HOURS[parts.get("Z", "z")] * 3600
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
     if zone := parts.get("z", "").replace(":", ""):
         hours, minutes = (zone[1:-2], zone[-2:]) if len(zone) > 3 else (zone[1:], "0")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Protocol, TypeAlias, cast
+from typing import IO, Any, Protocol, cast
 
 from shared.errors import InputError
 
@@ -23,8 +23,8 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Input: TypeAlias = Path | Frame
-Inputs: TypeAlias = str | os.PathLike[str] | Frame | Iterable[str | os.PathLike[str] | Frame]
+type Input = Path | Frame
+type Inputs = str | os.PathLike[str] | Frame | Iterable[str | os.PathLike[str] | Frame]
 
 
 def expand(inputs: Inputs, besides: Sequence[Input] = ()) -> list[Input]:
@@ -81,7 +81,7 @@ class File:
     gzipped: bool
 
     @classmethod
-    def at(cls, given: Path, alias: Path) -> "File":
+    def at(cls, given: Path, alias: Path) -> File:
         """Link `alias` to a file, or copy a pipe there."""
         if given.is_file():
             alias.symlink_to(given.resolve())
@@ -97,7 +97,7 @@ class File:
         with self.path.open("rb") as stored:
             try:
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=stored) if self.gzipped else stored), stored
-            except (EOFError, gzip.BadGzipFile, zlib.error):
+            except EOFError, gzip.BadGzipFile, zlib.error:
                 raise InputError("Its gzip data is damaged or cut short. Copy it again.") from None
 
     def head(self, size: int) -> bytes:

@@ -10,7 +10,7 @@ from shared.progress import Progress, silent
 from shared.runtime.resources import shortage
 from shared.tables.formats.rows import Faults, Rows
 from shared.tables.limits import SAMPLE_ROWS, TOO_LONG
-from shared.tables.workspace import Result, Workspace
+from shared.tables.workspace import Workspace
 
 _NOT_THE_FILES_FAULT = (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException)
 
@@ -78,7 +78,7 @@ class Table:
         """Name a line of this file, for a message."""
         return f"{self.label} {self._rows.unit} {line}"
 
-    def _fetch(self, query: Callable[[], Result], progress: Progress | None) -> Result:
+    def _fetch[Result](self, query: Callable[[], Result], progress: Progress | None) -> Result:
         report, stage = progress or self._progress, f"Reading {self.label}"
         try:
             return self.space.watch(query, report, stage)

@@ -22,7 +22,7 @@ class Tally:
         """Titles, headers and empty rows are not counted."""
         return self.used + sum(self.skipped.values())
 
-    def add(self, table: "Table", *, used: int, skipped: Mapping[str, int], first: Mapping[str, int]) -> None:
+    def add(self, table: Table, *, used: int, skipped: Mapping[str, int], first: Mapping[str, int]) -> None:
         """Count one table after a full scan. `first` holds record numbers, from 0; new reasons need one."""
         self.used += used
         new = [reason for reason, count in skipped.items() if count and reason not in self.first]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 
@@ -20,8 +20,6 @@ from shared.storage.files import scratch_folder
 _SECONDS_BETWEEN_REPORTS = 0.2
 _SHARE_OF_MEMORY = 0.6
 _ERROR_CODES = {Shortage.DISK: errno.ENOSPC, Shortage.MEMORY: errno.ENOMEM, Shortage.FILES: errno.EMFILE}
-
-Result = TypeVar("Result")
 
 
 def literal(text: object) -> str:
@@ -45,7 +43,7 @@ class Workspace:
         """Run a statement and fetch its rows."""
         return self.watch(lambda: self.db.execute(sql).fetchall(), progress, stage)
 
-    def watch(self, query: Callable[[], Result], progress: Progress, stage: str) -> Result:
+    def watch[Result](self, query: Callable[[], Result], progress: Progress, stage: str) -> Result:
         """Report on a query while it runs. It stops at Ctrl-C, or when `progress` raises."""
         with ThreadPoolExecutor(1) as thread:
             result = thread.submit(query)

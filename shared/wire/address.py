@@ -16,7 +16,7 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         """Read HOST:PORT, with an IPv6 address in brackets."""
         found = _FORM.fullmatch(text.strip())
         if not found or not 0 < int(found[3]) < 65_536:

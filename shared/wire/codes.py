@@ -1,11 +1,9 @@
 """Converts between the contract's enums and Python's. `Release.EXACT` is `RELEASE_EXACT` on the wire."""
 
 from enum import Enum, StrEnum, auto
-from typing import Any, TypeVar
+from typing import Any
 
 from shared.wire import collator_pb2 as pb
-
-Member = TypeVar("Member", bound=Enum)
 
 
 class Stage(StrEnum):
@@ -63,7 +61,7 @@ def to_wire(member: Enum) -> Any:
     return f"{type(member).__name__.upper()}_{member.name}"
 
 
-def from_wire(kind: type[Member], number: int) -> Member:
+def from_wire[Member: Enum](kind: type[Member], number: int) -> Member:
     """The member with this number in the contract. Raises ValueError if it is unspecified or unknown."""
     name: str = getattr(pb, kind.__name__).Name(number)
     for member in kind:

@@ -79,5 +79,5 @@ def check_reply(reply: Message, checks: Mapping[str, Check] = CHECKS) -> None:
 def _passes(checks: Mapping[str, Check], name: str, value: Any) -> bool:
     try:
         return checks[name](value)
-    except (KeyError, ValueError, x509.InvalidVersion):
+    except KeyError, ValueError, x509.InvalidVersion:
         return False

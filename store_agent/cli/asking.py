@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import update_wrapper
@@ -33,7 +34,7 @@ class FilterFlags(Filters):
     allow_file: Path | None = option(None, "Show only the items in this file, one ID a line.")
     deny_file: Path | None = option(None, "Never show the items in this file, one ID a line.")
 
-    def read(self, model: "Model") -> Filters:
+    def read(self, model: Model) -> Filters:
         """Add the files' IDs. Say what matches nothing, since a slip in a filter is otherwise unseen."""
         from store_agent.model.categories import spell
         from store_agent.recommending.filtering import find_items
@@ -53,7 +54,7 @@ class FilterFlags(Filters):
         return replace(self, allow=allow, deny=deny)
 
 
-def lists_items(ask: Callable[..., "Ranking"]) -> Callable[..., None]:
+def lists_items(ask: Callable[..., Ranking]) -> Callable[..., None]:
     """Make a command that prints `ask(model, ..., **page)`, where `page` holds `n`, `offset` and `filters`.
 
     The command takes the arguments that `ask` declares between those two, and the flags that all lists have.
@@ -73,12 +74,12 @@ def lists_items(ask: Callable[..., "Ranking"]) -> Callable[..., None]:
         show(answer, answer.items, as_json, given.get("customer"))
 
     model, *common, _ = inspect.signature(command).parameters.values()
-    _, *own, _ = inspect.signature(ask).parameters.values()
+    _, *own, _ = inspect.signature(ask, annotation_format=Format.FORWARDREF).parameters.values()
     command.__signature__ = inspect.Signature([model, *own, *common])  # type: ignore[attr-defined]
     return expands_options(update_wrapper(command, ask))
 
 
-def open_model(path: Path) -> "Model":
+def open_model(path: Path) -> Model:
     """Load a model for one question. Call it before anything imports NumPy."""
     # Starting BLAS's threads would take longer than all the arithmetic.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -93,7 +94,7 @@ def ids_in(path: Path | None) -> list[str]:
 
 
 def show(
-    answer: "Ranking | Explanation", items: "list[Scored]", as_json: bool, customer: str | None = None
+    answer: Ranking | Explanation, items: list[Scored], as_json: bool, customer: str | None = None
 ) -> None:
     """Print the answer about `customer` as JSON, or `items` as lines of ID, score and title."""
     if customer is not None and answer.customer is None:

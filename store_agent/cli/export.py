@@ -61,7 +61,7 @@ def recommendations(
         )
 
 
-def _read_recipients(model: "api.Model", path: Path) -> list[str]:
+def _read_recipients(model: api.Model, path: Path) -> list[str]:
     ids = ids_in(path)
     if ids and not re.search(r"[@0-9]", ids[0]) and model.find_customer(ids[0]) is None:
         say(f"The first line of {path} is taken for a header.")

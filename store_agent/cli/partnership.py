@@ -100,7 +100,7 @@ def token(state: StateOption, customers: IdArguments, phone_region: PhoneRegionO
     print("\n".join(api.Agent(state).link_tokens(given, phone_region=phone_region)))
 
 
-def show(held: "AgentStatus") -> None:
+def show(held: AgentStatus) -> None:
     """Print a status for people."""
     print(f"Collator: {held.collator}, which showed {held.identifiers_at_join:,} identifiers at joining")
     print(f"Partnership: {STANDINGS[held.standing]}")
@@ -110,7 +110,7 @@ def show(held: "AgentStatus") -> None:
     print(f"Models: {', '.join(held.models) or 'none'}")
 
 
-def _show_terms(held: "AgentStatus") -> None:
+def _show_terms(held: AgentStatus) -> None:
     print(f"Terms: {held.release} release, {held.matching} matching")
     own = ", and your own customer IDs" if held.shared_ids else ""
     print(f"IDs that can match: e-mail addresses, phones and their hashes{own}")

@@ -22,6 +22,7 @@ from store_agent.cli.asking import (
 from store_agent.recommending.options import SearchOptions
 
 if TYPE_CHECKING:
+    from store_agent.model.contents import Model
     from store_agent.recommending.answers import Ranking
 
 commands = typer.Typer()
@@ -37,26 +38,26 @@ BasketOption = Annotated[
 @commands.command()
 @lists_items
 def recommend(
-    model: "api.Model",
+    model: Model,
     customer: Annotated[str | None, typer.Argument(metavar="CUSTOMER", help="The store's own ID.")] = None,
     basket: BasketOption = None,
     referrer: Annotated[str | None, typer.Option(help="The URL, host or campaign of a visitor.")] = None,
     **page: Any,
-) -> "Ranking":
+) -> Ranking:
     """Recommend items to a customer, for a basket, or to an anonymous visitor."""
     return api.recommend(model, customer, basket=basket or (), referrer=referrer, **page)
 
 
 @commands.command()
 @lists_items
-def similar(model: "api.Model", item: Item, **page: Any) -> "Ranking":
+def similar(model: Model, item: Item, **page: Any) -> Ranking:
     """List the items most like a given one."""
     return api.similar_items(model, item, **page)
 
 
 @commands.command()
 @lists_items
-def together(model: "api.Model", items: Cart, customer: CustomerOption = None, **page: Any) -> "Ranking":
+def together(model: Model, items: Cart, customer: CustomerOption = None, **page: Any) -> Ranking:
     """List what goes with the items of a cart."""
     return api.bought_together(model, items, customer=customer, **page)
 
@@ -64,24 +65,24 @@ def together(model: "api.Model", items: Cart, customer: CustomerOption = None, *
 @commands.command()
 @lists_items
 def again(
-    model: "api.Model",
+    model: Model,
     customer: Annotated[str, typer.Argument(metavar="CUSTOMER", help="The store's own ID.")],
     **page: Any,
-) -> "Ranking":
+) -> Ranking:
     """List a customer's own purchases, from the likeliest to be bought again."""
     return api.buy_again(model, customer, **page)
 
 
 @commands.command()
 @lists_items
-def trending(model: "api.Model", **page: Any) -> "Ranking":
+def trending(model: Model, **page: Any) -> Ranking:
     """List the items whose share of sales has risen most."""
     return api.trending(model, **page)
 
 
 @commands.command()
 @lists_items
-def new(model: "api.Model", **page: Any) -> "Ranking":
+def new(model: Model, **page: Any) -> Ranking:
     """List the newest items."""
     return api.new_items(model, **page)
 

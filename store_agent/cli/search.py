@@ -9,6 +9,7 @@ from shared.cli.console import say
 from store_agent.cli.asking import CustomerOption, SessionOption, lists_items
 
 if TYPE_CHECKING:
+    from store_agent.model.contents import Model
     from store_agent.recommending.answers import Ranking
 
 commands = typer.Typer()
@@ -17,13 +18,13 @@ commands = typer.Typer()
 @commands.command()
 @lists_items
 def search(
-    model: "api.Model",
+    model: Model,
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="What the visitor typed.")],
     customer: CustomerOption = None,
     session: SessionOption = None,
     expand: Annotated[bool, typer.Option("--expand", help="Add terms from the customer's profile.")] = False,
     **page: Any,
-) -> "Ranking":
+) -> Ranking:
     """Find products by their title, category, description or ID, and order them for one visitor.
 
     Bought items are always found, and a query asks for one kind, so --repeats and --variety change nothing.

@@ -81,7 +81,7 @@ def train(
     (print_json if as_json else _show)(done)
 
 
-def _show(done: "Training") -> None:
+def _show(done: Training) -> None:
     size = f"{done.customers:,} customers, {done.items:,} items, {done.purchases:,} purchases"
     print(f"Wrote {done.model}: {size}.")
     if done.job:

@@ -57,7 +57,7 @@ def rollback(model: LiveModel, state: OptionalState = None, as_json: JsonFlag = 
     _show("Rolled back", done, as_json)
 
 
-def _show(verb: str, done: "Change", as_json: bool) -> None:
+def _show(verb: str, done: Change, as_json: bool) -> None:
     for notice in done.notices:
         say(notice)
     if as_json:

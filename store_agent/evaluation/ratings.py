@@ -47,7 +47,7 @@ def compare_ratings(
     predicted["average"] = np.full(len(true), ratings.data.mean())
 
     raters = np.unique(customers, return_inverse=True)[1]
-    bootstrap = Bootstrap(raters.max() + 1, seed)
+    bootstrap = Bootstrap(int(raters.max()) + 1, seed)
 
     def mean(values: Floats) -> Floats:
         return bootstrap.mean(np.bincount(raters, values)) / bootstrap.mean(np.bincount(raters) * 1.0)

@@ -28,10 +28,10 @@ class Questions:
     def __len__(self) -> int:
         return len(self.customers)
 
-    def __getitem__(self, which: slice | Flags) -> "Questions":
+    def __getitem__(self, which: slice | Flags) -> Questions:
         return Questions(self.customers[which], self.items[which], self.owned[which])
 
-    def renumbered(self, kept: Flags) -> "Questions":
+    def renumbered(self, kept: Flags) -> Questions:
         """In a catalog of only the `kept` items. A hidden item that is not among them becomes the first."""
         numbers = (np.cumsum(kept) - 1) * kept
         return Questions(self.customers, numbers[self.items], self.owned[:, kept])
@@ -55,7 +55,7 @@ class Split:
     repeats: bool = False
     """Whether items that the customer has bought before are hidden and listed too."""
 
-    def __getitem__(self, which: Flags) -> "Split":
+    def __getitem__(self, which: Flags) -> Split:
         return replace(self, questions=self.questions[which], hidden=self.hidden[which])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +29,6 @@ from store_agent.evaluation.split import Split, buyers, sold_only, split, split_
 from store_agent.evaluation.verdict import judge
 from store_agent.orders.history import Orders
 from store_agent.partnership.delivery import Delivery
-
-Theirs = TypeVar("Theirs")
-Ours = TypeVar("Ours")
 
 SAMPLES, ITEMS_SHOWN = 3, 5
 PURCHASE_BANDS = (0, 1, 2, 3, 5, 10, 20)
@@ -188,7 +185,7 @@ def _about(model: str, progress: Progress) -> Progress:
     return lambda stage, done: progress(f"{LABELS[model]}: {stage.lower()}", done)
 
 
-def run_concurrently(
+def run_concurrently[Theirs, Ours](
     theirs: Callable[[], Theirs], ours: Callable[[Progress], Ours], progress: Progress = silent
 ) -> tuple[Theirs, Ours]:
     """Both results. `ours` is silent until `theirs` is done, and ends at its next step if that fails."""

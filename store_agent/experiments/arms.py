@@ -55,7 +55,7 @@ def experiment_of(model: Model) -> Experiment | None:
         experiment = Experiment(**stored | {"arms": tuple(stored["arms"])})
         if len(experiment.arms) > 1 and set(experiment.arms) <= ARMS.keys():
             return experiment
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         pass
     raise StateError("The model's experiment is damaged. Restore the file, or delete it and train again.")
 

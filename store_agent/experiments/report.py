@@ -187,7 +187,9 @@ def compare(experiment: Experiment, sample: Sample) -> tuple[dict[str, Arm], tup
         name: Arm(
             customers=int(np.count_nonzero(numbers == n)),
             buyers=int(np.count_nonzero(sample.outcomes[numbers == n, 0])),
-            per_customer=dict(zip(sample.measures, map(_within, means[n], errors[n]), strict=True)),
+            per_customer=dict(
+                zip(sample.measures, map(_within, means[n], errors[n], strict=True), strict=True)
+            ),
         )
         for n, name in enumerate(names)
     }
@@ -198,7 +200,7 @@ def compare(experiment: Experiment, sample: Sample) -> tuple[dict[str, Arm], tup
         for measure, gap, margin in zip(sample.measures, gaps, margins, strict=True):
             sure = bool(abs(gap) > margin > 0)
             differences.append(Difference(names[one], names[other], measure, _within(gap, margin), sure))
-    error = math.sqrt(2 * variances[:, 0].mean()) / sample.outcomes[:, 0].mean()
+    error = math.sqrt(2 * variances[:, 0].mean()) / float(sample.outcomes[:, 0].mean())
     return arms, tuple(differences), (critical + NormalDist().inv_cdf(POWER)) * error
 
 

@@ -163,7 +163,7 @@ async def _body(request: Request) -> bytearray:
                 body += chunk
                 if len(body) > MAX_BODY_BYTES:
                     raise too_large
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         message = f"A body must arrive whole within {MAX_REQUEST_SECONDS} seconds."
         raise HTTPException(408, message, {"Connection": "close"}) from None
     return body

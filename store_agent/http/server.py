@@ -58,7 +58,7 @@ def serve(
     )
     try:
         config.load()
-    except (ssl.SSLError, FileNotFoundError):
+    except ssl.SSLError, FileNotFoundError:
         raise InputError("The TLS certificate and key are missing, not PEM files, or not a pair.") from None
     config.http_protocol_class = partial(BoundedConnection, config.http_protocol_class)  # type: ignore[assignment]
     # Spare threads in BLAS, and collections that walk every library's objects, both stall requests.
@@ -80,7 +80,7 @@ class _Server(uvicorn.Server):
 def _resolve(listen: Address) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
     try:
         found = socket.getaddrinfo(listen.host, listen.port, type=socket.SOCK_STREAM)
-    except (socket.gaierror, UnicodeError):
+    except socket.gaierror, UnicodeError:
         raise InputError("The host of --listen has no address. Give one of this machine's.") from None
     family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
     return family, address

@@ -8,7 +8,6 @@ import io
 import json
 import mmap
 import struct
-import threading
 import tokenize
 import zipfile
 import zlib
@@ -37,8 +36,6 @@ _NAME_AND_EXTRA_LENGTHS = struct.Struct("<26xHH")  # a ZIP member's local header
 _ZIP64_EXTRA = 20
 _PADDING_EXTRA = struct.Struct("<HH")
 _PADDING_ID = 0xD935
-_header_lock = threading.Lock()
-"""NumPy parses a header with `ast`, which is not safe on two threads in some Pythons (CPython bug 106905)."""
 
 # What zipfile, and NumPy's header parser, raise on bytes that are not what they claim to be.
 _MALFORMED = (
@@ -159,8 +156,7 @@ def _view(content: NDArray[np.uint8], archive: zipfile.ZipFile, name: str) -> ND
     header = io.BytesIO(stored[:_LONGEST_HEADER].tobytes())
     if npy.read_magic(header) != (1, 0):
         raise ValueError
-    with _header_lock:
-        shape, by_column, dtype = npy.read_array_header_1_0(header)
+    shape, by_column, dtype = npy.read_array_header_1_0(header)
     # frombuffer refuses Python objects, and reshape a shape that the bytes do not fill.
     array = np.frombuffer(stored.data, dtype, offset=header.tell()).reshape(
         shape, order="F" if by_column else "C"

@@ -104,7 +104,7 @@ def _is_table(starts: Integers, columns: Integers, width: int) -> bool:
 def _is_flat(text: str) -> bool:
     try:
         about = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return isinstance(about, dict) and all(
         isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))

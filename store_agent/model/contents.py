@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,6 @@ RANKER, EXTRA = "ranker_", "extra_"
 """In the file, these start the names of the arrays of `Model.ranker` and `Model.extras`."""
 RANKER_TERMS, NEIGHBOUR_TABLES = 5, 5
 """The columns of a ranker's vectors that come before the tastes, and each item's lists of neighbours."""
-
-Derived = TypeVar("Derived")
 
 
 def _array(dtype: type, *shape: str) -> Any:
@@ -126,7 +124,7 @@ class Model:
         extras = {EXTRA + name: array for name, array in self.extras.items()}
         write_arrays(Path(path), arrays_of(self) | ranker | extras)
 
-    def with_extras(self, arrays: Mapping[str, NDArray[Any] | None]) -> "Model":
+    def with_extras(self, arrays: Mapping[str, NDArray[Any] | None]) -> Model:
         """A copy with these extra arrays. None removes one."""
         extras = {**self.extras, **arrays}
         return replace(self, extras={name: array for name, array in extras.items() if array is not None})
@@ -189,7 +187,7 @@ class Model:
                 return referrer
         return None
 
-    def derived(self, make: Callable[["Model"], Derived]) -> Derived:
+    def derived[Derived](self, make: Callable[[Model], Derived]) -> Derived:
         """What `make` builds from this model, such as an index. It is built once and freed with it."""
         if make not in self._derived:
             # A twin that shares the arrays, since a cycle of references would keep them after a reload.

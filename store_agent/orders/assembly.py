@@ -27,7 +27,7 @@ def assemble(
     items = skus
     if products.ids:
         sku_titles = _latest(ledger.sku, len(skus), lines.time, lines.title, ledger.skus.spellings)
-        items = [*map(products.product_of, skus, sku_titles)]
+        items = [*map(products.product_of, skus, sku_titles, strict=True)]
     customer_keys, row_of = _numbered(ledger.keys.texts, ledger.customer[used], listed)
     item_ids, column_of = _numbered(items, ledger.sku[used], products.ids)
     bought = np.flatnonzero(used | (by_guests & (column_of >= 0)[ledger.sku]))

@@ -52,7 +52,7 @@ class Purchases:
         rating: ArrayLike = np.nan,
         referrer: ArrayLike = -1,
         campaign: ArrayLike = -1,
-    ) -> "Purchases":
+    ) -> Purchases:
         """Sort lines and number their orders. A single value holds for every line.
 
         One customer's lines at one time are one order, unless their `order` numbers differ; a negative
@@ -84,7 +84,7 @@ class Purchases:
     def __len__(self) -> int:
         return len(self.item)
 
-    def __getitem__(self, which: Flags | Integers | slice) -> "Purchases":
+    def __getitem__(self, which: Flags | Integers | slice) -> Purchases:
         size = len(self.item[which])
         columns = (getattr(self, column.name) for column in fields(self))
         # A column that has one value for every line takes no memory, and stays so.
@@ -128,7 +128,7 @@ class Catalog:
                 object.__setattr__(self, name, values)
 
     @classmethod
-    def blank(cls, size: int) -> "Catalog":
+    def blank(cls, size: int) -> Catalog:
         """Items of which nothing is known. All are available."""
         nothing = np.full(size, "", object)
         return cls(nothing, nothing, nothing, np.ones(size, bool))
@@ -148,7 +148,7 @@ class Catalog:
         """Each array, by name."""
         return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
 
-    def __getitem__(self, which: Flags | Integers) -> "Catalog":
+    def __getitem__(self, which: Flags | Integers) -> Catalog:
         return replace(self, **{name: values[which] for name, values in self.columns.items()})
 
 
@@ -157,7 +157,7 @@ class Referrals:
     """Which items were bought after arriving from which referrer host or campaign."""
 
     names: Texts
-    counts: "csr_array"
+    counts: csr_array
     """Names by items: the number of orders."""
 
 
@@ -171,7 +171,7 @@ class Orders:
     """The same customers after `shared.identity.normalize`: distinct and sorted."""
     item_ids: Texts
     """Distinct and sorted. A product that only the catalog has is among them."""
-    purchases: "csr_array"
+    purchases: csr_array
     """Customers by items: float32 ones, sorted int32 indices. A cold customer has an empty row."""
     first_times: Integers
     last_times: Integers
@@ -201,7 +201,7 @@ class Orders:
         catalog: Catalog | None = None,
         customer_keys: Texts | None = None,
         referral_names: Sequence[str] | Texts = (),
-    ) -> "Orders":
+    ) -> Orders:
         """Work out the matrix, the referrals and the prices paid from `lines`."""
         purchases, first_times, last_times = _pairs(lines, (len(customer_ids), len(item_ids)))
         lines, referrals = _referrals(lines, np.asarray(referral_names, object), len(item_ids))
@@ -227,13 +227,13 @@ class Orders:
         """What the operator should know of how the files were read, as sentences."""
         return [f"{export.name}: {note}" for export in self.exports for note in export.notes]
 
-    def keeping(self, kept: Flags) -> "Orders":
+    def keeping(self, kept: Flags) -> Orders:
         """The same customers and items, as if only these of `lines` had been bought."""
         lines, names = self.lines[kept], self.referrals.names
         fewer = Orders.of(self.customer_ids, self.item_ids, lines, self.catalog, self.customer_keys, names)
         return replace(fewer, phone_region=self.phone_region, tally=self.tally, exports=self.exports)
 
-    def before(self, time: int) -> "Orders":
+    def before(self, time: int) -> Orders:
         """The history as it stood just before `time`, lines without a time included.
 
         Every row and column stays. An item that the store did not have yet is not available.
@@ -245,7 +245,7 @@ class Orders:
         return replace(past, catalog=replace(catalog, available=catalog.available & known))
 
 
-def _pairs(lines: Purchases, shape: tuple[int, int]) -> tuple["csr_array", Integers, Integers]:
+def _pairs(lines: Purchases, shape: tuple[int, int]) -> tuple[csr_array, Integers, Integers]:
     """The matrix of purchases, and when each was first and last made."""
     from scipy.sparse import csr_array
 

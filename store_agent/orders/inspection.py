@@ -86,7 +86,7 @@ def inspect(
         cold_customers=int((np.diff(orders.purchases.indptr) == 0).sum()),
         identifiers=dict(Counter(map(identity.kind, orders.customer_keys.tolist())).most_common()),
         first_day=_day(orders.first_times[timed].min()) if timed.any() else None,
-        last_day=_day(orders.last_times.max()) if timed.any() else None,
+        last_day=_day(int(orders.last_times.max())) if timed.any() else None,
         untimed_purchases=int((~timed).sum()),
         titled_items=int((catalog.titles != "")[sold].sum()),
         unavailable_items=int((catalog.listed & ~catalog.available)[sold].sum()),

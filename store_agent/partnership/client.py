@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 from google.protobuf.message import Message
@@ -20,8 +20,6 @@ from shared.wire.transport import open_channel
 from store_agent.partnership import inbound
 from store_agent.partnership.refusals import ADVICE, RefusedError
 from store_agent.partnership.settings import AgentSettings
-
-Result = TypeVar("Result")
 
 CALL_SECONDS = 120
 STREAM_SECONDS = 3600
@@ -92,7 +90,7 @@ class Client:
         """Make a call with one reply, and try again while the collator is away or busy."""
         return self.with_retries(lambda: self.call(method, request))
 
-    def with_retries(self, attempt: Callable[[], Result]) -> Result:
+    def with_retries[Result](self, attempt: Callable[[], Result]) -> Result:
         """Repeat an idempotent `attempt`, with growing pauses, while the collator is away or busy."""
         pause, refused_tries = 0.1, 0
         while True:

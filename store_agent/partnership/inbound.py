@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from cryptography import x509
@@ -21,8 +20,6 @@ from shared.wire.codes import Refusal, Stage, from_wire, to_wire
 from shared.wire.contract import CHECKS, FACTOR_TYPE, check_reply
 from shared.wire.invite import Partnership
 from shared.wire.settings import settings_from_wire
-
-Reply = TypeVar("Reply", bound=Message)
 
 MAX_IDENTIFIERS = 10**10
 MAX_FACTOR_VALUE = 1e15
@@ -57,7 +54,7 @@ class JobEntry:
     submitted: int
 
 
-def reply(message: Reply) -> Reply:
+def reply[Reply: Message](message: Reply) -> Reply:
     """Check a reply by the rules that the collator's gate applies. Every reply passes here first."""
     with _or_broken("a reply outside the contract"):
         check_reply(message, _CHECKS)
@@ -173,5 +170,5 @@ def _require(holds: object, what: str) -> None:
 def _or_broken(what: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+    except ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm:
         raise broken(what) from None

@@ -43,7 +43,7 @@ class AgentState:
         FORMAT.upgrade(root, migrate, lock=self.lock("collator"), busy=busy)
 
     @classmethod
-    def open_or_create(cls, root: Path) -> "AgentState":
+    def open_or_create(cls, root: Path) -> AgentState:
         """Open a state, or make one that has no partnership yet."""
         if not FORMAT.exists(root):
             with FORMAT.creating(root):

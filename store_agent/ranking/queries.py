@@ -36,7 +36,7 @@ class DotProduct:
     vector: Floats
     owned: Integers
     boosts: Boosts = NO_BOOSTS
-    repeats: "Shortlist | None" = None
+    repeats: Shortlist | None = None
     """Items already bought, if these have scores of their own."""
 
     def top(self, count: int, allowed: Flags, repeats: bool = False) -> tuple[Integers, Factors]:

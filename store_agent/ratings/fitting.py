@@ -43,7 +43,7 @@ class _Side:
     """E[row row'] for each row, flattened."""
 
     @classmethod
-    def start(cls, features: Floats, prior_mean: list[float], variances: list[float]) -> "_Side":
+    def start(cls, features: Floats, prior_mean: list[float], variances: list[float]) -> _Side:
         means = np.tile(prior_mean, (len(features), 1))
         return cls(features, means, np.diag(variances), means, _outer(means))
 

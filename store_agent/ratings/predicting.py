@@ -49,7 +49,7 @@ class RatingModel:
             customer, item = extras["rating_newcomers"]
             self.customers += customer
             self.items += item
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise StateError("The model's ratings are damaged. Restore it, or train again.") from None
 
     def predict(self, customer: int, items: Integers) -> Floats:
@@ -95,4 +95,4 @@ def predict_ratings(model: Model, customers: Collection[str], items: Collection[
 def rate_items(model: Model, customer: str | None, items: Sequence[str]) -> Ratings:
     """Predict the rating that a customer would give each item."""
     ratings = predict_ratings(model, [customer or ""] * len(items), items)
-    return Ratings(list(map(Rating, items, ratings.round(3).tolist())))
+    return Ratings(list(map(Rating, items, ratings.round(3).tolist(), strict=True)))

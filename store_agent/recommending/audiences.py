@@ -42,5 +42,5 @@ def audience(model: Model, item: str, n: int = 100, *, offset: int = 0, repeats:
     if is_more := len(rows) > end:
         rows = rows[scores[rows] >= np.partition(scores[rows], -end)[-end]]
     rows = rows[np.argsort(-scores[rows], kind="stable")[offset:end]]
-    listed = list(map(Prospect, model.customer_ids[rows].tolist(), scores[rows].tolist()))
+    listed = list(map(Prospect, model.customer_ids[rows].tolist(), scores[rows].tolist(), strict=True))
     return Audience(model.item_ids.item(row), listed, end if is_more else None, model.name)

@@ -61,7 +61,7 @@ def read_sent(path: Path) -> Iterator[tuple[str, str]]:
             for at in (first, *others):
                 if row[at]:
                     yield _GUARD.sub("", str(row[customer])), _GUARD.sub("", str(row[at]))
-    except (ValueError, IndexError, csv.Error):
+    except ValueError, IndexError, csv.Error:
         raise InputError(
             f"{path} is not a whole export of recommendations, with `customer_id` and `item_id` columns."
         ) from None

@@ -61,7 +61,7 @@ class TextIndex:
             lengths = np.fromiter(map(len, rows), np.int64)
             terms = np.fromiter(chain.from_iterable(rows), np.int64)
             cells.append(terms << 32 | np.repeat(np.arange(len(rows)), lengths))
-            usual = lengths.sum() / max(np.count_nonzero(lengths), 1) or 1
+            usual = lengths.sum() / (np.count_nonzero(lengths) or 1) or 1
             frequencies.append(np.repeat(field_weight / (1 - B + B * lengths / usual), lengths))
         self.item_count = len(rows)
 

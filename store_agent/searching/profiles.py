@@ -66,5 +66,5 @@ def _neighbourhood(model: Model) -> tuple[Integers, Factors, Factors]:
     buyers = np.flatnonzero(np.diff(model.purchase_starts))
     candidates = buyers[:: len(buyers) // MAX_CANDIDATE_NEIGHBOURS + 1]
     rows = model.customer_factors[candidates]
-    centre = rows.sum(axis=0) / max(len(rows), 1)
+    centre = rows.sum(axis=0) / np.float32(max(len(rows), 1))
     return candidates, unit(rows - centre).astype(np.float32), centre

@@ -66,7 +66,7 @@ class Extractor:
         self._selected = f"coalesce({seconds}, {NO_TIME}) AS time, {refusal}::TINYINT AS refusal, {texts}"
         self._names = list(cells)
 
-    def batches(self, report: Callable[[float], None]) -> Generator[Batch, None, None]:
+    def batches(self, report: Callable[[float], None]) -> Generator[Batch]:
         """The rows in the file's order. The next batches are read while the caller works on this one."""
         db = self._table.space.db
         hashes = ", ".join(f"hash({name}) AS {name}_hash" for name in self._names)

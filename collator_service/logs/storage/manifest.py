@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from collator_service.logs.storage import blocklist, expiry, identifiers, seen_files, upgrade
 from shared.conditions import now
@@ -39,8 +39,6 @@ CREATE TABLE parts (
 {identifiers.SENSITIVE_SCHEMA};
 {blocklist.SCHEMA}
 """
-
-Answer = TypeVar("Answer")
 
 
 class Part(NamedTuple):
@@ -127,14 +125,14 @@ class Manifest:
                 raise StateError(f"{self.database} is damaged. Restore it from a backup.") from error
             raise
 
-    def with_files(self, read: Callable[[sqlite3.Connection], Answer]) -> Answer:
+    def with_files[Answer](self, read: Callable[[sqlite3.Connection], Answer]) -> Answer:
         """Run `read` on one snapshot; start again if a writer deleted one of its files meanwhile."""
         while True:
             with self.reading() as db:
                 before = revision(db)
                 try:
                     return read(db)
-                except (OSError, SidelightError):
+                except OSError, SidelightError:
                     with self.reading() as today:
                         if revision(today) == before:
                             raise

@@ -112,7 +112,7 @@ def _object(line: str) -> dict[str, Any] | None:
     try:
         record = json.loads(line) if line.lstrip().startswith("{") else {}
         return record if "".join(record).encode() else None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

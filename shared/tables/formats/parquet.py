@@ -26,7 +26,7 @@ def read_frame(space: Workspace, frame: Frame, view: str, expected: Expected) ->
     """Register a pandas, Polars or Arrow table with DuckDB under the name `view`."""
     try:
         table = _from_pandas(frame) if hasattr(frame, "to_records") else pyarrow.table(frame)
-    except (pyarrow.ArrowException, ValueError, TypeError):
+    except pyarrow.ArrowException, ValueError, TypeError:
         raise InputError("It cannot be read as an Arrow table. Give each column one name and type.") from None
     if not table.num_columns:
         raise expected.mismatch([])

@@ -33,7 +33,7 @@ class Rows:
     faults: Faults = field(default_factory=dict)
     joins: Sequence[int] = ()
     """The numbers of the records that follow a repeated header."""
-    mended: "Callable[[Callable[[float], None]], Rows] | None" = None
+    mended: Callable[[Callable[[float], None]], Rows] | None = None
     """The slower reading that copes with every irregularity."""
 
 

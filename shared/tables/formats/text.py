@@ -31,7 +31,7 @@ class Text:
     _line_count: int = 0
 
     @classmethod
-    def of(cls, file: File, encoding: str | None, has_option: bool) -> "Text":
+    def of(cls, file: File, encoding: str | None, has_option: bool) -> Text:
         """Take the named encoding, or else the one that the start of the file shows."""
         if not encoding:
             return cls(file, "utf-8", True, has_option)._judged(_whole_characters(file.head(SAMPLE_BYTES)))
@@ -42,7 +42,7 @@ class Text:
         return cls(file, codecs.lookup(encoding).name, guessed=False)
 
     @classmethod
-    def written(cls, path: Path, texts: Iterable[str]) -> "Text":
+    def written(cls, path: Path, texts: Iterable[str]) -> Text:
         """Write a new file in UTF-8. Bytes that were no text stay as they were."""
         with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             file.writelines(texts)
@@ -53,7 +53,7 @@ class Text:
         """Whether DuckDB can read the file in place."""
         return self.encoding in ("utf-8", "utf-8-sig")
 
-    def judged_whole(self) -> "Text":
+    def judged_whole(self) -> Text:
         """Guess again from the first part that is not ASCII, where UTF-8 and Windows-1252 differ."""
         if self.guessed and self.is_utf8:
             with self.file.open() as (content, _):
@@ -101,7 +101,7 @@ class Text:
             f"max_line_size = {MAX_LINE}, buffer_size = {4 * MAX_LINE}, columns = {{{names}}}, {dialect})"
         )
 
-    def _judged(self, sample: bytes) -> "Text":
+    def _judged(self, sample: bytes) -> Text:
         if (best := reading_of(sample)) is None:
             raise self._unreadable()
         name = "utf_8" if "utf_8" in best.could_be_from_charset else best.encoding

@@ -28,7 +28,7 @@ def read_feed(path: Path, alias: Path) -> Frame | None:
                     for name, cells in columns.items():
                         cells.append(_field(entry, name))
                     entry.clear()
-    except (ElementTree.ParseError, ValueError, LookupError):
+    except ElementTree.ParseError, ValueError, LookupError:
         raise InputError("It is not well-formed XML. Export the feed again.") from None
     table: Frame = pyarrow.table(columns, pyarrow.schema(dict.fromkeys(_FIELDS, pyarrow.string())))
     return table

@@ -91,7 +91,7 @@ class Meanings:
                 return Status.PAID if is_sale else Status.SKIPPED
             return Status.PAID if found == Status.UNKNOWN and role.startswith("other") else found
 
-        return [*map(meaning, texts, spelt)]
+        return [*map(meaning, texts, spelt, strict=True)]
 
 
 def _for_whole_orders(status: Integers, order: Integers) -> Integers:

@@ -36,7 +36,7 @@ def line_amounts(columns: Columns, item: Integers, quantity: Floats) -> Floats:
             )
         amount = np.where(by_price, np.where(amount < 0, -np.abs(priced), priced), amount)
     # A ledger may book every sale as a credit.
-    return -amount if (amount < 0).sum() > max(len(amount) / 2, 2 * (amount > 0).sum()) else amount
+    return -amount if (amount < 0).sum() > max(len(amount) / 2, 2 * int((amount > 0).sum())) else amount
 
 
 def taken_off(table: Table, columns: Columns, quantity: Floats, amount: Floats) -> Floats:

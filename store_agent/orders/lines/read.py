@@ -64,7 +64,7 @@ class Lines:
     campaign: Integers
 
     @classmethod
-    def joined(cls, parts: Sequence["Lines"]) -> "Lines":
+    def joined(cls, parts: Sequence[Lines]) -> Lines:
         """The lines of several files, one after another."""
         if len(parts) == 1:
             return parts[0]

@@ -5,17 +5,16 @@ from typing import cast
 import numpy as np
 
 from shared.arrays import Floats, Integers
-from shared.linalg import Rows
 
 
-def taste_lengths(sums: Rows) -> Rows:
+def taste_lengths[Rows: Floats](sums: Rows) -> Rows:
     """For each column of a sum of items' tastes, the length of its half, or 1 if that half is zero."""
     halves = sums.reshape(*sums.shape[:-1], 2, sums.shape[-1] // 2)
     lengths = np.sqrt(np.vecdot(halves, halves))
     return cast(Rows, (lengths + (lengths == 0)).repeat(halves.shape[-1], -1))
 
 
-def taste_of(sums: Rows) -> Rows:
+def taste_of[Rows: Floats](sums: Rows) -> Rows:
     """The taste that a sum of items' tastes stands for. Each of its two halves has length 1."""
     return cast(Rows, sums / taste_lengths(sums))
 

@@ -34,7 +34,7 @@ class Boosts(NamedTuple):
     amounts: Factors
 
     @classmethod
-    def of_one(cls, *parts: tuple[Integers, Floats | float]) -> "Boosts":
+    def of_one(cls, *parts: tuple[Integers, Floats | float]) -> Boosts:
         """The boosts of one query, from pairs of items and amounts."""
         items = np.concatenate([items for items, _ in parts], dtype=np.int32)
         amounts = np.concatenate([np.full(len(items), amount, np.float32) for items, amount in parts])

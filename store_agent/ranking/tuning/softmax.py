@@ -19,7 +19,7 @@ class Lists(NamedTuple):
     offsets: Floats
     """A fixed part of each score. Minus infinity marks an empty place."""
 
-    def best(self, weights: Mapping[str, float], count: int) -> "Lists":
+    def best(self, weights: Mapping[str, float], count: int) -> Lists:
         """The same lists, with all places empty but the `count` that these weights put first."""
         scores = self.offsets + sum(weights.get(name, 0) * values for name, values in self.features.items())
         kept = scores >= np.sort(scores)[:, -count:][:, :1]

@@ -79,7 +79,7 @@ class Window:
         theirs = (later.customer < 0) | (past.sizes[later.customer] == 0)
         people = np.where(later.customer < 0, past.shape[0] + later.order, later.customer)[theirs]
         people = np.unique(people, return_inverse=True)[1]
-        bought = _ones(people, later.item[theirs], (people.max(initial=0) + 1, past.shape[1]))
+        bought = _ones(people, later.item[theirs], (int(people.max(initial=0)) + 1, past.shape[1]))
         chosen = bought.T @ bought.sum(axis=1).clip(1) ** -0.5
         sold = np.flatnonzero(past.sold)
         items = sold[
@@ -189,7 +189,7 @@ class Window:
     def _sample(self, chosen: csr_array, eligible: Flags, enough: float = np.inf) -> Integers:
         choices = np.diff(chosen.indptr)
         rows = self._rng.permutation(np.flatnonzero(eligible & (choices > 0)))[:MAX_LISTS]
-        return np.sort(rows[np.cumsum(choices[rows]) - choices[rows] < enough])
+        return np.sort(rows[: np.count_nonzero(np.cumsum(choices[rows]) - choices[rows] < enough)])
 
     def _sources(self, customers: Integers) -> Sources:
         starts, purchases = ragged.take(self._past.starts, customers)

@@ -134,7 +134,7 @@ def test_factorize_passes_everything_on():
         blocks=blocks,
         start=start,
     )
-    assert all(map(np.array_equal, found, (expected.rows, expected.columns[0])))
+    assert all(map(np.array_equal, found, (expected.rows, expected.columns[0]), strict=True))
     with pytest.raises(InputError, match="start"):
         factorize(first.cells, **settings, alpha=6, regularization=1, iterations=3, start=start)
 

@@ -48,7 +48,7 @@ def test_a_block_serves_customers_who_bought_nothing_unless_its_weight_is_zero(e
     rows, columns = found[1]
     assert len(columns) == 80
     assert share_liked(rows[:100] @ columns.T, LIKES[:100]) > 0.95
-    assert all(map(np.array_equal, found[0], factorize(bought, **SETTINGS, engine=engine)))
+    assert all(map(np.array_equal, found[0], factorize(bought, **SETTINGS, engine=engine), strict=True))
 
 
 @each_engine
@@ -58,7 +58,7 @@ def test_the_seed_alone_fixes_the_factors(engine):
     one, three, other = (
         factorize(matrix, **brief, threads=t, seed=s) for t, s in [(1, 2**100), (3, 2**100), (1, 1)]
     )
-    assert all(map(np.array_equal, one, three))
+    assert all(map(np.array_equal, one, three, strict=True))
     assert not np.array_equal(one[0], other[0])
 
 
@@ -86,8 +86,15 @@ def test_every_form_of_a_matrix_gives_the_same_factors_and_is_left_alone(engine)
     assert untidy.indices.dtype == np.int64
     expected = factorize(plain, **SETTINGS, engine=engine)
     for form in csr_matrix(plain), plain.astype(bool), Cells(plain), untidy:
-        assert all(map(np.array_equal, factorize(form, **SETTINGS, engine=engine), expected))
-    assert all(map(np.array_equal, (untidy.data, untidy.indices, untidy.indptr), (data, indices, indptr)))
+        assert all(map(np.array_equal, factorize(form, **SETTINGS, engine=engine), expected, strict=True))
+    assert all(
+        map(
+            np.array_equal,
+            (untidy.data, untidy.indices, untidy.indptr),
+            (data, indices, indptr),
+            strict=True,
+        )
+    )
 
 
 @each_engine
