@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pyarrow._compute import call_function  # `pyarrow.compute` adds 30 ms of wrappers to every start
 
 from shared.arrays import NO_TIME, Integers
 from shared.placeholders import BLANKS
@@ -97,13 +97,13 @@ class Columns:
 
 def _distinct(cells: Any) -> tuple[list[str], Integers]:
     """A column's texts, sorted since Arrow does that faster than Python, and each line's place among them."""
-    if not (chunks := call_function("dictionary_encode", [cells]).chunks):
+    if not (chunks := cells.dictionary_encode().chunks):
         return [""], np.zeros(0, np.int32)
     texts = chunks[-1].dictionary
-    order = call_function("sort_indices", [texts])
+    order = pc.sort_indices(texts)
     places = np.empty(len(texts), np.int32)
     places[_joined([order], np.uint64)] = np.arange(len(texts))
-    in_order = call_function("take", [texts, order]).to_pylist()
+    in_order = texts.take(order).to_pylist()
     return in_order, places[_joined([chunk.indices for chunk in chunks], np.int32)]
 
 
