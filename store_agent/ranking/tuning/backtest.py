@@ -40,16 +40,19 @@ def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weig
         weights["stranger"] = _fit(strangers, "stranger", window)
     if window is None:
         return weights
-    # Most candidates are old purchases that no list would show, so a second fit looks at the top alone.
     del firsts
-    repeats = window.repeats(weights)
-    top = repeats.best(_fit([repeats], "again", window), TOP_OF_A_LIST)
-    weights["again"] = _fit([top], "again", window)
+    weights["again"] = _fit_repeats(window, weights)
     weights["cart"] = _fit([window.carts(weights)], "cart", window)
     if factors:
         joined = _fit([window.joined(weights, *factors)], "joined", window)
         weights["joined"] = joined if joined["factors"] > 0 else ALONE
     return weights
+
+
+def _fit_repeats(window: Window, weights: Weights) -> dict[str, float]:
+    """Most candidates are old purchases that no list would show, so a second fit looks at the top alone."""
+    repeats = window.repeats(weights)
+    return _fit([repeats.best(_fit([repeats], "again", window), TOP_OF_A_LIST)], "again", window)
 
 
 def _periods(model: Model) -> Iterator[tuple[int, History, float]]:

@@ -15,6 +15,9 @@ from store_agent.model.file import load_model
 from store_agent.orders.history import Catalog, Orders, Purchases
 from store_agent.ranking.learned import LearnedScorer
 from store_agent.ranking.scoring import best_sellers, scorer_of, without_browsing
+from store_agent.ranking.signals.content import weigh_terms
+from store_agent.ranking.signals.past import Past
+from store_agent.ranking.signals.sales import item_features
 from store_agent.ranking.signals.trends import read_clock
 from store_agent.ranking.topn import index
 from store_agent.ranking.training import add_ranker, weights_of
@@ -119,6 +122,20 @@ def test_a_product_that_never_sold_is_known_by_its_title():
     assert (np.argsort(-scorer.audience(UNSOLD))[:20] % 4 == 2).all()
     assert UNSOLD in scorer.visitor(2).top(50, ALL)[0]
     assert UNSOLD not in scorer.visitor(3).top(40, ALL)[0]
+
+
+@pytest.mark.parametrize("feature", ["taste of buyers", "taste by ALS"])
+def test_each_half_of_a_taste_finds_a_customer_s_kind_by_itself(feature):
+    weights = weights_of(ranked())
+    only = {name: weight for name, weight in weights.items() if not name.startswith("first")}
+    scorer = scorer_of(add_ranker(ranked(), weights=only | {f"first: {feature}": 1.0}))
+    best = [scorer.visitor(customer).top(1, np.arange(len(ALL)) < ITEMS)[0][0] for customer in range(100)]
+    assert np.mean(np.array(best) % 4 == np.arange(100) % 4) > 0.8
+
+
+def test_saturation_follows_the_share_of_customers_who_own_an_item():
+    saturation = item_features(Past(ranked()), weigh_terms(ranked()))["saturation"]
+    assert saturation[EGGS] > saturation[COFFEE] > saturation[0] > saturation[UNSOLD] == 0
 
 
 def test_bad_ratings_pull_in_nothing_of_their_kind():

@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy.sparse import hstack
+from scipy.sparse import csr_matrix, hstack
 
 from shared.recipe import score_features
 from shared.recipe.holdout import hide_one
@@ -35,6 +35,11 @@ def test_a_customer_without_purchases_gets_the_bestsellers(preset):
     flags[0], flags[:, -1] = False, False
     model = train_alone(matrix(flags), TrainOptions(preset=preset, factors=8, trials=3), seed=0)
     assert set(np.argsort(-model.item_factors @ model.customer_factors[0])[:3]) == {0, 1, 2}
+
+
+def test_either_kind_of_csr_matrix_gives_the_same_model():
+    old, new = (train_alone(given, OPTIONS, seed=0) for given in (csr_matrix(PURCHASES), PURCHASES))
+    assert np.array_equal(old.item_factors, new.item_factors)
 
 
 def test_tuning_never_judges_an_item_without_buyers():
