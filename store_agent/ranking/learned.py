@@ -55,7 +55,8 @@ class LearnedScorer(Scorer):
         )
         self._table_weights = table_weights(weights["first"]) * weights["joined"].get("neighbours", 0)
         self._tastes = slice(RANKER_TERMS, RANKER_TERMS + ranker.item_tastes.shape[1])
-        self._index = Index(ranker.item_vectors, ranker.item_vectors[:, CUSTOMER], RANKER_TERMS)
+        typical = ranker.customer_vectors[:: len(ranker.customer_vectors) // 500 + 1] * self._column_weights
+        self._index = Index(ranker.item_vectors, typical, RANKER_TERMS)
         self._neighbours = Neighbours(
             ranker.neighbour_starts, ranker.neighbour_items, ranker.neighbour_strengths, len(TABLES)
         )

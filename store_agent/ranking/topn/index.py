@@ -47,13 +47,13 @@ NO_BOOSTS = Boosts(np.zeros(2, np.int64), np.zeros(0, np.int32), np.zeros(0, np.
 class Index:
     """Ranks items by their `vectors`: with NumPy at first, and with the compiled screen once it pays.
 
-    The screen is quickest if it meets good items early. It goes by falling `priority`, or else by length.
-    The first `terms` columns should be alike for items of like priority.
+    The screen is quickest if it meets good items early. It learns which they are from some typical `queries`,
+    or else goes by length. The first `terms` columns should be alike for items that are about as good.
     """
 
-    def __init__(self, vectors: Factors, priority: Floats | None = None, terms: int = 0) -> None:
+    def __init__(self, vectors: Factors, queries: Factors | None = None, terms: int = 0) -> None:
         self.vectors = vectors
-        self._priority, self._terms, self._questions = priority, terms, 0
+        self._queries, self._terms, self._questions = queries, terms, 0
 
     def warm(self) -> None:
         """Loads the screen now."""
@@ -108,7 +108,7 @@ class Index:
     def _search(self) -> Callable[..., tuple[Integers, Factors]]:
         from store_agent.ranking.topn.screen import build_screen, search
 
-        return partial(search, build_screen(self.vectors, self._priority, self._terms))
+        return partial(search, build_screen(self.vectors, self._queries, self._terms))
 
     @cached_property
     def _largest(self) -> float:

@@ -8,6 +8,8 @@ q = s c + e for an item and p = t d + f for the query, Cauchy-Schwarz gives
 A whole block is passed over by a cheaper bound: the first few columns at the ends of their ranges in the
 block, plus |p| |q| over the others. An item is scored in full only if both bounds, with its boost, reach
 the n-th best score so far. So none is missed.
+
+Both bounds are tighter for short vectors, so they are taken after a `Shift`.
 """
 
 from typing import Any, NamedTuple
@@ -30,10 +32,27 @@ Boosts = tuple[Integers, Integers, Factors]
 """The starts, items and amounts of an `index.Boosts`."""
 
 
+class Shift(NamedTuple):
+    """Moves what most queries have in common into one column, and leaves each dot product as it is:
+
+        p . q = (p - p[lead] usual) . q' + p . centre
+
+    where q' is q - centre, with `usual . (q - centre)` added to its column `lead`.
+    """
+
+    lead: int
+    usual: Floats
+    """The mean query over its value in `lead`, and 0 in that column."""
+    centre: Floats
+    margins: Floats
+    """The dot product of these with |p| covers the rounding of q'."""
+
+
 class Screen(NamedTuple):
     """The items' rows, and their rounded copy in the order of the search."""
 
     factors: Factors
+    shift: Shift
     column_scales: Floats
     """Items are divided by these and queries multiplied, so that a bias column does not use up the 8 bits."""
     order: Integers
@@ -46,33 +65,56 @@ class Screen(NamedTuple):
     """For each of the first columns, two rows: its least and its greatest value in each block."""
 
 
-def build_screen(factors: Factors, priority: Floats | None, terms: int) -> Screen:
-    """Sorts the rows by `priority`, or else by length, and rounds them for `search`.
+def build_screen(factors: Factors, queries: Factors | None, terms: int) -> Screen:
+    """Sorts the rows by their score for the mean of `queries`, or else by length, and rounds them.
 
-    `terms` counts the first columns, in which items of like priority have like values.
+    `terms` counts the first columns, in which items of like scores have like values.
     """
     items, width = factors.shape
-    column_scales = np.sqrt(np.einsum("ij,ij->j", factors, factors, dtype=np.float64) / items)
-    column_scales[column_scales == 0] = 1
-    if priority is None:
-        priority = np.linalg.norm(factors / column_scales, axis=1)
+    total = np.zeros(width) if queries is None else queries.sum(axis=0, dtype=np.float64)
+    lead, usual, centre, _ = shift = _find_shift(factors, total, terms)
+    if queries is None:
+        priority = np.linalg.norm(factors / _column_scales(factors), axis=1)
+    else:
+        priority = np.einsum("ij,j->i", factors, total)
     order = np.argsort(-priority, kind="stable").astype(np.int32)
     places = np.argsort(order).astype(np.int32)
     # In place where possible: these arrays are as large as the vectors.
     blocks = np.zeros((items + -items % BLOCK, width + width % 2), np.float32)
-    np.divide(factors[order], column_scales, out=blocks[:items, :width])
+    rows = np.subtract(factors[order], centre, out=blocks[:items, :width])
+    rows[:, lead] += np.einsum("ij,j->i", rows, usual)
+    firsts = np.arange(0, items, BLOCK)
+    ends = [end.reduceat(rows[:, :terms], firsts).T for end in (np.minimum, np.maximum)]
+    ranges = np.ascontiguousarray(np.stack(ends, 1))
+    column_scales = _column_scales(rows)
+    rows /= column_scales
     blocks = blocks.reshape(-1, BLOCK, blocks.shape[1])
     longest, longest_rest = _longest(blocks), _longest(blocks[:, :, terms:])
-    firsts = np.arange(0, items, BLOCK)
-    ends = [end.reduceat(factors[order, :terms], firsts).T for end in (np.minimum, np.maximum)]
-    ranges = np.ascontiguousarray(np.stack(ends, 1))
     steps = np.maximum(np.abs(blocks).max(axis=(1, 2), keepdims=True) / 127, 1e-15)
     codes = blocks / steps
     codes = np.rint(codes, out=codes).astype(np.int8)
     blocks -= codes * steps
     paired = codes.reshape(len(blocks), BLOCK, -1, 2).transpose(0, 2, 1, 3)
     bounds = np.stack([1 / steps.ravel().astype(np.float64), longest, _longest(blocks), longest_rest])
-    return Screen(factors, column_scales, order, places, np.ascontiguousarray(paired), bounds, ranges)
+    return Screen(factors, shift, column_scales, order, places, np.ascontiguousarray(paired), bounds, ranges)
+
+
+def _find_shift(factors: Factors, total: Floats, terms: int) -> Shift:
+    """Centres the first columns, and leads with the one in which a sum of typical queries is largest."""
+    lead = int(total[: terms or 1].argmax())
+    usual = (total / (total[lead] or np.inf)).clip(-1, 1)
+    usual[lead] = 0
+    centre = np.zeros(len(total))
+    centre[:terms] = factors[:, :terms].mean(axis=0, dtype=np.float64)
+    margins = _ROUNDING * np.maximum(factors.max(axis=0), -factors.min(axis=0), dtype=np.float64) + 1e-44
+    margins[lead] += margins @ abs(usual)
+    return Shift(lead, usual, centre, margins)
+
+
+def _column_scales(rows: Factors) -> Floats:
+    """The root mean square of each column, or 1 for a column of zeros."""
+    scales = np.sqrt(np.einsum("ij,ij->j", rows, rows, dtype=np.float64) / len(rows))
+    return np.asarray(scales + (scales == 0))
 
 
 def _longest(blocks: Factors) -> Floats:
@@ -93,12 +135,12 @@ def search(
 def _search(
     screen: Screen, queries: Factors, boosts: Boosts, allowed: Flags, few: Integers, count: int
 ) -> tuple[Integers, Factors]:
-    factors, column_scales, order, places, codes, bounds, ranges = screen
+    factors, (lead, usual, centre, margins), column_scales, order, places, codes, bounds, ranges = screen
     boost_starts, boost_items, boost_amounts = boosts
     best = np.full((len(queries), count), -1, np.int32)
     scores = np.full((len(queries), count), -np.inf, np.float32)
     rounded = np.zeros((GROUP, 2 * codes.shape[1]), np.int16)
-    lengths, errors, inverse_steps, to_beat, slacks = np.zeros((5, GROUP))
+    lengths, errors, inverse_steps, offsets, to_beat, slacks = np.zeros((6, GROUP))
     floors, marks = np.zeros(GROUP, np.int32), np.zeros(GROUP, np.uint32)
     products = np.zeros((GROUP, BLOCK), np.int32)
     added = np.zeros((min(GROUP, len(queries)), len(order)), np.float32)
@@ -112,9 +154,11 @@ def _search(
         most_added[:], to_beat[:] = 0, -np.inf
         for row in range(rows):
             query = first + row
-            scaled = queries[query] * column_scales
+            shifted = queries[query] - queries[query, lead] * usual
+            offsets[row] = np.sum(queries[query] * centre + np.abs(queries[query]) * margins)
+            scaled = shifted * column_scales
             lengths[row], errors[row], inverse_steps[row] = _round(scaled, rounded[row])
-            _bound_blocks(queries[query], scaled, bounds, ranges, ceilings[row])
+            _bound_blocks(shifted, scaled, bounds, ranges, ceilings[row])
             for boost in range(boost_starts[query], boost_starts[query + 1]):
                 place = places[boost_items[boost]]
                 added[row, place] += boost_amounts[boost]
@@ -162,7 +206,7 @@ def _search(
                         _replace_worst(best, scores, query, count, item, score)
                         # A lower sum can still round up to the worst score, and win the tie.
                         worst = np.float64(scores[query, 0])
-                        to_beat[row] = worst - abs(worst) * 2.0**-23 - 1e-44
+                        to_beat[row] = worst - abs(worst) * 2.0**-23 - 1e-44 - offsets[row]
         for row in range(rows):
             query = first + row
             for boost in range(boost_starts[query], boost_starts[query + 1]):
@@ -175,7 +219,7 @@ def _search(
 
 
 @cached_njit()
-def _bound_blocks(query: Factors, scaled: Floats, bounds: Floats, ranges: Factors, ceilings: Floats) -> None:
+def _bound_blocks(query: Floats, scaled: Floats, bounds: Floats, ranges: Factors, ceilings: Floats) -> None:
     """Fill in the cheap bound on the dot products in each block. These loops compile to vector code."""
     rest, rounding = np.sqrt(np.sum(scaled[len(ranges) :] ** 2)), _ROUNDING * np.sqrt(np.sum(scaled**2))
     for block in range(len(ceilings)):

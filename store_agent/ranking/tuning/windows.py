@@ -213,9 +213,7 @@ class Window:
                 own, items[places], pulls[places], table_weights(weights), -np.inf
             )
 
-        return Index(item_vectors, item_vectors[:, CUSTOMER], RANKER_TERMS).top_of_each(
-            len(vectors), count, sold, ask
-        )
+        return Index(item_vectors, vectors, RANKER_TERMS).top_of_each(len(vectors), count, sold, ask)
 
     def _spread(self, sources: Sources, weights: Mapping[str, float], items: Integers) -> Floats:
         starts, boosted, amounts = self._neighbours.boosts(*sources, table_weights(weights), 0.0)

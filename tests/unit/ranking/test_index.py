@@ -61,7 +61,7 @@ def test_every_path_gives_the_exact_order(path, seed, shapes, items, width, coun
     owned, allowed = csr_array(rng.random((8, items)) < 0.2), rng.random(items) < share
     added = (boost * rng.standard_normal((8, items)) * (rng.random((8, items)) < 0.3)).astype(np.float32)
     boosts = csr_array(np.where(owned.toarray(), -np.inf, added))
-    ranking = index.Index(factors, rng.random(items) if seed % 2 else None, min(seed % 3, width))
+    ranking = index.Index(factors, rows if seed % 2 else None, min(seed % 3, width))
     ranking.warm()
     batch = ranking.top_of_each(8, count, allowed, lambda part: (rows[part], boosts_of(boosts[part])))
     for at, row in enumerate(rows):
