@@ -45,6 +45,7 @@ def read(
     """The two views that become a model's extra columns, and those that share its factors.
 
     `profiles` has an entry for each signal in use. docs/method/training.md describes every part.
+    The two factor matrices are rotated in place, which leaves their product as it is.
     """
     buyers_of = purchases.T.tocsr()
     load, count = purchases.sum(axis=1), purchases.sum(axis=0)
@@ -69,7 +70,8 @@ def read(
     # The axes' strengths filter out detail, which tuning can then do without a new fit.
     strengths, axes = np.linalg.eigh((customers.T @ customers + items.T @ items).astype(np.float64))
     strengths = np.clip(strengths / max(strengths[-2:][0], 1e-30), 0, 1).astype(np.float32)
-    customers, items = customers @ axes.astype(np.float32), items @ axes.astype(np.float32)
+    customers @= axes.astype(np.float32)
+    items @= axes.astype(np.float32)
     unit_customers, unit_items = unit(customers), unit(items)
     baskets = unit(summed(purchases, unit_items / np.sqrt(count + 1)[:, None]))
     buyer_means = unit(summed(buyers_of, unit_customers * votes))

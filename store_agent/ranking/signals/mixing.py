@@ -30,9 +30,14 @@ NEVER_AGAIN = -50.0
 
 
 class Signals:
-    """All that the store knew at one time. Neighbours are found only for the `wanted` items."""
+    """All that the store knew at one time.
 
-    def __init__(self, past: Past, terms: csr_array, available: Flags, wanted: Flags) -> None:
+    Neighbours are found only for the `wanted` items, and those in the same order only if there are `carts`.
+    """
+
+    def __init__(
+        self, past: Past, terms: csr_array, available: Flags, wanted: Flags, carts: bool = True
+    ) -> None:
         return_free_memory()
         self.past, self._terms, self._available = past, terms, available
         self.recent_sales = past.per_item(faded(past.line_ages, 0.3))
@@ -42,16 +47,19 @@ class Signals:
             for name, values in sales.item_features(past, terms).items()
         }
         # The tables come first, since joining them takes the most memory.
-        self.neighbours = neighbours.all_tables(past, terms, self.item_term({"sales 1": 1.0}), wanted)
+        self.neighbours = neighbours.all_tables(past, terms, self.item_term({"sales 1": 1.0}), wanted, carts)
         self.pulls = tastes.pulls_of(past)
         self.item_tastes = tastes.embed_items(past, terms)
         self.customer_tastes = taste_of(past.matrix(self.pulls) @ self.item_tastes)
-        self.appeals = tastes.item_appeals(past, terms, self.item_tastes, self.customer_tastes)
-        self.als_appeal = tastes.als_appeal(past, self.item_tastes)
+        self._buyer_appeals = tastes.buyer_appeals(past, terms, self.customer_tastes)
         active = faded(past.absences, 1)
         self.usual_size = float(np.exp(np.average(np.log(past.sizes.clip(1)), weights=active)))
         own = traits(past.sizes.clip(1) / self.usual_size, past.absences)
         self.traits = (own * (past.sizes > 0)[:, None]).astype(np.float32)
+
+    def appeals(self) -> Iterator[tuple[str, Factors]]:
+        """Each way in which items may suit the SVD's half of a taste, by name."""
+        return chain(tastes.own_appeals(self.past, self.item_tastes), self._buyer_appeals.items())
 
     def repeat_features(self, weights: Weights) -> Iterator[tuple[str, Factors]]:
         """Each feature of the purchases, by name. They come one at a time, since together they are large."""
@@ -86,13 +94,14 @@ class Signals:
     def item_vectors(self, weights: Weights, *factors: Floats) -> Factors:
         """The items' side of a score, with the columns that `store_agent.ranking.learned` lists."""
         past, first = self.past, weights["first"]
+        by_svd = np.asarray(sum(first.get(name, 0) * appeal for name, appeal in self.appeals()))
         return _columns(
             np.log(self.recent_sales + 1e-3 * past.buyers + 1e-4),
             self.item_term(weights["stranger"]),
             self.item_term(first),
             *(_mix(self.item_features, first, ending) * past.sold for ending in TRAITS[1:]),
-            self._or_borrowed(_mix(self.appeals, first, ""), self.item_tastes[:, tastes.SVD]),
-            self._or_borrowed(first.get("taste by ALS", 0) * self.als_appeal, 0),
+            self._or_borrowed(by_svd, self.item_tastes[:, tastes.SVD]),
+            self._or_borrowed(first.get("taste by ALS", 0) * tastes.als_appeal(past, self.item_tastes), 0),
             *factors,
         )
 

@@ -29,7 +29,7 @@ class _Walks(NamedTuple):
 
 
 def all_tables(
-    past: Past, terms: csr_array, promise: Floats, wanted: Flags
+    past: Past, terms: csr_array, promise: Floats, wanted: Flags, carts: bool
 ) -> tuple[Integers, Integers, Factors]:
     """The starts, items and strengths of the lists of `weights.TABLES`, with each item's lists together."""
     # Each table is scaled to where log(1 + x) begins to bend.
@@ -39,7 +39,7 @@ def all_tables(
             for table in bought_by_the_same(past, wanted)
         ),
         alike_in_words(terms, promise, wanted).power(2) * 10,
-        in_the_same_order(past, wanted) * 5,
+        in_the_same_order(past, wanted) * 5 if carts else csr_array((len(wanted),) * 2, dtype=np.float32),
     ]
     by_item = np.arange(len(tables) * len(wanted)).reshape(len(tables), -1).T.ravel()
     stacked = vstack(tables, format="csr", dtype=np.float32)

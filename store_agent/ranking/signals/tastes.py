@@ -3,6 +3,8 @@
 A taste has two halves. The SVD's suits shops whose customers buy much, and ALS's those where they buy little.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -71,14 +73,11 @@ def _centred(past: Past, vectors: Factors) -> Factors:
     return np.asarray(vectors - (past.buyers / past.buyers.sum()).astype(np.float32) @ vectors)
 
 
-def item_appeals(past: Past, terms: csr_array, items: Factors, customers: Factors) -> dict[str, Factors]:
+def buyer_appeals(past: Past, terms: csr_array, customers: Factors) -> dict[str, Factors]:
     """For each item, vectors whose dot product with the SVD's half of a taste says how well it suits."""
-    items, customers = items[:, SVD], np.ascontiguousarray(customers[:, SVD])
+    customers = np.ascontiguousarray(customers[:, SVD])
     buyers = buyer_means(past, customers, np.inf)
     return {
-        "taste": items,
-        "broad taste": items * (np.arange(RANK) < RANK // 4),
-        "taste if young": items * faded(past.first_sales, 0.5).astype(np.float32)[:, None],
         "taste of buyers": buyers,
         "taste of recent buyers": buyer_means(past, customers, 1),
         "taste of words": by_words(
@@ -87,8 +86,16 @@ def item_appeals(past: Past, terms: csr_array, items: Factors, customers: Factor
     }
 
 
+def own_appeals(past: Past, items: Factors) -> Iterator[tuple[str, Factors]]:
+    """More such vectors, from the item's own taste. They are quick to make and too large to keep."""
+    items = items[:, SVD]
+    yield "taste", items
+    yield "broad taste", items * (np.arange(RANK) < RANK // 4)
+    yield "taste if young", items * faded(past.first_sales, 0.5).astype(np.float32)[:, None]
+
+
 def als_appeal(past: Past, items: Factors) -> Factors:
-    """The same for the other half."""
+    """The one such vector for the other half."""
     return np.asarray(_centred(past, items[:, ALS]) * items[:, ALS].any(axis=1, keepdims=True))
 
 

@@ -81,7 +81,9 @@ def build_screen(factors: Factors, queries: Factors | None, terms: int) -> Scree
     places = np.argsort(order).astype(np.int32)
     # In place where possible: these arrays are as large as the vectors.
     blocks = np.zeros((items + -items % BLOCK, width + width % 2), np.float32)
-    rows = np.subtract(factors[order], centre, out=blocks[:items, :width])
+    rows = blocks[:items, :width]
+    rows[places] = factors
+    rows -= centre
     rows[:, lead] += np.einsum("ij,j->i", rows, usual)
     firsts = np.arange(0, items, BLOCK)
     ends = [end.reduceat(rows[:, :terms], firsts).T for end in (np.minimum, np.maximum)]
@@ -90,12 +92,9 @@ def build_screen(factors: Factors, queries: Factors | None, terms: int) -> Scree
     rows /= column_scales
     blocks = blocks.reshape(-1, BLOCK, blocks.shape[1])
     longest, longest_rest = _longest(blocks), _longest(blocks[:, :, terms:])
-    steps = np.maximum(np.abs(blocks).max(axis=(1, 2), keepdims=True) / 127, 1e-15)
-    codes = blocks / steps
-    codes = np.rint(codes, out=codes).astype(np.int8)
-    blocks -= codes * steps
+    steps, codes = _round_blocks(blocks)
     paired = codes.reshape(len(blocks), BLOCK, -1, 2).transpose(0, 2, 1, 3)
-    bounds = np.stack([1 / steps.ravel().astype(np.float64), longest, _longest(blocks), longest_rest])
+    bounds = np.stack([1 / steps.astype(np.float64), longest, _longest(blocks), longest_rest])
     return Screen(factors, shift, column_scales, order, places, np.ascontiguousarray(paired), bounds, ranges)
 
 
@@ -115,6 +114,17 @@ def _column_scales(rows: Factors) -> Floats:
     """The root mean square of each column, or 1 for a column of zeros."""
     scales = np.sqrt(np.einsum("ij,ij->j", rows, rows, dtype=np.float64) / len(rows))
     return np.asarray(scales + (scales == 0))
+
+
+@cached_njit()
+def _round_blocks(blocks: Factors) -> tuple[Factors, Integers]:
+    """Return s and c, and leave e in `blocks`."""
+    steps, codes = np.empty(len(blocks), np.float32), np.empty(blocks.shape, np.int8)
+    for at, block in enumerate(blocks):
+        steps[at] = max(np.abs(block).max() / 127, 1e-15)
+        codes[at] = np.rint(block / steps[at])
+        block -= codes[at] * steps[at]
+    return steps, codes
 
 
 def _longest(blocks: Factors) -> Floats:

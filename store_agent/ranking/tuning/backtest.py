@@ -32,7 +32,7 @@ def tune(model: Model, terms: csr_array, earlier: EarlierFactors | None) -> Weig
     factors = earlier(periods[-1][0]) if earlier and periods else None  # before a window takes any memory
     for cut, later, weight in periods:
         window = None  # frees the last one's memory first
-        window = Window(model, terms, cut, later, weight)
+        window = Window(model, terms, cut, later, weight, is_last=cut == periods[-1][0])
         # The candidates include those of the last fit, so that this one can correct its mistakes.
         firsts.append(window.first_purchases(weights))
         strangers.append(window.strangers(weights))

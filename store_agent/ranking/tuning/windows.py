@@ -11,7 +11,7 @@ from store_agent.model import ragged
 from store_agent.model.contents import RANKER_TERMS, History, Model
 from store_agent.ranking.signals.mixing import Signals
 from store_agent.ranking.signals.past import Past
-from store_agent.ranking.signals.tastes import ALS, RANK, SVD, scale_factors
+from store_agent.ranking.signals.tastes import ALS, RANK, SVD, als_appeal, scale_factors
 from store_agent.ranking.signals.vectors import companions, taste_of
 from store_agent.ranking.signals.weights import (
     ALONE,
@@ -39,11 +39,13 @@ Sources = tuple[Integers, Integers, Factors]
 class Window:
     """The lines `later`, from `cut` on, and the signals from before. Each method gives a task's lists."""
 
-    def __init__(self, model: Model, terms: csr_array, cut: int, later: History, weight: float) -> None:
+    def __init__(
+        self, model: Model, terms: csr_array, cut: int, later: History, weight: float, is_last: bool
+    ) -> None:
         self._later, self._weight = later, weight
         self._rng = np.random.default_rng(0)
         self._past = past = Past(model, cut)
-        self.signals = Signals(past, terms, model.item_available, past.sold)
+        self.signals = Signals(past, terms, model.item_available, past.sold, carts=is_last)
         self._neighbours = Neighbours(*self.signals.neighbours, len(TABLES))
         self._neighbours.warm()
         known = later.customer >= 0
@@ -68,8 +70,8 @@ class Window:
                 name + ending: values[items] * signals.traits[customers, at, None]
                 for at, ending in enumerate(TRAITS)
             }
-        features |= {name: _dots(tastes[:, SVD], appeal, items) for name, appeal in signals.appeals.items()}
-        features["taste by ALS"] = _dots(tastes[:, ALS], signals.als_appeal, items)
+        features |= {name: _dots(tastes[:, SVD], appeal, items) for name, appeal in signals.appeals()}
+        features["taste by ALS"] = _dots(tastes[:, ALS], als_appeal(self._past, signals.item_tastes), items)
         features |= {table: self._spread(sources, {table: 1}, items) for table in TABLES[:-1]}
         return self._lists(features, self._new[customers], items)
 
