@@ -23,7 +23,6 @@ from collator_service.logs.store import LogStore
 from collator_service.partners.matches import Matches
 from collator_service.partners.registry import Registry
 from shared import harness
-from shared.cli.console import say
 from shared.identity import identifier
 from shared.wire import hashing
 from store_agent import Agent
@@ -71,10 +70,8 @@ def nightly(pair, files, repeats):
             result = pair.store_agent.json(
                 "train", *files, "--out", pair.directory / "model.npz", "--no-tune"
             )
-        assert not result["tuned"]
+        assert result["job"] and not result["tuned"]
         runs.append(run)
-    if not result["job"]:
-        say("Browsing got no weight, so these nightly runs did not call the collator.")
     return statistics.median(run.seconds for run in runs), max(run.gb for run in runs)
 
 
@@ -137,7 +134,10 @@ def fill_cache(pair, customers):
 
 
 def large(folder, scale):
-    """5 million people with 10 hosts each on average, and a store of 80,000, a fifth of them matched."""
+    """5 million people with 10 hosts each on average, and a store of 80,000, a fifth of them matched.
+
+    So little browsing would get no weight, and no nightly job. Under the paper's preset it always has one.
+    """
     people, customers = round(5_000_000 * scale), round(80_000 * scale)
     shop = generated.Size(customers, RETAIL.items, 7 * customers, 0, 0)
     files, matched = inputs.orders(folder, shop), customers // 5
@@ -153,8 +153,8 @@ def large(folder, scale):
             with measuring() as edition:
                 pair.collator("refresh")
             fill_cache(pair, matched)
-            pair.train(files[0], "--trials", 2)
-            nights.append(nightly(pair, files, 3))
+            pair.train(files[0], "--trials", 2, "--preset", "paper")
+            nights.append(nightly(pair, [*files, "--preset", "paper"], 3))
     yield f"edition of {people:,} people", edition.seconds, edition.gb, "", None
     yield "nightly run at that collator", *nights[1], "only the matched people in the logs", nights[0][0]
 

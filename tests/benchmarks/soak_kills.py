@@ -31,7 +31,7 @@ class Kills:
         self.model = pair.directory / "model.npz"
         self.train = ("train", sample.orders, "--out", self.model, *QUICK)
         self.train_here = lambda: train_here(pair.store_agent, sample.orders, self.model)
-        self.landed, self.seconds = Counter(), {}
+        self.landed, self.seconds, self.looks = Counter(), {}, 1
         self.people, self.edition, self.newcomers, self.batches = len(sample.customers), 1, [], 0
         (pair.directory / "tmp").mkdir()
         for party in (pair.collator, pair.store_agent):
@@ -59,7 +59,7 @@ class Kills:
         status, now = self.collator.status(), draws(self.pair.collator_state)
         assert not damaged_databases(self.pair.directory)
         assert (status.people, status.rows["host"]) == (self.people, self.people * HOST_ROWS)
-        assert (status.edition.number, len(now)) == (self.edition, self.people)
+        assert (status.edition.number, status.looks, len(now)) == (self.edition, self.looks, self.people)
         assert all(now.get(person, draw) == draw for person, draw in self.drawn.items()), "drawn twice"
         assert factors(self.model) == self.expected
         self.drawn = now
@@ -100,9 +100,13 @@ class Kills:
             self.newcomers = []
 
     def refresh(self, kills):
+        """A killed try may have built an edition. The next replaces it unseen, so they make one look."""
         self.pair.advance_clock(days=1)
-        self.strike(self.pair.collator, ("refresh",), kills, done_already="The next edition may be built in")
-        self.edition, self.drawn = self.edition + 1, draws(self.pair.collator_state)
+        self.strike(self.pair.collator, ("refresh",), kills)
+        built = self.collator.status().edition.number - self.edition
+        assert 1 <= built <= kills + 1
+        self.edition, self.looks = self.edition + built, self.looks + 1
+        self.drawn = draws(self.pair.collator_state)
         self.train_here()
         self.expected = factors(self.model)
 
@@ -114,7 +118,7 @@ class Kills:
         assert Collator(trial).status().people == self.people
         shutil.rmtree(trial)
 
-    def strike(self, party, arguments, kills, done_already=None):
+    def strike(self, party, arguments, kills):
         """Kill the command within the last two thirds of its usual time, since it starts by loading code."""
         name = arguments[0]
         for number in range(kills + 1):
@@ -122,11 +126,8 @@ class Kills:
             if number == kills:
                 wait_for(lambda process=process: process.poll() is not None)
             if ends_within(process, self.seconds.get(name, 2) * self.rng.uniform(1 / 3, 1)):
-                result = finish(process, check=False)
-                if result.returncode:  # a killed try may have done the work
-                    assert number and done_already and done_already in result.stderr, result
-                else:
-                    self.seconds[name] = time.monotonic() - start
+                finish(process)
+                self.seconds[name] = time.monotonic() - start
                 return
             process.kill()
             process.communicate()
